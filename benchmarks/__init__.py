@@ -1,0 +1,1 @@
+"""Benchmarks beside their peers. They ship in no package."""

@@ -1,0 +1,1 @@
+"""Finite automata: their algebra, files and pictures, and the table solver."""

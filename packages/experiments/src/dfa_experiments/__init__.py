@@ -1,0 +1,1 @@
+"""Studies of automata and sequence models: the runner and its reports."""

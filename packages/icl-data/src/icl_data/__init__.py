@@ -1,0 +1,1 @@
+"""Trajectory and formal-language data sets."""

@@ -1,0 +1,1 @@
+"""Extract a finite automaton from any sequence model."""
