@@ -1,0 +1,37 @@
+"""The Elman and LSTM recurrences, one step after another. Time O(T B H^2) for each run."""
+
+import torch
+from torch import Tensor
+
+from seq_models._ops.lookup import lookup
+
+
+def recurrence(
+    inputs: Tensor, tokens: Tensor | None, weight: Tensor, hidden: Tensor, cell: Tensor | None
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """Run one layer over a whole sequence. Gradients reach every floating-point argument.
+
+    Args:
+        inputs: the input projection with its biases, [R, B, T, G H]; or, with `tokens`, a table
+            [R, V, G H] of it. G is 1 for the Elman cell, and 4 for the LSTM (order i, f, g, o).
+        tokens: [R, B, T] int64 rows of the table, or None.
+        weight: [R, G H, H], the recurrent weights.
+        hidden: [R, B, H], the state before the first step.
+        cell: [R, B, H] for the LSTM; None selects the Elman cell, with tanh.
+
+    Returns:
+        The hidden state after every step [R, B, T, H], the last hidden state and the last cell.
+    """
+    if tokens is not None:
+        inputs = lookup(inputs, tokens)
+    outputs = []
+    for step in inputs.unbind(2):
+        gates = step + hidden @ weight.mT
+        if cell is None:
+            hidden = gates.tanh()
+        else:
+            i, f, g, o = gates.chunk(4, dim=-1)
+            cell = f.sigmoid() * cell + i.sigmoid() * g.tanh()
+            hidden = o.sigmoid() * cell.tanh()
+        outputs.append(hidden)
+    return torch.stack(outputs, dim=2), hidden, cell
