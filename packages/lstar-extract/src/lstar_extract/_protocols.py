@@ -1,0 +1,69 @@
+"""What extraction can use of a model. A plain function offers labels; an adapter may offer more.
+
+Shapes: N words or states, D features of a representation or state, C classes.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Word: TypeAlias = tuple[str, ...]
+Label: TypeAlias = Hashable
+Floats: TypeAlias = NDArray[np.float32]
+Model: TypeAlias = Callable[[list[Word]], Any]
+"""From N words to their N labels, as a list, an array or a tensor."""
+
+
+@runtime_checkable
+class Labeller(Protocol):
+    """A model that labels words and knows the longest one that it can take."""
+
+    def __call__(self, words: Sequence[Word], /) -> Sequence[Label]:
+        """Return one label for each word."""
+
+    def longest_word(self, alphabet: Sequence[str], /) -> int | None:
+        """Return the most symbols that a word may have, or None when there is no limit.
+
+        Extraction calls this once, before any word. It is the place to refuse symbols that the
+        model cannot read, with an `ExtractionError`.
+        """
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """A linear classifier: the label of `x` is `labels[argmax(weight @ x + bias)]`.
+
+    `weight` is [C, D] and `bias` is [C].
+    """
+
+    weight: Floats
+    bias: Floats
+    labels: tuple[Label, ...]
+
+
+@runtime_checkable
+class Representer(Protocol):
+    """A model whose label is a linear function of a representation, as `surrogate` needs."""
+
+    def represent(self, words: Sequence[Word], /) -> Floats:
+        """Return each word's representation, [N, D]."""
+
+    def head(self) -> Head:
+        """Return the classifier that turns a representation into the model's label."""
+
+
+@runtime_checkable
+class Stepper(Protocol):
+    """A recurrent model with its state exposed as a flat vector, as `whitebox` needs."""
+
+    def start_state(self) -> Floats:
+        """Return the state before any symbol, [D]."""
+
+    def step(self, states: Floats, symbols: Sequence[str], /) -> Floats:
+        """Return the [N, D] states after state i of the [N, D] `states` has read symbol i."""
+
+    def label_states(self, states: Floats, /) -> Sequence[Label]:
+        """Return the label of a word that ends in each of the [N, D] `states`."""
