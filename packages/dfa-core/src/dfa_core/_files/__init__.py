@@ -1,0 +1,1 @@
+"""Automata and word lists on disk."""

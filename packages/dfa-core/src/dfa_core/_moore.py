@@ -1,0 +1,71 @@
+"""Moore machines: automata with any label on each state."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import final
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._errors import AutomatonError, brief
+from ._machine import Machine
+from ._types import Ints, Label, Word
+
+
+@final
+class MooreMachine(Machine):
+    """An immutable, complete automaton whose output on a word is the label of the state reached.
+
+    Args:
+        alphabet: Distinct non-empty strings.
+        transitions: Integers [state, symbol], each the number of a state.
+        labels: One str, int, bool or None for each state. They are compared with `==`.
+        start: The start state.
+
+    Raises:
+        AutomatonError: The table is ragged or incomplete, or the labels do not fit it.
+    """
+
+    def __init__(
+        self,
+        alphabet: Iterable[str],
+        transitions: ArrayLike,
+        labels: Iterable[Label],
+        start: int = 0,
+    ) -> None:
+        super().__init__(alphabet, transitions, start)
+        self._labels = _check_labels(labels, self.num_states)
+        self._values = tuple(dict.fromkeys(self._labels))
+        numbers = {value: code for code, value in enumerate(self._values)}
+        self._codes = np.fromiter(map(numbers.__getitem__, self._labels), np.int64)
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """Each state's output."""
+        return self._labels
+
+    def _rebuild(self, alphabet: Word, table: Ints, origins: Ints, start: int) -> MooreMachine:
+        labels = np.array((*self._labels, None), object)[origins]
+        return MooreMachine(alphabet, table, labels, start)
+
+    def _arguments(self) -> tuple[Hashable, ...]:
+        return self._labels, self._start
+
+
+def _check_labels(labels: Iterable[Label], num_states: int) -> tuple[Label, ...]:
+    if isinstance(labels, Mapping | set | frozenset) or not isinstance(labels, Iterable):
+        raise AutomatonError(f"labels must list one label per state, not be {brief(labels)}.")
+    values = tuple(labels.tolist() if isinstance(labels, np.ndarray) else labels)
+    if not set(map(type, values)) <= {str, int, bool, type(None)}:
+        values = tuple(v.item() if isinstance(v, np.generic) else v for v in values)
+        for state, value in enumerate(values):
+            if not isinstance(value, Label):
+                raise AutomatonError(
+                    f"labels[{state}] is {brief(value)}, but a label is a str, int, bool or None."
+                )
+    if len(values) != num_states:
+        raise AutomatonError(
+            f"There are {len(values)} labels for {num_states} states. Give one each."
+        )
+    return values
