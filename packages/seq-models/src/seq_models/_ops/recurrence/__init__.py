@@ -2,11 +2,13 @@
 
 from torch import Tensor
 
-from seq_models._ops.recurrence import reference
+from seq_models._ops.recurrence import cuda, reference
 
 
 def recurrence(
     inputs: Tensor, tokens: Tensor | None, weight: Tensor, hidden: Tensor, cell: Tensor | None
 ) -> tuple[Tensor, Tensor, Tensor | None]:
     """`reference.recurrence`, on the fastest path for these tensors."""
+    if inputs.is_cuda:
+        return cuda.recurrence(inputs, tokens, weight, hidden, cell)
     return reference.recurrence(inputs, tokens, weight, hidden, cell)

@@ -1,0 +1,100 @@
+"""The recurrence through the Triton kernels. The weights' gradient is one batched product."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.nn import functional as F
+
+from seq_models._ops.lookup import lookup
+from seq_models._ops.recurrence import kernels
+from seq_models._ops.recurrence.tiling import padded_width, tiling
+
+
+def _launch(
+    tensors: tuple[Tensor, ...], gates: int, *extra: int, stepped: bool, backward: bool
+) -> None:
+    """Walk the whole sequence. The first tensor is [R, B, T, :], the third [R, B, T + 1, width]."""
+    runs, batch, steps, _ = tensors[0].shape
+    width = tensors[2].shape[3]
+    plan = tiling(gates, width, tensors[0].dtype, stepped=stepped, backward=backward)
+    grid = (runs * -(-batch // plan.ROWS), width // plan.UNITS)
+    launch, constants = (kernels.backward if backward else kernels.forward)[grid], plan._asdict()
+    spans = [(t, t + 1) for t in range(steps)] if stepped else [(0, steps)]
+    for first, last in reversed(spans) if backward else spans:
+        launch(*tensors, batch, steps, first, last, *extra, **constants)
+
+
+def _fresh(x: Tensor) -> Tensor:
+    """A view into a flat parameter buffer may be contiguous and still not be aligned."""
+    return x.clone(memory_format=torch.contiguous_format)
+
+
+class _Recur(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        inputs: Tensor,
+        weight: Tensor,
+        start: Tensor,
+        cell: Tensor | None,
+        stepped: bool,
+        keep: bool,
+    ) -> tuple[Tensor, Tensor | None]:
+        runs, batch, steps, fan = inputs.shape
+        width = weight.shape[2]
+        ctx.gates, ctx.stepped = fan // width, stepped
+        hidden = inputs.new_empty(runs, batch, steps + 1, width)
+        hidden[:, :, 0] = start
+        keep = keep and cell is not None  # the Elman cell's backward needs `hidden` alone
+        gates = inputs.new_empty(inputs.shape if keep else 1)
+        cells = inputs.new_empty(runs, batch, steps * keep + 1, width, dtype=torch.float32)
+        if cell is not None:
+            cells[:, :, 0] = cell
+        tensors = (inputs.contiguous(), _fresh(weight), hidden, cells, gates)
+        _launch(tensors, ctx.gates, int(keep), stepped=stepped, backward=False)
+        ctx.save_for_backward(weight, hidden, cells, gates)
+        return hidden[:, :, 1:], None if cell is None else cells[:, :, -1].clone()
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_hidden: Tensor, d_last: Tensor | None) -> tuple[Tensor | None, ...]:
+        weight, hidden, cells, gates = ctx.saved_tensors
+        d_inputs = hidden.new_empty(*d_hidden.shape[:3], weight.shape[1])
+        d_cell = cells.new_empty(1) if d_last is None else _fresh(d_last)
+        tensors = (d_hidden.contiguous(), _fresh(weight.mT), hidden, cells, gates, d_inputs, d_cell)
+        _launch(tensors, ctx.gates, stepped=ctx.stepped, backward=True)
+        d_weight = d_inputs.flatten(1, 2).mT @ hidden[:, :, :-1].flatten(1, 2)
+        d_start = d_inputs[:, :, 0] @ weight if ctx.needs_input_grad[2] else None
+        return d_inputs, d_weight, d_start, None if d_last is None else d_cell, None, None
+
+
+def _widen(x: Tensor, gates: int, extra: int) -> Tensor:
+    """Add units to each gate of [..., G H]. With zero inputs and weights they stay at zero."""
+    return F.pad(x.unflatten(-1, (gates, -1)), (0, extra)).flatten(-2)
+
+
+def recurrence(
+    inputs: Tensor,
+    tokens: Tensor | None,
+    weight: Tensor,
+    hidden: Tensor,
+    cell: Tensor | None,
+    *,
+    stepped: bool = False,
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """See `reference.recurrence`. Up to 256 units; all float32, or all but the cell bf16."""
+    size = hidden.shape[-1]
+    gates = weight.shape[1] // size
+    state = None if cell is None else cell.float()
+    if extra := padded_width(size) - size:
+        inputs, hidden = _widen(inputs, gates, extra), _widen(hidden, 1, extra)
+        weight = _widen(_widen(weight, 1, extra).mT, gates, extra).mT
+        state = None if state is None else _widen(state, 1, extra)
+    if tokens is not None:
+        inputs = lookup(inputs, tokens)
+    keep = torch.is_grad_enabled()
+    outputs, state = _Recur.apply(inputs, weight, hidden, state, stepped, keep)  # type: ignore[no-untyped-call]
+    outputs = outputs[..., :size]
+    return outputs, outputs[:, :, -1].clone(), None if state is None else state[..., :size]
