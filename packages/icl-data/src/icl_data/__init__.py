@@ -1,1 +1,29 @@
-"""Trajectory and formal-language data sets."""
+"""Data sets for sequence models: trajectories of random automata, words of regular languages."""
+
+from icl_data._errors import DataError
+from icl_data._files import load, save
+from icl_data._trajectories.dataset import TrajectorySet, TrajectorySplits
+from icl_data._trajectories.generate import make_trajectories
+from icl_data._trajectories.task import TrajectoryTask
+from icl_data._trajectories.vocabulary import Vocabulary
+from icl_data._words.balance import balanced_words
+from icl_data._words.dataset import WordSet, WordSplits
+from icl_data._words.languages import PAPER_LANGUAGES, language
+from icl_data._words.split import make_words
+
+__all__ = [
+    "PAPER_LANGUAGES",
+    "DataError",
+    "TrajectorySet",
+    "TrajectorySplits",
+    "TrajectoryTask",
+    "Vocabulary",
+    "WordSet",
+    "WordSplits",
+    "balanced_words",
+    "language",
+    "load",
+    "make_trajectories",
+    "make_words",
+    "save",
+]

@@ -1,0 +1,114 @@
+"""Data set files: a NumPy .npz archive of integer arrays and one JSON header, without pickle."""
+
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfa_core import atomic_write
+from icl_data._errors import DataError
+from icl_data._splits import SPLITS
+from icl_data._trajectories.dataset import TrajectorySet, TrajectorySplits
+from icl_data._trajectories.stored import pack_trajectories, unpack_trajectories
+from icl_data._words.dataset import WordSet, WordSplits
+from icl_data._words.stored import pack_words, unpack_words
+
+DataSet: TypeAlias = TrajectorySplits | TrajectorySet | WordSplits | WordSet
+
+_FORMAT = "icl-data"
+_VERSION = 1
+_ALONE = "all"  # the part's name when a file holds one set
+
+
+def save(data: DataSet, path: str | os.PathLike[str]) -> None:
+    """Write a data set, or one split of it, atomically. The usual extension is .npz.
+
+    Raises:
+        DataError: `data` is not one of this package's data sets.
+        OSError: The file cannot be written; an earlier one is left whole.
+    """
+    if not isinstance(data, DataSet):
+        raise DataError(f"save(data, path) takes a data set first, not {type(data).__name__}.")
+    alone = isinstance(data, TrajectorySet | WordSet)
+    parts = {_ALONE: data} if alone else {name: getattr(data, name) for name in SPLITS}
+    kind = "words" if isinstance(data, WordSet | WordSplits) else "trajectories"
+    header: dict[str, Any] = {"format": _FORMAT, "format_version": _VERSION, "kind": kind}
+    if isinstance(data, WordSplits):
+        header["sparse"] = data.sparse
+    header["parts"], arrays = {}, {}
+    for name, part in parts.items():
+        record, own = (
+            pack_trajectories(part) if isinstance(part, TrajectorySet) else pack_words(part)
+        )
+        header["parts"][name] = record
+        arrays |= {f"{name}.{key}": _narrow(array) for key, array in own.items()}
+    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    with atomic_write(path) as file:
+        np.savez_compressed(file, **arrays)
+
+
+def load(path: str | os.PathLike[str]) -> DataSet:
+    """Read what `save` wrote, as the same type.
+
+    Raises:
+        DataError: The file is missing, damaged, of another kind or of a later format.
+    """
+    try:
+        with zipfile.ZipFile(path) as archive:
+            arrays = {
+                name.removesuffix(".npy"): np.lib.format.read_array(
+                    archive.open(name), allow_pickle=False
+                )
+                for name in archive.namelist()
+            }
+        return _unpack(json.loads(arrays["header"].tobytes()), arrays)
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from error
+    except OSError as error:
+        raise DataError(f"{path} cannot be read: {error.strerror or error}.") from error
+    except _DAMAGE as error:
+        raise DataError(
+            f"{path} is damaged, or was not written by icl_data.save ({error!r})."
+        ) from error
+
+
+# What zipfile, numpy and a header of the wrong shape raise.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+    LookupError,
+    TypeError,
+    ValueError,
+)
+
+
+def _unpack(header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> DataSet:
+    if header["format"] != _FORMAT:
+        raise DataError(f"it holds {header['format']!r}, not a data set of icl-data.")
+    if header["format_version"] != _VERSION:
+        raise DataError(
+            f"its format version is {header['format_version']!r}, and this release reads version "
+            f"{_VERSION}. Upgrade icl-data."
+        )
+    parts = []
+    for name in [_ALONE] if _ALONE in header["parts"] else SPLITS:
+        keys = (key for key in arrays if key.startswith(f"{name}."))
+        own = {key.partition(".")[2]: arrays[key].astype(np.int64, casting="safe") for key in keys}
+        parts.append((header["parts"][name], own))
+    if header["kind"] == "trajectories":
+        sets = [unpack_trajectories(*part) for part in parts]
+        return sets[0] if len(sets) == 1 else TrajectorySplits(*sets)
+    words = [unpack_words(*part) for part in parts]
+    return words[0] if len(words) == 1 else WordSplits(*words, sparse=bool(header["sparse"]))
+
+
+def _narrow(array: NDArray[Any]) -> NDArray[Any]:
+    """The same integers in the smallest signed type."""
+    return array.astype(np.min_scalar_type(-1 - int(array.max(initial=0))))

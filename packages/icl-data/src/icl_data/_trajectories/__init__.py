@@ -1,0 +1,1 @@
+"""State-action trajectories, for learning an automaton in context."""

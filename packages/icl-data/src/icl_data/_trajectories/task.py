@@ -1,0 +1,63 @@
+"""The sizes of an in-context task, and the paper's two."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from icl_data._errors import DataError, checked_count, checked_share
+
+_LEAST = {"num_states": 1, "num_actions": 1, "num_demos": 0, "demo_steps": 0, "query_steps": 1}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrajectoryTask:
+    """How one sample is drawn: an automaton, demonstrations of it, and a query.
+
+    Attributes:
+        demo_steps: The mean number of actions in a demonstration.
+        variation: Each demonstration's length is uniform within this share of `demo_steps`.
+        query_steps: The exact number of actions in a query.
+        kind: "spanning" is a random spanning tree from state 0 with the other transitions
+            uniform, as in the paper's code. "uniform" draws every transition uniformly.
+        absorbing: Whether every automaton has exactly one absorbing state.
+
+    Raises:
+        DataError: A value is out of range.
+    """
+
+    num_states: int
+    num_actions: int
+    demo_steps: int
+    query_steps: int
+    num_demos: int = 3
+    variation: float = 0.2
+    kind: Literal["spanning", "uniform"] = "spanning"
+    absorbing: bool = False
+
+    def __post_init__(self) -> None:
+        for name, least in _LEAST.items():
+            object.__setattr__(self, name, checked_count(name, getattr(self, name), least))
+        object.__setattr__(self, "variation", checked_share("variation", self.variation))
+        if self.kind not in ("spanning", "uniform"):
+            raise DataError(f"kind must be 'spanning' or 'uniform', not {self.kind!r}.")
+        if not isinstance(self.absorbing, bool):
+            raise DataError(f"absorbing must be True or False, not {self.absorbing!r}.")
+
+    @staticmethod
+    def preset(name: str, **changes: Any) -> "TrajectoryTask":
+        """The paper's "3S3A" or "5S5A", with any fields changed. Raises DataError for others."""
+        if not isinstance(name, str) or name.upper() not in _PRESETS:
+            raise DataError(
+                f"Unknown task {name!r}. The presets are {' and '.join(_PRESETS)}; for other "
+                "sizes, pass a TrajectoryTask."
+            )
+        return replace(_PRESETS[name.upper()], **changes)
+
+
+_PRESETS = {
+    "3S3A": TrajectoryTask(num_states=3, num_actions=3, demo_steps=30, query_steps=30),
+    "5S5A": TrajectoryTask(num_states=5, num_actions=5, demo_steps=90, query_steps=100),
+}
+
+
+def as_task(task: TrajectoryTask | str) -> TrajectoryTask:
+    return task if isinstance(task, TrajectoryTask) else TrajectoryTask.preset(task)

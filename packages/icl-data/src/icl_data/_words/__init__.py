@@ -1,0 +1,1 @@
+"""Labelled words of regular languages."""
