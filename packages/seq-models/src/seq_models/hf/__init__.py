@@ -1,0 +1,28 @@
+"""Small Hugging Face BERT, ALBERT and DistilBERT classifiers of words, and their training."""
+
+try:
+    import transformers as _transformers  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "seq_models.hf needs the 'hf' extra of seq-models. In a clone of the project, run: "
+        "pip install './packages/seq-models[hf]'",
+        name=error.name,
+    ) from error
+
+from seq_models.hf._classifier import Classifier, build_classifier, load_classifier
+from seq_models.hf._examples import LabelledWords
+from seq_models.hf._history import ClassifierEpoch, ClassifierHistory
+from seq_models.hf._settings import ClassifierConfig, ClassifierTraining
+from seq_models.hf._training import train_classifier
+
+__all__ = [
+    "Classifier",
+    "ClassifierConfig",
+    "ClassifierEpoch",
+    "ClassifierHistory",
+    "ClassifierTraining",
+    "LabelledWords",
+    "build_classifier",
+    "load_classifier",
+    "train_classifier",
+]
