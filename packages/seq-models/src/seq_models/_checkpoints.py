@@ -1,0 +1,104 @@
+"""Saving and loading a model's weights."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from seq_models._errors import ModelError
+from seq_models._models.presets import ARCHITECTURES, construct
+from seq_models._storage import read_tensors, write_tensors
+
+MODEL_FILE = "model.safetensors"
+
+
+def describe(model: nn.Module) -> dict[str, Any]:
+    """What rebuilds a built-in model; for another module, only its class's name."""
+    for name, (model_class, _) in ARCHITECTURES.items():
+        if type(model) is model_class:
+            return {"architecture": name, "config": asdict(model.config)}
+    return {"module": type(model).__qualname__}
+
+
+def weights_of(model: nn.Module) -> dict[str, Tensor]:
+    """A copy on the CPU of the parameters and buffers."""
+    weights = {}
+    for name, value in model.state_dict().items():
+        if not isinstance(value, Tensor):
+            raise ModelError(
+                f"The model's state {name!r} is a {type(value).__name__}, and only tensors are "
+                "stored. Keep it in a buffer."
+            )
+        weights[name] = value.detach().to("cpu", copy=True)
+    return weights
+
+
+def set_weights(model: nn.Module, weights: Mapping[str, Tensor], source: Path) -> None:
+    """Load all of the weights, or refuse before touching any."""
+    _require_fit(model, weights, source)
+    model.load_state_dict(weights)
+
+
+def _require_fit(model: nn.Module, weights: Mapping[str, Tensor], source: Path) -> None:
+    wanted = {name: list(value.shape) for name, value in model.state_dict().items()}
+    found = {name: list(value.shape) for name, value in weights.items()}
+    for name in sorted(wanted | found):
+        if wanted.get(name) != found.get(name):
+            raise ModelError(
+                f"{source} does not fit the model: {name!r} is {found.get(name, 'absent')} in the "
+                f"file and {wanted.get(name, 'absent')} in the model."
+            )
+
+
+def save_model(model: nn.Module, path: str | os.PathLike[str]) -> None:
+    """Write any module's parameters and buffers atomically, as one safetensors file.
+
+    A built-in model's config goes into the file's header as JSON.
+
+    Raises:
+        ModelError: if the path is a folder, or the module's state holds more than tensors.
+        OSError: if the file cannot be written. An earlier file stays whole.
+    """
+    if Path(path).is_dir():
+        raise ModelError(f"{path} is a folder. Name a file, such as {Path(path) / MODEL_FILE}.")
+    write_tensors(Path(path), "model", weights_of(model), describe(model))
+
+
+def load_model(path: str | os.PathLike[str], *, into: nn.Module | None = None) -> nn.Module:
+    """Read a file of `save_model`, or the best weights in a run's checkpoint folder.
+
+    Args:
+        path: the file or the folder.
+        into: the module that takes the weights. A built-in model needs none: it is rebuilt, on
+            the CPU. No code is ever read from the file.
+
+    Returns:
+        The model, in evaluation mode.
+
+    Raises:
+        ModelError: if the file is missing, damaged, of a later format, or does not fit.
+    """
+    file = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
+    weights, record = read_tensors(file, "model")
+    model = _rebuild(record, weights, file) if into is None else into
+    set_weights(model, weights, file)
+    return model.eval()
+
+
+def _rebuild(record: dict[str, Any], weights: Mapping[str, Tensor], file: Path) -> nn.Module:
+    if "architecture" not in record:
+        raise ModelError(
+            f"{file} holds the weights of a {record.get('module')}, which is not a built-in model. "
+            "Build one, and pass it as load_model(path, into=model)."
+        )
+    try:
+        with torch.device("meta"):  # a damaged size must not allocate anything
+            model = construct(record["architecture"], record["config"], seed=0)
+    except (ModelError, KeyError, TypeError, RuntimeError) as error:
+        raise ModelError(f"{file} has a bad config: {error}") from error
+    _require_fit(model, weights, file)
+    return model.to_empty(device="cpu")

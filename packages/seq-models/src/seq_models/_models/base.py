@@ -1,0 +1,108 @@
+"""What the built-in models share: their call, its checks, and the run axis."""
+
+import copy
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from seq_models._errors import ModelError, require_count
+from seq_models._models.cache import Cache
+from seq_models._models.config import ModelConfig
+from seq_models._models.dropout import Dropout
+
+
+@dataclass(frozen=True)
+class Pass:
+    """The circumstances of one forward pass."""
+
+    dropout: Dropout | None = None
+    cache: Cache | None = None
+    weights: list[Tensor] | None = None  # each attention layer adds its weights
+
+    @classmethod
+    def training(cls, model: "RunModel", keys: Tensor) -> "Pass":
+        """A pass with the model's dropout, drawn from a key [R, B] for each sample."""
+        return cls(Dropout(model.config.dropout, keys) if model.config.dropout else None)
+
+    def drop(self, site: int, x: Tensor, positions: Tensor | None) -> Tensor:
+        """Dropout, if this pass has any, on the rows x [R, B, Q, C] at these positions."""
+        return x if self.dropout is None else self.dropout.site(site)(x, positions)
+
+
+def generator_of(seed: int) -> torch.Generator:
+    """The source of a model's first weights."""
+    require_count("seed", seed, least=0)
+    return torch.Generator().manual_seed(int(seed) % 2**64)
+
+
+class RunModel(nn.Module):
+    """A causal model whose parameters are [R, ...]. Users hold one run; the trainer stacks them."""
+
+    config: ModelConfig
+
+    def forward(
+        self, tokens: Tensor, positions: Tensor | None = None, *, cache: Cache | None = None
+    ) -> Tensor:
+        """Logits [B, Q, classes] for tokens [B, T] at positions [B, Q].
+
+        Args:
+            tokens: integers below `vocab_size`. Pad on the right, with any token.
+            positions: columns of `tokens`; -1 pads, and gives zero logits. None means all.
+            cache: what was read before `tokens`. It is extended in place.
+
+        Raises:
+            ModelError: for a wrong shape, or a token or position out of range.
+        """
+        rows = self._checked(tokens, positions)
+        dropout = None
+        if self.training and self.config.dropout:
+            keys = torch.randint(2**31, (1, len(tokens)), device=tokens.device)
+            dropout = Dropout(self.config.dropout, keys)
+        with torch.set_grad_enabled(torch.is_grad_enabled() and cache is None):
+            logits = self._logits(tokens.long()[None], rows, Pass(dropout, cache))[0]
+        if cache is not None:
+            cache.length += tokens.shape[1]
+        return logits if positions is None else logits.masked_fill(positions[..., None] < 0, 0.0)
+
+    def _logits(self, tokens: Tensor, positions: Tensor | None, this: Pass) -> Tensor:
+        """[R, B, T] and [R, B, Q] in [0, T) -> [R, B, Q, classes]. No checks and no host sync."""
+        raise NotImplementedError
+
+    def _floats_per_token(self, length: int, *, training: bool) -> int:
+        """Roughly, and from above, the activations that one token of a sequence keeps alive."""
+        raise NotImplementedError
+
+    def _checked(self, tokens: Tensor, positions: Tensor | None) -> Tensor | None:
+        """Refuse bad arguments; return the positions as `_logits` takes them."""
+        _require_indices("tokens", tokens, 0, self.config.vocab_size)
+        if positions is None:
+            return None
+        _require_indices("positions", positions, -1, tokens.shape[1])
+        if len(positions) != len(tokens):
+            raise ModelError(f"positions has {len(positions)} rows and tokens has {len(tokens)}.")
+        return positions.long().clamp(min=0)[None]
+
+    def _viewing(self, flat: Tensor) -> "RunModel":
+        """This architecture for R runs, whose parameters are views of flat [R, P]."""
+        parameters = list(self.parameters())
+        parts = flat.split([parameter.numel() for parameter in parameters], dim=1)
+        views = {
+            id(parameter): nn.Parameter(part.view(len(flat), *parameter.shape[1:]))
+            for parameter, part in zip(parameters, parts, strict=True)
+        }
+        return copy.deepcopy(self, views)
+
+
+def _require_indices(name: str, values: object, low: int, end: int) -> None:
+    if not isinstance(values, Tensor):
+        raise ModelError(f"{name} must be a tensor, not {type(values).__name__}: use torch.tensor.")
+    if values.ndim != 2 or not values.numel() or values.is_floating_point():
+        raise ModelError(
+            f"{name} must be integers of shape [batch, length], neither 0; "
+            f"got {values.dtype} of shape {list(values.shape)}."
+        )
+    least, most = (int(bound) for bound in values.aminmax())
+    if least < low or most >= end:
+        bad = least if least < low else most
+        raise ModelError(f"{name} holds {bad}, but must lie from {low} to {end - 1}.")

@@ -1,0 +1,52 @@
+"""Dense layers with a run axis."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+def normal(generator: torch.Generator, std: float, *shape: int) -> nn.Parameter:
+    """A parameter [1, *shape] drawn from N(0, std^2)."""
+    return nn.Parameter(torch.randn(1, *shape, generator=generator) * std)
+
+
+def affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """x [R, ..., I] times weight [R, I, O], plus bias [R, O]."""
+    rows = x.flatten(1, -2)
+    product = rows.bmm(weight) if bias is None else torch.baddbmm(bias[:, None], rows, weight)
+    return product.view(*x.shape[:-1], weight.shape[-1])
+
+
+class Linear(nn.Module):
+    """Xavier-normal weights [R, I, O] and a zero bias."""
+
+    def __init__(
+        self, inputs: int, outputs: int, generator: torch.Generator, *, bias: bool = True
+    ) -> None:
+        super().__init__()
+        self.weight = normal(generator, (2 / (inputs + outputs)) ** 0.5, inputs, outputs)
+        self.bias = nn.Parameter(torch.zeros(1, outputs)) if bias else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        return affine(x, self.weight, self.bias)
+
+
+def standardize(x: Tensor) -> Tensor:
+    """Layer normalisation without its gain and shift."""
+    return F.layer_norm(x, x.shape[-1:])
+
+
+class LayerNorm(nn.Module):
+    """A gain and a shift, folded into the layer that follows instead of applied to every row."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(1, width))
+        self.bias = nn.Parameter(torch.zeros(1, width))
+
+    def forward(self, standardized: Tensor, layer: Linear) -> Tensor:
+        """layer(standardized * gain + shift)."""
+        bias = (self.bias[..., None] * layer.weight).sum(1)
+        if layer.bias is not None:
+            bias = bias + layer.bias
+        return affine(standardized, self.weight[..., None] * layer.weight, bias)

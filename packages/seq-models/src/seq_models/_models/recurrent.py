@@ -1,0 +1,78 @@
+"""The LSTM and the Elman RNN."""
+
+import torch
+from torch import Tensor, nn
+
+from seq_models._models.base import Pass, RunModel, generator_of
+from seq_models._models.cache import Cache
+from seq_models._models.config import RecurrentConfig
+from seq_models._models.layers import Linear, affine, normal
+from seq_models._ops.lookup import select_rows
+from seq_models._ops.recurrence import recurrence
+from seq_models._threads import one_thread
+
+
+class RecurrentLayer(nn.Module):
+    """One layer, with the parameters of `nn.LSTM` or `nn.RNN`: both biases, as the paper counts."""
+
+    def __init__(self, config: RecurrentConfig, generator: torch.Generator) -> None:
+        super().__init__()
+        self.has_cell = config.cell == "lstm"
+        width, gates = config.width, config.width * (4 if self.has_cell else 1)
+        self.weight_ih = normal(generator, (2 / (width + gates)) ** 0.5, gates, width)
+        with one_thread():  # the rounding of a QR factorisation follows the number of threads
+            orthogonal = nn.init.orthogonal_(torch.empty(gates, width), generator=generator)
+        self.weight_hh = nn.Parameter(orthogonal[None])
+        self.bias_ih = nn.Parameter(torch.zeros(1, gates))
+        self.bias_hh = nn.Parameter(torch.zeros(1, gates))
+
+    def forward(self, x: Tensor, tokens: Tensor | None, cache: Cache | None) -> Tensor:
+        """Rows x [R, B, T, H], or a table x [R, V, H] with tokens [R, B, T] -> [R, B, T, H]."""
+        inputs = affine(x, self.weight_ih.mT, self.bias_ih + self.bias_hh)
+        hidden = cell = None
+        if cache is not None:
+            hidden, cell = cache._get(self, "hidden"), cache._get(self, "cell")
+        if hidden is None:
+            runs, batch = (x if tokens is None else tokens).shape[:2]
+            hidden = self.weight_hh.new_zeros(runs, batch, x.shape[-1])
+            cell = torch.zeros_like(hidden) if self.has_cell else None
+        outputs, hidden, cell = recurrence(inputs, tokens, self.weight_hh, hidden, cell)
+        if cache is not None:
+            cache._set(self, "hidden", hidden)
+            if cell is not None:
+                cache._set(self, "cell", cell)
+        return outputs
+
+
+class Recurrent(RunModel):
+    """An embedding, a stack of LSTM or Elman layers, and a head without bias.
+
+    Call it as `model(tokens, positions)`: [B, T] and [B, Q] -> [B, Q, classes].
+
+    Args:
+        config: its sizes.
+        seed: decides the first weights.
+    """
+
+    config: RecurrentConfig
+
+    def __init__(self, config: RecurrentConfig, *, seed: int = 0) -> None:
+        super().__init__()
+        generator = generator_of(seed)
+        self.config = config
+        self.embedding = normal(generator, 1.0, config.vocab_size, config.width)
+        self.layers = nn.ModuleList(RecurrentLayer(config, generator) for _ in range(config.layers))
+        self.head = Linear(config.width, config.num_classes, generator, bias=False)
+
+    def _logits(self, tokens: Tensor, positions: Tensor | None, this: Pass) -> Tensor:
+        first, *others = self.layers
+        # The first layer projects the V rows of the embedding, not the B T tokens.
+        x = first(self.embedding, tokens, this.cache)
+        for site, layer in enumerate(others, start=1):
+            x = layer(this.drop(site, x, None), None, this.cache)
+        logits: Tensor = self.head(this.drop(0, select_rows(x, positions), positions))
+        return logits
+
+    def _floats_per_token(self, length: int, *, training: bool) -> int:
+        per_layer = self.config.width * (16 if self.config.cell == "lstm" else 6)
+        return per_layer * self.config.layers if training else per_layer // 2

@@ -1,0 +1,126 @@
+"""Causal self-attention, with an optional short convolution on queries, keys and values."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from seq_models._models.base import Pass
+from seq_models._models.cache import Cache
+from seq_models._models.config import TransformerConfig
+from seq_models._models.layers import LayerNorm, Linear, affine, standardize
+from seq_models._ops.attention import attention, sdpa
+from seq_models._ops.attention.reference import attention_weights, rotate
+from seq_models._ops.lookup import lookup, select_rows
+
+ROPE_BASE = 10_000.0
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Rows [R, B, T, C]; or, while a row depends on its token only, a table [R, V, C]."""
+
+    values: Tensor
+    tokens: Tensor | None = None
+
+    def rows(self, positions: Tensor | None) -> Tensor:
+        """The rows [R, B, Q, C] at these positions; None means all."""
+        if self.tokens is None:
+            return select_rows(self.values, positions)
+        tokens = self.tokens if positions is None else self.tokens.gather(2, positions)
+        return lookup(self.values, tokens)
+
+
+class ShortConvolution(nn.Module):
+    """Causal and depthwise, with the first weights of `nn.Conv1d` and no bias."""
+
+    def __init__(self, taps: int, width: int, generator: torch.Generator) -> None:
+        super().__init__()
+        uniform = 2 * torch.rand(1, taps, width, generator=generator) - 1
+        self.weight = nn.Parameter(uniform * taps**-0.5)  # tap n weighs the row n back
+
+    def forward(self, x: Stream, positions: Tensor | None, cache: Cache | None) -> Tensor:
+        rows, back = x.rows(None), self.weight.shape[1] - 1
+        past = None if cache is None else cache._get(self, "past")
+        padded = F.pad(rows, (0, 0, back, 0)) if past is None else torch.cat([past, rows], dim=2)
+        length = rows.shape[2]
+        if cache is not None:
+            cache._set(self, "past", padded[:, :, length:].clone())
+        taps = self.weight.to(rows.dtype)[:, None, None].unbind(3)
+        total = rows.new_zeros(())
+        for lag, tap in enumerate(taps):
+            earlier = padded[:, :, back - lag : back - lag + length]
+            total = total.addcmul(select_rows(earlier, positions), tap)
+        return total
+
+
+class Projection(Linear):
+    """The queries, the keys or the values."""
+
+    def __init__(self, config: TransformerConfig, generator: torch.Generator) -> None:
+        super().__init__(config.width, config.width, generator)
+        taps = config.conv_width
+        self.convolution = ShortConvolution(taps, config.width, generator) if taps else None
+
+
+class SelfAttention(nn.Module):
+    """Layer normalisation, then multi-head attention, for the rows that are asked for."""
+
+    def __init__(self, config: TransformerConfig, index: int, generator: torch.Generator) -> None:
+        super().__init__()
+        self.heads, self.index = config.heads, index
+        self.rope_base = ROPE_BASE if config.position == "rope" else None
+        self.norm = LayerNorm(config.width)
+        self.query = Projection(config, generator)
+        self.key = Projection(config, generator)
+        self.value = Projection(config, generator)
+        self.output = Linear(config.width, config.width, generator)
+
+    def forward(self, x: Stream, positions: Tensor | None, this: Pass) -> Tensor:
+        x = Stream(standardize(x.values), x.tokens)
+        q = self._project(self.query, x, positions, this.cache)
+        k = self._project(self.key, x, None, this.cache)
+        v = self._project(self.value, x, None, this.cache)
+        if this.cache is not None:
+            mixed = self._mix_with_past(q, k, v, positions, this.cache)
+        elif this.dropout is not None or this.weights is not None:
+            mixed = self._mix_explicitly(q, k, v, positions, this)
+        else:
+            mixed = attention(q, k, v, positions, self.rope_base)
+        return affine(mixed.flatten(-2), self.output.weight, self.output.bias)
+
+    def _project(
+        self, layer: Projection, x: Stream, positions: Tensor | None, cache: Cache | None
+    ) -> Tensor:
+        """[R, B, Q, H, D], from as few rows of x as will do."""
+        rows: Tensor
+        if layer.convolution is not None:
+            rows = layer.convolution(Stream(self.norm(x.values, layer), x.tokens), positions, cache)
+        elif x.tokens is not None:
+            rows = Stream(self.norm(x.values, layer), x.tokens).rows(positions)
+        else:
+            rows = self.norm(x.rows(positions), layer)
+        return rows.view(*rows.shape[:3], self.heads, -1)
+
+    def _mix_with_past(
+        self, q: Tensor, k: Tensor, v: Tensor, positions: Tensor | None, cache: Cache
+    ) -> Tensor:
+        new = torch.arange(cache.length, cache.length + k.shape[2], device=k.device)
+        rows = new.expand(q.shape[:3]) if positions is None else positions + cache.length
+        keys = cache._append(self, "keys", rotate(k, new, self.rope_base))
+        values = cache._append(self, "values", v)
+        return sdpa.attend(rotate(q, rows, self.rope_base), keys, values, rows)
+
+    def _mix_explicitly(
+        self, q: Tensor, k: Tensor, v: Tensor, positions: Tensor | None, this: Pass
+    ) -> Tensor:
+        weights = attention_weights(q, k, positions, self.rope_base)
+        if this.weights is not None:
+            this.weights.append(weights)
+        first_site = self.index * (self.heads + 1) + 1
+        heads = [
+            this.drop(first_site + head, of_head, positions) @ v[:, :, :, head]
+            for head, of_head in enumerate(weights.unbind(2))
+        ]
+        return torch.stack(heads, dim=3)

@@ -1,0 +1,104 @@
+"""The pre-norm causal transformer. `conv-attention` is one such block, with a convolution."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from seq_models._errors import ModelError
+from seq_models._models.base import Pass, RunModel, generator_of
+from seq_models._models.config import TransformerConfig
+from seq_models._models.layers import LayerNorm, Linear, normal, standardize
+from seq_models._models.self_attention import SelfAttention, Stream
+
+_EMBEDDING_STD = 0.02
+
+
+class Block(nn.Module):
+    """Attention, then an MLP, each added to the stream."""
+
+    def __init__(self, config: TransformerConfig, index: int, generator: torch.Generator) -> None:
+        super().__init__()
+        self.site = index * (config.heads + 1)  # its heads take the dropout sites that follow
+        self.attention = SelfAttention(config, index, generator)
+        self.norm = LayerNorm(config.width)
+        self.up = Linear(config.width, config.mlp_width, generator)
+        self.down = Linear(config.mlp_width, config.width, generator)
+
+    def forward(self, stream: Stream, positions: Tensor | None, this: Pass) -> Stream:
+        x = stream.rows(positions) + self.attention(stream, positions, this)
+        hidden = F.gelu(self.norm(standardize(x), self.up))
+        return Stream(x + this.drop(self.site, self.down(hidden), positions))
+
+
+class Transformer(RunModel):
+    """An embedding, blocks of causal attention and MLP, a last normalisation and a head.
+
+    Call it as `model(tokens, positions)`: [B, T] and [B, Q] -> [B, Q, classes].
+
+    Args:
+        config: its sizes, position code and convolution.
+        seed: decides the first weights.
+    """
+
+    config: TransformerConfig
+
+    def __init__(self, config: TransformerConfig, *, seed: int = 0) -> None:
+        super().__init__()
+        generator = generator_of(seed)
+        self.config = config
+        self.embedding = normal(generator, _EMBEDDING_STD, config.vocab_size, config.width)
+        self.blocks = nn.ModuleList(Block(config, i, generator) for i in range(config.layers))
+        self.norm = LayerNorm(config.width)
+        self.head = Linear(config.width, config.num_classes, generator)
+        self.position_embedding = None
+        if config.position == "learned":
+            shape = (config.max_length, config.width)
+            self.position_embedding = normal(generator, _EMBEDDING_STD, *shape)
+
+    def attention_weights(self, tokens: Tensor, positions: Tensor | None = None) -> Tensor:
+        """Where the rows at positions [B, Q] look: [B, layers, heads, Q, T], without dropout.
+
+        Each row sums to 1, or is zero where its position is -1. Memory is O(B heads T^2).
+
+        Raises:
+            ModelError: for a wrong shape, or a token or position out of range.
+        """
+        rows = self._checked(tokens, positions)
+        weights: list[Tensor] = []
+        with torch.no_grad():
+            self._logits(tokens.long()[None], rows, Pass(weights=weights))
+        if rows is None or positions is None:
+            return torch.stack(weights, dim=2)[0]
+        index = rows[:, :, None, :, None].expand_as(weights[-1])
+        layers = [*(of_layer.gather(3, index) for of_layer in weights[:-1]), weights[-1]]
+        return torch.stack(layers, dim=2)[0] * (positions >= 0)[:, None, None, :, None]
+
+    def _logits(self, tokens: Tensor, positions: Tensor | None, this: Pass) -> Tensor:
+        stream = self._embed(tokens, 0 if this.cache is None else this.cache.length)
+        *earlier, last = self.blocks
+        for block in earlier:
+            stream = block(stream, None, this)
+        # Nothing reads the last block's other rows.
+        x = last(stream, positions, this).values
+        logits: Tensor = self.norm(standardize(x), self.head)
+        return logits
+
+    def _embed(self, tokens: Tensor, start: int) -> Stream:
+        stream = Stream(self.embedding, tokens)
+        if self.position_embedding is None:
+            return stream
+        end = start + tokens.shape[2]
+        if end > self.config.max_length:
+            raise ModelError(
+                f"A sequence of {end} tokens is beyond the {self.config.max_length} learned "
+                "positions. Raise max_length, or use position='rope' or 'none'."
+            )
+        return Stream(stream.rows(None) + self.position_embedding[:, None, start:end])
+
+    def _floats_per_token(self, length: int, *, training: bool) -> int:
+        config = self.config
+        per_layer = 16 * config.width + 3 * config.mlp_width
+        if not training:
+            return per_layer + 4 * config.width * config.layers
+        weights = 4 * config.heads * length if config.dropout else 0
+        return (per_layer + weights) * config.layers

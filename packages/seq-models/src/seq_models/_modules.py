@@ -1,0 +1,149 @@
+"""Users' own modules: how they are called, the wrapper for a block, and the causality check."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+
+import torch
+from torch import Tensor, nn
+
+from seq_models._errors import ModelError, require_count
+from seq_models._seeding import seeded
+
+
+class TokenModel(nn.Module):
+    """Adds an embedding and a linear head to a causal block that maps [B, T, D] to [B, T, D].
+
+    Args:
+        block: the module. If it returns a tuple, as `nn.GRU` does, the first entry is used.
+        width: D.
+        vocab_size: the number of tokens.
+        num_classes: the number of logits.
+
+    Like any torch layer it draws its first weights from the global generator, which `train`
+    seeds for each run.
+    """
+
+    def __init__(self, block: nn.Module, *, width: int, vocab_size: int, num_classes: int) -> None:
+        super().__init__()
+        sizes = {"width": width, "vocab_size": vocab_size, "num_classes": num_classes}
+        for name, size in sizes.items():
+            require_count(name, size)
+        self.embedding = nn.Embedding(vocab_size, width)
+        self.block = block
+        self.head = nn.Linear(width, num_classes)
+
+    def forward(self, tokens: Tensor, positions: Tensor | None = None) -> Tensor:
+        """[B, T] and [B, Q] -> [B, Q, classes]; -1 pads positions; None means all."""
+        embedded = self.embedding(tokens)
+        x = self.block(embedded)
+        x = x[0] if isinstance(x, tuple) else x
+        if not isinstance(x, Tensor) or x.shape != embedded.shape:
+            raise ModelError(
+                f"The block must return the shape it is given, {list(embedded.shape)}; "
+                f"it returned {_shape_of(x)}."
+            )
+        logits: Tensor = self.head(x if positions is None else _rows(x, positions))
+        return logits
+
+
+def _rows(x: Tensor, positions: Tensor) -> Tensor:
+    return x.take_along_dim(positions.clamp(min=0)[..., None], dim=1)
+
+
+def _shape_of(output: object) -> str:
+    return str(list(output.shape)) if isinstance(output, Tensor) else f"a {type(output).__name__}"
+
+
+def _takes_positions(model: nn.Module) -> bool:
+    """Whether the second argument is named `positions` or is required, unlike a mask or a state."""
+    forward = getattr(model, "_orig_mod", model).forward  # torch.compile hides the signature
+    second = list(inspect.signature(forward).parameters.values())[1:2]
+    return any(
+        p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
+        and (p.name == "positions" or p.default is p.empty)
+        for p in second
+    )
+
+
+def logits_at(model: nn.Module, tokens: Tensor, positions: Tensor) -> Tensor:
+    """[B, Q, classes], whether forward takes (tokens) or (tokens, positions)."""
+    selects = _takes_positions(model)
+    logits = model(tokens, positions) if selects else model(tokens)
+    wanted = (positions if selects else tokens).shape
+    if not isinstance(logits, Tensor) or logits.shape[:-1] != wanted:
+        raise ModelError(
+            f"The model must return logits [{wanted[0]}, {wanted[1]}, classes] for "
+            f"{'positions' if selects else 'tokens'} {list(wanted)}; it returned "
+            f"{_shape_of(logits)}."
+        )
+    return logits if selects else _rows(logits, positions)
+
+
+def device_of(model: nn.Module) -> torch.device:
+    """Where the model's tensors are."""
+    if not isinstance(model, nn.Module):
+        raise ModelError(f"The model must be a torch.nn.Module, not a {type(model).__name__}.")
+    return next((t.device for t in chain(model.parameters(), model.buffers())), torch.device("cpu"))
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Evaluation mode, after which each submodule has its own mode again."""
+    modes = [(module, module.training) for module in model.modules()]
+    model.eval()
+    try:
+        yield
+    finally:
+        for module, training in modes:
+            module.training = training
+
+
+def check_causal(model: nn.Module, *, vocab_size: int, length: int = 48) -> None:
+    """Check, in evaluation mode, that changing later tokens or other rows moves no logit.
+
+    A model that reads ahead sees the answers, and its accuracy means nothing. This tries random
+    tokens and every cut, so it finds a leak but proves nothing. The model is left as it was.
+
+    Args:
+        model: takes (tokens) or (tokens, positions).
+        vocab_size: tokens are drawn below this.
+        length: how many tokens each probe has.
+
+    Raises:
+        ModelError: naming a position that depends on what it must not, or a wrong output shape.
+    """
+    require_count("vocab_size", vocab_size)
+    require_count("length", length, least=2)
+    device = device_of(model)
+    generator = torch.Generator().manual_seed(0)
+    tokens = torch.randint(vocab_size, (length, length), generator=generator).to(device)
+    shift = torch.randint(1, max(vocab_size, 2), tokens.shape, generator=generator).to(device)
+    other = (tokens + shift) % vocab_size
+    columns = torch.arange(length, device=device).repeat(length, 1)
+    later = columns > columns.T  # row i is cut after position i
+
+    def logits(probe: Tensor) -> Tensor:
+        with torch.no_grad(), evaluating(model), seeded(0, device):
+            return logits_at(model, probe, columns).float()
+
+    before = logits(tokens)
+    tolerance = 1e-4 * float(before.nan_to_num(0, 0, 0).abs().max())
+
+    def moved(changed: Tensor) -> Tensor:
+        change = (logits(torch.where(changed, other, tokens)) - before).nan_to_num(0)
+        return (change.abs().amax(dim=-1) > tolerance) & ~changed
+
+    if moved(columns.T % 2 == 1).any():
+        raise ModelError(
+            "The model is not causal: a row's logits change with the other rows of its batch. "
+            "It must treat axis 0 as the batch; set batch_first=True on torch's layers."
+        )
+    if len(leaks := moved(later).nonzero()):
+        cut, position = leaks[0].tolist()
+        raise ModelError(
+            f"The model is not causal: its logits at position {position} change with the tokens "
+            f"after position {cut}, so it could read the answers. Mask its attention, pad its "
+            "convolutions on the left only, and run its recurrences in one direction."
+        )

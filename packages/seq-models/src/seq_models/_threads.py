@@ -1,0 +1,51 @@
+"""Cores are shared out by whole pieces of work, each of which runs on one thread.
+
+Tiny operators split badly between threads, and the split changes their rounding. Whole pieces
+keep every core busy and give the same bits for any number of cores.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+
+Piece = TypeVar("Piece")
+Answer = TypeVar("Answer")
+
+
+@contextmanager
+def one_thread() -> Iterator[int]:
+    """Hold torch to one thread, and yield how many it had."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield threads
+    finally:
+        torch.set_num_threads(threads)
+
+
+class Workers:
+    """Maps a function over pieces of work, keeping their order."""
+
+    def __init__(self, pool: ThreadPoolExecutor | None = None) -> None:
+        self._pool = pool
+
+    def map(self, work: Callable[[Piece], Answer], pieces: Sequence[Piece]) -> Iterator[Answer]:
+        """The answers, in the order of the pieces."""
+        return map(work, pieces) if self._pool is None else self._pool.map(work, pieces)
+
+
+@contextmanager
+def workers() -> Iterator[Workers]:
+    """As many single-threaded workers as torch has threads."""
+    with one_thread() as threads:
+        if threads == 1:
+            yield Workers()
+            return
+        pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
+        try:
+            yield Workers(pool)
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,92 @@
+"""Making the runs' models, and deciding which of them train together."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import cast
+
+import torch
+from torch import nn
+
+from seq_models._checkpoints import weights_of
+from seq_models._errors import ModelError
+from seq_models._models.base import RunModel
+from seq_models._models.presets import is_built_in
+from seq_models._modules import check_causal, evaluating, logits_at
+from seq_models._seeding import seeded
+from seq_models._training.curriculum import Lesson, Run
+from seq_models._training.fused import FusedGroup, runs_that_fit
+from seq_models._training.group import Group
+from seq_models._training.sharded import ShardedGroup
+from seq_models._training.state import RunState, trained_parameters
+from seq_models._training.unfused import UnfusedGroup
+
+_PROBE_LENGTH = 48
+
+
+def start(
+    make_model: Callable[[int], nn.Module],
+    run: Run,
+    lessons: Sequence[Lesson],
+    device: torch.device,
+) -> RunState:
+    """A run before its first step, with a model that has been checked against all the data."""
+    with seeded(run.seed, device):
+        model = make_model(run.seed)
+        if not isinstance(model, nn.Module):
+            raise ModelError(f"make_model must return an nn.Module, not {type(model).__name__}.")
+        if not trained_parameters(model):
+            raise ModelError("The model has no parameter that requires a gradient.")
+        if any(parameter.is_complex() for parameter in model.parameters()):
+            raise ModelError("Complex parameters cannot be trained. Store torch.view_as_real(p).")
+        _require_fit(model.to(device), lessons, device)
+    return RunState(run, model, weights_of(model))
+
+
+def _require_fit(model: nn.Module, lessons: Sequence[Lesson], device: torch.device) -> None:
+    """Fail now, not in a late stage. The first call also fills in lazy modules."""
+    data = [samples for lesson in lessons for samples in (lesson.train, lesson.validation)]
+    vocab_size = model.config.vocab_size if is_built_in(model) else None
+    for samples in data:
+        samples.require_within(vocab_size, None)
+        longest, highest = samples.needed.argmax(), samples.tokens.max(axis=1).argmax()
+        tokens, positions, _ = samples.batch(torch.tensor([longest, highest]).numpy(), device)
+        try:
+            with torch.no_grad(), evaluating(model):
+                samples.require_within(None, logits_at(model, tokens, positions).shape[-1])
+        except IndexError as error:
+            raise ModelError(
+                f"{samples.name}: the model cannot read {tokens.shape[1]} tokens with ids up to "
+                f"{int(tokens.max())} ({error}). Enlarge its vocabulary or its position table."
+            ) from error
+    if not is_built_in(model):
+        length = max(2, min(_PROBE_LENGTH, *(int(samples.needed.max()) for samples in data)))
+        check_causal(model, vocab_size=int(data[0].tokens.max()) + 1, length=length)
+
+
+def _kind(model: nn.Module, device: torch.device) -> type[Group]:
+    ordinary = all(p.requires_grad and p.dtype == torch.float32 for p in model.parameters())
+    if not (is_built_in(model) and ordinary):
+        return UnfusedGroup
+    return ShardedGroup if device.type == "cpu" else FusedGroup
+
+
+def teams(
+    states: Sequence[RunState], lessons: Sequence[Lesson], device: torch.device
+) -> Iterator[tuple[type[Group], list[RunState]]]:
+    """The unfinished runs, in even groups of one shape that fit the device."""
+    alike: dict[object, list[RunState]] = defaultdict(list)
+    for state in states:
+        if state.steps_left(lessons):
+            alone = _kind(state.model, device) is UnfusedGroup
+            alike[state if alone else state.model.config].append(state)
+    for members in alike.values():
+        kind = _kind(members[0].model, device)
+        most = torch.get_num_threads()
+        if kind is FusedGroup:
+            torch.cuda.empty_cache()
+            free, _ = torch.cuda.mem_get_info(device)
+            most = runs_that_fit(cast(RunModel, members[0].model), lessons, free)
+        size = math.ceil(len(members) / math.ceil(len(members) / most))
+        for first in range(0, len(members), size):
+            yield kind, members[first : first + size]
