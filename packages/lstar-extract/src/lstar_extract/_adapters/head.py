@@ -1,0 +1,118 @@
+"""A network's last linear layer: its input is the representation, and it is the frozen head.
+
+BERT and ALBERT put a dense layer and tanh, and DistilBERT a dense layer and ReLU, between [CLS]
+and the classifier. Watching which layer runs last finds the right place in any architecture.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._errors import ExtractionError
+from .._protocols import Floats, Head, Label
+from .batching import Ints
+from .encoding import Words
+from .inference import alike, evaluating
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from .network import Network
+
+
+class LastLayer:
+    """Found on a sample input, and checked against the network's scores on every batch."""
+
+    def __init__(self, network: Network) -> None:
+        import torch
+
+        self._network = network
+        layers = [part for part in network.module.modules() if isinstance(part, torch.nn.Linear)]
+        self._layer = next(
+            layer for _, layer, _ in self._watch(layers, [network.encoding.sample()])
+        )
+        self.width = self._layer.in_features
+
+    def inputs(self, words: Words) -> list[Floats]:
+        """The layer's input for each word, [D]."""
+        vectors = np.empty((len(words), self.width), np.float32)
+        for index, _, inputs in self._watch([self._layer], self._network.encoding(words)):
+            vectors[index] = inputs.float().cpu().numpy()
+        return list(vectors)
+
+    def head(self) -> Head:
+        """The layer's weights as they are now. One score becomes two: the threshold, and it."""
+        weight, bias = (part.float().cpu().numpy().copy() for part in self._weights(self._layer))
+        readout = self._network.readout
+        labels: Sequence[Label] = range(len(bias))
+        if readout.threshold is not None:
+            weight = np.vstack([np.zeros_like(weight), weight])
+            bias = np.array([readout.threshold, *bias], np.float32)
+            labels = (False, True)
+        return Head(weight, bias, tuple(readout.names or labels))
+
+    def example_of(self, label: Label) -> Floats:
+        """The shortest vector on which this label's score leads every other by 1."""
+        head = self.head()
+        scores = np.array([name == label for name in head.labels]) - head.bias
+        centred = head.weight - head.weight.mean(axis=0)
+        return np.asarray(np.linalg.pinv(centred, 1e-5) @ (scores - scores.mean()), np.float32)
+
+    def _weights(self, layer: nn.Linear) -> tuple[Tensor, Tensor]:
+        weight = layer.weight.detach()
+        bias = weight.new_zeros(len(weight)) if layer.bias is None else layer.bias.detach()
+        columns = self._network.columns
+        return (weight, bias) if columns is None else (weight[[*columns]], bias[[*columns]])
+
+    def _watch(
+        self, layers: Sequence[nn.Linear], rows: Sequence[Sequence[int]]
+    ) -> list[tuple[Ints, nn.Linear, Tensor]]:
+        """For each batch: its places, the layer that ran last, and that layer's input [B, D]."""
+        last: list[tuple[nn.Linear, Tensor]] = []
+
+        def record(layer: nn.Linear, arguments: tuple[Tensor, ...]) -> None:
+            last[:] = [(layer, argument) for argument in arguments[:1]]
+
+        found = []
+        with evaluating(self._network.module), ExitStack() as hooks:
+            for layer in layers:
+                hooks.enter_context(layer.register_forward_pre_hook(record))
+            for batch, scores in self._network.run(rows):
+                if not last:
+                    raise self._refusal()
+                layer, seen = last.pop()
+                fitting = (
+                    x for x in _readings(seen, batch.lengths) if self._gives(layer, x, scores)
+                )
+                inputs = next(fitting, None)
+                if inputs is None:
+                    raise self._refusal()
+                found.append((batch.index, layer, inputs))
+        return found
+
+    def _gives(self, layer: nn.Linear, inputs: Tensor, scores: Tensor) -> bool:
+        weight, bias = self._weights(layer)
+        logits = inputs.to(weight.dtype) @ weight.T + bias
+        forms = [logits, logits.log_softmax(1), logits.softmax(1)] if len(bias) > 1 else [logits]
+        scores = scores.reshape(len(scores), -1)
+        return scores.is_floating_point() and any(alike(form, scores) for form in forms)
+
+    def _refusal(self) -> ExtractionError:
+        return ExtractionError(
+            f"The scores of this {type(self._network.module).__name__} are not the output of its "
+            "last linear layer, so it has no head for a surrogate to share. Have it return that "
+            "layer's logits, or use the method 'direct'."
+        )
+
+
+def _readings(inputs: Tensor, lengths: Ints) -> Iterator[Tensor]:
+    """The rows [B, D] that the scores may come from: the layer may have run at every position."""
+    if inputs.ndim == 2 and len(inputs) == len(lengths):
+        yield inputs
+    elif inputs.ndim == 3 and len(inputs) == len(lengths):
+        yield inputs[np.arange(len(lengths)), np.minimum(lengths, inputs.shape[1]) - 1]
+        yield inputs[:, 0].clone()

@@ -1,0 +1,157 @@
+"""Recurrent torch modules, with their start state and step exposed.
+
+Shapes: B or N words, T symbols, C classes, D numbers in a flattened state.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, final
+
+import numpy as np
+
+from .._errors import ExtractionError
+from .._extras import require_extra
+from .._model_calls import call_model
+from .._protocols import Floats, Label, Word
+from .batching import Padding, batches_by_length
+from .encoding import TableEncoding, Words, probe_words
+from .inference import alike, check_module, device_of, evaluating
+from .readout import Readout, output_rows
+from .state_layout import StateLayout
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+# A word leaves the batch when it ends, so padding costs nothing.
+_TOKENS_PER_BATCH = 1 << 18
+_ANY_LENGTHS = Padding(0, slack=_TOKENS_PER_BATCH)
+
+
+@final
+class RecurrentModule:
+    """A recurrent torch module, for `whitebox`, `direct`, `passive` and `auto`.
+
+    It runs on its own device in evaluation mode, and is left as it was. A state is a tensor, or
+    tuples and lists of tensors, with the batch on any axis. Needs the `torch` extra.
+
+    Args:
+        module: The module.
+        encoding: The symbols in the order of their token ids, or a mapping from symbol to id.
+        start: `start(n)` is the state of n words before any symbol.
+        step: `step(state, tokens)` is the state after each word's next token, int64 [B].
+        output: `output(state)` gives scores [B, C], or integer or Boolean classes [B].
+        forward: The module's usual call on `(tokens, lengths)`, as for `TorchModule`. If given,
+            extraction first checks that the steps agree with it.
+        labels: The name of each class; by default its number.
+        threshold: For a module with one score a word: above this the class is True.
+
+    Raises:
+        ExtractionError: If the encoding is malformed, or `start` gives no batch of states.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        encoding: Sequence[str] | Mapping[str, int],
+        *,
+        start: Callable[[int], Any],
+        step: Callable[[Any, Tensor], Any],
+        output: Callable[[Any], Any],
+        forward: Callable[[Tensor, Tensor], Any] | None = None,
+        labels: Sequence[Label] | None = None,
+        threshold: float | None = None,
+    ) -> None:
+        require_extra("torch", "RecurrentModule")
+        check_module(module, "RecurrentModule")
+        if not callable(start):
+            raise ExtractionError(
+                "start must be a function from a number of words to their start state, such as "
+                "lambda n: torch.zeros(1, n, hidden)."
+            )
+        self._module, self._encoding = module, TableEncoding(encoding)
+        self._start, self._step, self._output, self._forward = start, step, output, forward
+        self._readout = Readout(labels, threshold)
+        with evaluating(module):
+            self._layout = StateLayout(start)
+
+    def __call__(self, words: Words, /) -> list[Label]:
+        """Return one label for each word; the empty word has that of the start state."""
+        labels: dict[int, Label] = {}
+        with evaluating(self._module):
+            for batch in batches_by_length(self._encoding(words), _TOKENS_PER_BATCH, _ANY_LENGTHS):
+                index = batch.index.tolist()
+                scores = self._scores(self._read(batch.tokens, batch.lengths))
+                found = self._readout(scores, [words[i] for i in index])
+                labels.update(zip(index, found, strict=True))
+        return [labels[i] for i in range(len(words))]
+
+    def longest_word(self, alphabet: Sequence[str], /) -> None:
+        """Return None: a recurrent module takes words of any length.
+
+        Raises:
+            ExtractionError: If the encoding lacks a symbol or gives two the same token, or if
+                the steps disagree with `forward`.
+        """
+        self._encoding.measure(alphabet)
+        call_model(self._check_steps, probe_words(alphabet, None))
+
+    def describe(self, word: Sequence[str], /) -> str:
+        """Return the module's input for this word as a line of text, to check it by eye."""
+        return self._encoding.describe(word)
+
+    def start_state(self) -> Floats:
+        """Return the flattened state before any symbol, [D]."""
+        with evaluating(self._module):
+            return _array(self._starts(1)[0])
+
+    def step(self, states: Floats, symbols: Sequence[str], /) -> Floats:
+        """Return the [N, D] states after state i of the [N, D] `states` has read symbol i."""
+        tokens = np.array(self._encoding([symbols])[0], np.int64)
+        with evaluating(self._module):
+            return _array(self._advance(self._tensor(states), self._tensor(tokens)))
+
+    def label_states(self, states: Floats, /) -> list[Label]:
+        """Return the label of a word that ends in each of the [N, D] `states`."""
+        with evaluating(self._module):
+            return self._readout(self._scores(self._tensor(states)))
+
+    def _tensor(self, array: Any) -> Tensor:
+        import torch
+
+        return torch.tensor(array, device=device_of(self._module))
+
+    def _starts(self, count: int) -> Tensor:
+        return self._layout.flatten(self._start(count), count).to(device_of(self._module))
+
+    def _advance(self, rows: Tensor, tokens: Tensor) -> Tensor:
+        return self._layout.flatten(self._step(self._layout.restore(rows), tokens), len(rows))
+
+    def _scores(self, rows: Tensor) -> Tensor:
+        return output_rows(self._output(self._layout.restore(rows)), len(rows))
+
+    def _read(self, tokens: Any, lengths: Any) -> Tensor:
+        """The final states of words [B, T] that come longest first."""
+        rows = self._starts(len(tokens)).clone()
+        for position, column in enumerate(self._tensor(np.ascontiguousarray(tokens.T))):
+            live = np.count_nonzero(lengths > position)
+            rows[:live] = self._advance(rows[:live], column[:live])
+        return rows
+
+    def _check_steps(self, words: list[Word]) -> None:
+        with evaluating(self._module):
+            for batch in batches_by_length(self._encoding(words), _TOKENS_PER_BATCH, None):
+                stepped = self._scores(self._read(batch.tokens, batch.lengths))
+                if self._forward is None:
+                    return
+                lengths = self._tensor(batch.lengths).cpu()
+                whole = self._forward(self._tensor(batch.tokens), lengths)
+                if not alike(stepped, output_rows(whole, len(lengths), lengths)):
+                    raise ExtractionError(
+                        f"On words such as {words[batch.index[0]]}, start, step and output do not "
+                        "give the scores of forward. Check the start state and the embedding."
+                    )
+
+
+def _array(rows: Tensor) -> Floats:
+    return np.array(rows.float().cpu().numpy(), np.float32)
