@@ -3,7 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ._codes import Code, Codec
+import numpy as np
+
+from dfa_core import DFA, MooreMachine
+
+from ._codes import Code, Codec, Ints
+from ._hypothesis import Hypothesis
 from ._model_calls import plain_label
 from ._protocols import Label
 
@@ -11,7 +16,7 @@ from ._protocols import Label
 class LabelTable:
     """Numbers labels as they turn up. With `accept`, the only labels are False and True."""
 
-    def __init__(self, codec: Codec, accept: Label | None = None) -> None:
+    def __init__(self, codec: Codec, accept: Label = None) -> None:
         self.accept = accept
         self.values: list[Label] = [] if accept is None else [False, True]
         self._codec = codec
@@ -22,6 +27,11 @@ class LabelTable:
         """The labels that the model has given, in its own names."""
         return list(self._ids)
 
+    @property
+    def accepted(self) -> bool:
+        """With `accept`, whether the model has ever given that label."""
+        return 1 in self._ids.values()
+
     def ids(self, labels: Sequence[Any], codes: Sequence[Code]) -> list[int]:
         """Return the ids of the model's labels for `codes`; raises on one that is no label."""
         try:
@@ -29,6 +39,14 @@ class LabelTable:
         except (KeyError, TypeError):
             words = self._codec.decode(codes)
             return [self.id(plain_label(*pair)) for pair in zip(labels, words, strict=True)]
+
+    def clear(self) -> dict[int, Label]:
+        """Start numbering afresh, and return one of the model's labels for each old id."""
+        old = {number: label for label, number in self._ids.items()}
+        self._ids = {}
+        if self.accept is None:
+            self.values = []
+        return old
 
     def id(self, label: Label) -> int:
         if label not in self._ids:
@@ -39,3 +57,22 @@ class LabelTable:
                 # A command line can only spell the label 1 as "1".
                 self._ids[label] = int(label == self.accept or str(label) == str(self.accept))
         return self._ids[label]
+
+    @property
+    def binary(self) -> bool:
+        """Whether the labels so far are Boolean or 0/1, and so call for a DFA."""
+        return all(value in (0, 1) for value in self.values)
+
+    def names(self, ids: Ints) -> list[Label]:
+        """Return the labels with these ids, as the automaton outputs them."""
+        values = [bool(value) for value in self.values] if self.binary else self.values
+        return [values[index] for index in ids.tolist()]
+
+    def automaton(self, hypothesis: Hypothesis) -> DFA | MooreMachine:
+        """Return the hypothesis over the user's alphabet and labels, in canonical form."""
+        alphabet, outputs = self._codec.alphabet, self.names(hypothesis.outputs)
+        if self.binary:
+            return DFA(
+                alphabet, hypothesis.transitions, np.flatnonzero(np.array(outputs))
+            ).minimize()
+        return MooreMachine(alphabet, hypothesis.transitions, outputs).minimize()

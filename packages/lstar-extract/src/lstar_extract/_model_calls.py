@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ._budget import Budget, BudgetSpent
@@ -41,8 +41,7 @@ class Batcher:
             if budget.queries_left < 1:
                 raise BudgetSpent("queries")
             batch = codes[done : done + int(min(_LARGEST_BATCH, budget.queries_left))]
-            if math.isfinite(budget.seconds_left):
-                batch = self._affordable(batch)
+            batch = self.affordable(batch)
             done += len(batch)
             yield batch, self.call(function, batch)
 
@@ -56,7 +55,10 @@ class Batcher:
         self._pace(_cost(batch), time.monotonic() - started)
         return answer
 
-    def _affordable(self, batch: Sequence[Code]) -> Sequence[Code]:
+    def affordable(self, batch: Sequence[Code]) -> Sequence[Code]:
+        """Return the head of `batch` that one call has time for: at least one word."""
+        if math.isinf(self._budget.seconds_left):
+            return batch
         hurry = min(1.0, max(self._budget.seconds_left / _SECONDS_PER_CALL, 0.1))
         while len(batch) > 1 and (excess := _cost(batch) / (hurry * self._cost_per_call)) > 1:
             batch = batch[: max(1, int(len(batch) / excess))]
@@ -87,12 +89,14 @@ def call_model(function: Callable[[list[Word]], T], words: list[Word]) -> T:
     except ExtractionError:
         raise
     except Exception as error:
-        hint = (
-            " The batch holds the empty word: if the model cannot take it, give its label with an "
-            "adapter's empty_label."
-            if () in words
-            else ""
-        )
+        hint = ""
+        if hasattr(function, "forward"):
+            hint = " If it takes tensors, wrap it in TorchModule or HuggingFaceClassifier."
+        elif () in words:
+            hint = (
+                " The batch holds the empty word: if the model cannot take that, give its label "
+                "with FunctionModel(model, empty_label=...) or its adapter's empty_label."
+            )
         raise ExtractionError(
             f"The model raised {type(error).__name__}: {error}. It was given a list of {count} "
             f"words, each a tuple of symbols, starting with {first!r}.{hint}"
@@ -121,16 +125,18 @@ def plain_label(label: Any, word: Word) -> Label:
     """Return a label as a plain Python value, or raise if it cannot name a class."""
     if hasattr(label, "tolist"):
         label = label.tolist()
-    if isinstance(label, float) and label.is_integer():
+    if label is None or isinstance(label, bool):
+        return label
+    if isinstance(label, str):
+        return str.__str__(label)
+    if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
         return int(label)
-    if label is None or label != label:
+    if isinstance(label, float) and math.isnan(label):
         raise ExtractionError(
-            f"The model returned {'None' if label is None else 'NaN'} for the word {word!r}. It "
-            "must give every word a label; check its weights and how it treats such a word."
+            f"The model returned NaN for the word {word!r}. It must give every word a label; "
+            "check its weights and how it treats such a word."
         )
-    if isinstance(label, float) or not isinstance(label, Hashable):
-        raise ExtractionError(
-            f"The model returned {label!r:.80} for the word {word!r}, which looks like a score, "
-            "not a label. Return the class: a threshold or an argmax of the scores."
-        )
-    return label
+    raise ExtractionError(
+        f"The model returned {label!r:.80} for the word {word!r}, but a label is a bool, an int or "
+        "a str. If that is a score, return the class instead: a threshold or an argmax."
+    )

@@ -3,15 +3,16 @@
 Shapes: N words or states, D features of a representation or state, C classes.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
-Word: TypeAlias = tuple[str, ...]
-Label: TypeAlias = Hashable
+from dfa_core import Label as Label
+from dfa_core import Word as Word
+
 Floats: TypeAlias = NDArray[np.float32]
 Model: TypeAlias = Callable[[list[Word]], Any]
 """From N words to their N labels, as a list, an array or a tensor."""

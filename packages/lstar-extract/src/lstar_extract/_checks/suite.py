@@ -1,0 +1,67 @@
+"""Running a stream of test words against hypotheses, in batches that grow while all is well."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+
+from .._codes import Code, Ints, Packed
+from .._hypothesis import Hypothesis
+from .._teacher import Teacher
+
+_FIRST_BATCH = 64
+_LARGEST_BATCH = 8192
+_SYMBOLS_KEPT = 4_000_000
+
+
+def first_failures(teacher: Teacher, hypothesis: Hypothesis, tests: Iterable[Code]) -> list[Code]:
+    """Return the counterexamples of the first batch of `tests` that has any."""
+    stream, size = iter(tests), _FIRST_BATCH
+    while batch := list(islice(stream, size)):
+        teacher.oracle.budget.tick()
+        if found := teacher.mismatches(hypothesis, batch):
+            return found
+        size = min(2 * size, _LARGEST_BATCH)
+    return []
+
+
+class Suite:
+    """A search through tests that do not depend on the hypothesis.
+
+    Tests that the model has answered stay packed, so they cost the next hypothesis no query and
+    almost no time. With `patience`, a hypothesis passes after that many new tests in a row.
+    """
+
+    def __init__(self, teacher: Teacher, tests: Iterator[Code], patience: int | None = None):
+        self._teacher = teacher
+        self._tests = tests
+        self._patience = patience
+        self._size = _FIRST_BATCH
+        self._kept: list[tuple[list[Code], Packed | None, Ints]] = []
+        self._symbols = 0
+
+    def __call__(self, hypothesis: Hypothesis) -> list[Code]:
+        for batch in self._kept:
+            if found := self._failures(hypothesis, *batch):
+                return found
+        oracle, passed = self._teacher.oracle, 0
+        while drawn := list(islice(self._tests, self._next_size(passed))):
+            codes = oracle.within_reach([c for c in drawn if c not in self._teacher.barred])
+            self._symbols += sum(map(len, codes))
+            packed = Packed(codes) if self._symbols <= _SYMBOLS_KEPT else None
+            self._kept.append((codes, packed, oracle.ask(codes)))
+            self._size = min(2 * self._size, _LARGEST_BATCH)
+            if found := self._failures(hypothesis, *self._kept[-1]):
+                return found
+            passed += len(drawn)
+        return []
+
+    def _next_size(self, passed: int) -> int:
+        return self._size if self._patience is None else min(self._size, self._patience - passed)
+
+    def _failures(
+        self, hypothesis: Hypothesis, codes: list[Code], packed: Packed | None, labels: Ints
+    ) -> list[Code]:
+        self._teacher.oracle.budget.tick()
+        wrong = np.flatnonzero(hypothesis.labels(packed or codes) != labels).tolist()
+        return [codes[index] for index in wrong if codes[index] not in self._teacher.barred]

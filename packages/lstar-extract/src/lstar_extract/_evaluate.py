@@ -1,0 +1,53 @@
+"""`evaluate`: the fidelity of any automaton."""
+
+from collections.abc import Iterable, Sequence
+
+from dfa_core import DFA, MooreMachine
+
+from ._budget import Budget
+from ._codes import Codec
+from ._errors import ExtractionError
+from ._fidelity import Fidelity, agreement
+from ._labels import LabelTable
+from ._protocols import Label, Model
+from ._queries import Oracle
+from ._result import Automaton
+from ._split import given_words
+
+
+def evaluate(
+    automaton: Automaton, model: Model, words: Iterable[Sequence[str]], *, accept: Label = None
+) -> Fidelity:
+    """Return an automaton's agreement with a model on the distinct `words`.
+
+    `accept` names the model's accepting label, as in `extract`.
+
+    Raises:
+        ExtractionError: There are no words, one is outside the automaton's alphabet or too long
+            for the model, the model misbehaves, or its labels are not those of the automaton.
+    """
+    if not isinstance(automaton, DFA | MooreMachine):
+        raise ExtractionError(
+            f"evaluate takes a DFA or a MooreMachine first, not a {type(automaton).__name__}."
+        )
+    codec = Codec(automaton.alphabet)
+    oracle = Oracle(model, codec, Budget(), LabelTable(codec, accept))
+    left_out: list[str] = []
+    codes = given_words(oracle, words, "words", left_out)
+    if left_out:
+        raise ExtractionError(
+            f"Some words are longer than the {oracle.longest} symbols that the model can take. "
+            "Leave them out."
+        )
+    labels = oracle.labels
+    truth = labels.names(oracle.ask(codes))
+    if isinstance(automaton, DFA) and not labels.binary:
+        raise ExtractionError(
+            f"The automaton is a DFA, but the model's labels are {labels.seen}. Name the one that "
+            "means acceptance with accept=."
+        )
+    if accept is not None and not labels.accepted and len(labels.seen) > 1:
+        raise ExtractionError(
+            f"The model never gave the label accept={accept!r}. Name one of {labels.seen}."
+        )
+    return agreement(truth, automaton.outputs(codec.decode(codes)))

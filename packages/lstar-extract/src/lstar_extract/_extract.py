@@ -1,0 +1,162 @@
+"""`extract`: set the test words aside, label, run a method within the budget, and score."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Real
+
+import numpy as np
+
+from ._budget import Budget, Progress
+from ._codes import Code, Codec
+from ._errors import ExtractionError, require_count
+from ._hypothesis import Hypothesis
+from ._job import Job, Method
+from ._labels import LabelTable
+from ._methods import resolve_method
+from ._protocols import Label, Model
+from ._queries import Oracle
+from ._result import Automaton, Result
+from ._sample import Sample
+from ._scoring import score
+from ._selection import Frontier
+from ._split import WordSplit, split_words
+from ._target import check_comparable, resolve_target
+from ._teacher import Teacher
+
+_LEAST_QUERIES = 10
+_TEST_SHARE = 0.25
+# Kept back for scoring, and for confirming errors against a target. It is the same without a
+# target, which so has no effect on learning.
+_RESERVE = 0.03
+
+
+def extract(
+    model: Model,
+    alphabet: Iterable[str],
+    *,
+    words: Iterable[Sequence[str]] | None = None,
+    test_words: Iterable[Sequence[str]] | None = None,
+    method: str | Method = "auto",
+    accept: Label = None,
+    target: str | Automaton | None = None,
+    max_states: int | None = None,
+    max_queries: int | None = None,
+    time_limit: float | None = 60.0,
+    seed: int = 0,
+    progress: Callable[[Progress], object] | None = None,
+) -> Result:
+    """Learn an automaton that imitates a model, and measure it on held-out words.
+
+    When a budget runs out, or on Ctrl-C, the result holds the best automaton so far.
+
+    Args:
+        model: A function from a list of words (tuples of symbols) to their labels, or an adapter.
+        alphabet: The symbols.
+        words: Words like those that the model is used on. By default, random ones.
+        test_words: The words on which fidelity is measured. By default, a fifth of `words`.
+        method: "auto", "direct", "passive", "surrogate" or "whitebox", or a settings object.
+        accept: The label that means acceptance. Without it, Boolean or 0/1 labels give a DFA and
+            any others a MooreMachine.
+        target: The intended language, as a regex or an automaton. Learning never sees it.
+        max_states: The most states that the returned automaton may have.
+        max_queries: The most words to send to the model, for all purposes together.
+        time_limit: Seconds for everything, or None. With None, a seed and a query budget always
+            give the same automaton.
+        seed: The seed of every random choice.
+        progress: Called with a `Progress` about ten times a second.
+
+    Raises:
+        ExtractionError: A setting or a word is invalid; or the model raises, returns something
+            other than one label a word, or answers an identical batch in two ways.
+        KeyboardInterrupt: Ctrl-C came before any test word had its label.
+    """
+    _check_settings(max_states, max_queries, time_limit, seed)
+    budget = Budget(time_limit, max_queries, progress)
+    settings, codec, rng = resolve_method(method), Codec(alphabet), np.random.default_rng(seed)
+    oracle = Oracle(model, codec, budget, LabelTable(codec, accept))
+    settings.check_model(model)
+    intended = None if target is None else resolve_target(target, codec.alphabet)
+    split = split_words(oracle, words, test_words, rng)
+    with budget.share(time=1 - _RESERVE, queries=1 - _RESERVE):
+        interrupted = _label_test_words(oracle, split.test)
+        if intended is not None:
+            check_comparable(intended, oracle.labels)
+        held_out = oracle.set_aside()
+        interrupted = interrupted or _label_other_words(oracle, split, settings.labelling_share)
+        job = _start_job(oracle, split, held_out, max_states or math.inf, rng)
+        try:
+            if not interrupted:
+                settings.run(job)
+        except KeyboardInterrupt:
+            interrupted = True
+    if interrupted:
+        job.stop_reason = "interrupted"
+    with budget.share(time=0.0 if interrupted else 1.0):
+        budget.report(stage="scoring")
+        return score(job, settings, split.test_source, intended)
+
+
+def _check_settings(
+    max_states: int | None, max_queries: int | None, time_limit: float | None, seed: int
+) -> None:
+    if max_states is not None:
+        require_count("max_states", max_states, 1)
+    if max_queries is not None:
+        require_count("max_queries", max_queries, _LEAST_QUERIES)
+    require_count("seed", seed, 0)
+    if time_limit is not None and not (isinstance(time_limit, Real) and float(time_limit) > 0):
+        raise ExtractionError(
+            f"time_limit must be a positive number of seconds, or None, not {time_limit!r}."
+        )
+
+
+def _label_test_words(oracle: Oracle, codes: Sequence[Code]) -> bool:
+    """Label as many as their share of the budget allows, and return whether Ctrl-C came."""
+    try:
+        with oracle.budget.share(time=_TEST_SHARE, queries=_TEST_SHARE):
+            oracle.check_repeatable(codes)
+            oracle.label(codes)
+    except KeyboardInterrupt:
+        if not oracle.answers:
+            raise
+        return True
+    return False
+
+
+def _label_other_words(oracle: Oracle, split: WordSplit, share: float) -> bool:
+    """Label as many as `share` of the budget allows, and return whether Ctrl-C came."""
+    try:
+        with oracle.budget.share(time=share, queries=share):
+            with oracle.budget.share(time=1 / 3, queries=1 / 3):
+                oracle.label(split.validation)
+            oracle.label(split.training)
+    except KeyboardInterrupt:
+        return True
+    return False
+
+
+def _start_job(
+    oracle: Oracle,
+    split: WordSplit,
+    held_out: Sequence[Code],
+    max_states: float,
+    rng: np.random.Generator,
+) -> Job:
+    training, validation = oracle.labelled(split.training), oracle.labelled(split.validation)
+    frontier = Frontier(validation, training, oracle.budget)
+    frontier.offer(_constant(training + validation, len(oracle.codec.letters)))
+    teacher = Teacher(oracle, training.codes, rng, set(split.test))
+    job = Job(teacher, training, validation, held_out, frontier, max_states, list(split.notes))
+    labelled = len(held_out), len(validation), len(training)
+    given = len(split.test), len(split.validation), len(split.training)
+    if labelled != given:
+        parts = zip(labelled, given, ("test", "validation", "training"), strict=True)
+        counts = ", ".join(f"{some:,} of {whole:,} {name}" for some, whole, name in parts)
+        job.notes.append(f"The words were subsampled to fit the budget: {counts} words.")
+    return job
+
+
+def _constant(sample: Sample, num_symbols: int) -> Hypothesis:
+    """One state with the commonest label: the answer if no method gets to run."""
+    commonest = np.bincount(sample.labels, minlength=1).argmax(keepdims=True)
+    return Hypothesis(np.zeros((1, num_symbols), dtype=np.intp), commonest)

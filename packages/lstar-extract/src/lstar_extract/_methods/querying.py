@@ -1,0 +1,129 @@
+"""What the methods that run an active learner have in common."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from .._checks import Exhaustive, GivenWords, Mutations, RandomWp
+from .._checks.exhaustive import depth_within
+from .._codes import Code
+from .._errors import ExtractionError
+from .._hypothesis import Hypothesis
+from .._job import Job
+from .._learners.active import LEARNERS, hypotheses
+from .._learners.passive import LARGEST_PRUNED, PassiveLearner
+from .._sample import Sample
+from .._teacher import Check, Search, Teacher
+
+_SHORT_WORDS = 2000
+# Where nearly all training words have one label the other is rare, and only a deep search finds it.
+_SHORT_WORDS_IF_RARE = 500_000
+_RARE = 0.002
+
+
+@dataclass(frozen=True, kw_only=True)
+class Querying:
+    """The settings of an active learner."""
+
+    learner: str = "lstar"
+    checks: Sequence[Check] | None = None
+    prune: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.learner, str) or self.learner not in LEARNERS:
+            raise ExtractionError(
+                f"Unknown learner {self.learner!r}. Give one of {', '.join(map(repr, LEARNERS))}."
+            )
+        checks = self.checks
+        if checks is None:
+            return
+        if not (isinstance(checks, Sequence) and checks and all(map(_is_check, checks))):
+            raise ExtractionError(
+                f"checks must be a list of equivalence checks, such as [GivenWords(), PAC()], "
+                f"not {checks!r}."
+            )
+        object.__setattr__(self, "checks", tuple(checks))
+
+    def _learn(self, job: Job, teacher: Teacher, defaults: Sequence[Check]) -> None:
+        run = ActiveRun(job, teacher, self.learner, self.checks or defaults)
+        with job.stage("learning", time=0.85 if self.prune else 1.0):
+            run.advance(max(job.max_states, LARGEST_PRUNED) if self.prune else job.max_states)
+        run.conclude()
+        if self.prune:
+            with job.stage("shrinking"):
+                prune_best(job, job.training)
+
+
+def _is_check(check: object) -> bool:
+    return isinstance(check, Check) and not isinstance(check, type)
+
+
+@dataclass(frozen=True)
+class _ValidationWords:
+    """The last check on the model itself: "converged" must not hide a known disagreement."""
+
+    codes: Sequence[Code]
+
+    def start(self, teacher: Teacher) -> Search:
+        return lambda hypothesis: teacher.mismatches(hypothesis, self.codes)
+
+
+class ActiveRun:
+    """An active learner that feeds a job's frontier, and can pause at a size."""
+
+    def __init__(self, job: Job, teacher: Teacher, learner: str, checks: Sequence[Check]) -> None:
+        self._job = job
+        self._checks = checks
+        self._asks_model = teacher is job.teacher
+        last = [_ValidationWords(job.validation.codes)] if self._asks_model else []
+        self._hypotheses: Iterator[Hypothesis] = hypotheses(teacher, learner, [*checks, *last])
+        self._outgrown = False
+        self.latest: Hypothesis | None = None
+        self.passed = False
+
+    def advance(self, size: float) -> None:
+        """Learn until a hypothesis passes every check, or has more than `size` states."""
+        self._outgrown = False
+        for hypothesis in self._hypotheses:
+            self.latest = hypothesis
+            self._job.frontier.offer(hypothesis)
+            if hypothesis.num_states > size and hypothesis.minimal.num_states > size:
+                self._outgrown = True
+                return
+        self.passed = True
+        if self._asks_model and self.latest is not None:
+            self._job.frontier.crown(self.latest)
+
+    def conclude(self) -> None:
+        """Note how the run ended, where the stop reason does not say it all."""
+        if self.latest is None or not (self.passed or self._outgrown):
+            return
+        size, checks = self.latest.minimal.num_states, ", ".join(map(repr, self._checks))
+        subject = "the model" if self._asks_model else "the surrogate"
+        self._job.notes.append(
+            f"The last hypothesis, of size {size:,}, passed these checks on {subject}: {checks}."
+            if self.passed
+            else f"Learning ended at a hypothesis of size {size:,}, too large to be of use: "
+            f"no smaller automaton matches {subject} exactly."
+        )
+
+
+def black_box_checks(job: Job) -> tuple[Check, ...]:
+    """The default chain: words like the user's first, then short words, then every transition."""
+    training = job.training
+    rare = training.minority <= _RARE * len(training)
+    words = min(_SHORT_WORDS_IF_RARE if rare else _SHORT_WORDS, job.budget.queries_left / 2)
+    depth = depth_within(job.num_symbols, words)
+    if (longest := job.teacher.oracle.longest) is not None:
+        depth = min(depth, longest)
+    return GivenWords(), Mutations(), Exhaustive(depth=depth), RandomWp()
+
+
+def passive_learner(job: Job, sample: Sample) -> PassiveLearner:
+    return PassiveLearner(sample, job.num_symbols, job.budget, job.teacher.rng, job.frontier.offer)
+
+
+def prune_best(job: Job, sample: Sample) -> None:
+    """Fill the frontier below the best automaton that is small enough to prune."""
+    if len(sample):
+        start = job.frontier.up_to(LARGEST_PRUNED)[-1]
+        passive_learner(job, sample).prune(start.transitions, job.max_states)

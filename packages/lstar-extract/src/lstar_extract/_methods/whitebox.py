@@ -1,0 +1,37 @@
+"""Weiss, Goldberg and Yahav's method: L* checked against a recurrent model's own states."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from .._checks import GivenWords
+from .._errors import ExtractionError
+from .._job import Job
+from .._partition import PartitionRefinement
+from .._protocols import Stepper
+from .querying import Querying
+
+
+@dataclass(frozen=True, kw_only=True)
+class Whitebox(Querying):
+    """Learn from a recurrent model that is a `Stepper`.
+
+    Attributes:
+        learner: "lstar" or "kv".
+        checks: The chain of equivalence checks; by default `GivenWords`, `PartitionRefinement`.
+        prune: Also shrink the best hypothesis state by state, to fill the frontier below it.
+    """
+
+    name: ClassVar[str] = "whitebox"
+    labelling_share: ClassVar[float] = 0.4
+    tolerance: ClassVar[float] = 0.002
+
+    def check_model(self, model: object) -> None:
+        if not isinstance(model, Stepper):
+            raise ExtractionError(
+                "The method 'whitebox' needs a recurrent model's start_state, step and "
+                f"label_states, which this {type(model).__name__} lacks. Wrap it in a recurrent "
+                "adapter, or use method='auto'."
+            )
+
+    def run(self, job: Job) -> None:
+        self._learn(job, job.teacher, (GivenWords(prefixes=False), PartitionRefinement()))

@@ -1,0 +1,33 @@
+"""Words with the model's labels, packed so that scoring an automaton on them is cheap."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._codes import Code, Ints, Packed
+from ._hypothesis import Hypothesis
+
+
+class Sample:
+    """`labels[i]` is the label id of `codes[i]`."""
+
+    def __init__(self, codes: Sequence[Code], labels: Ints) -> None:
+        self.codes = list(codes)
+        self.labels = labels
+        self.packed = Packed(codes)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __add__(self, other: "Sample") -> "Sample":
+        return Sample(self.codes + other.codes, np.concatenate([self.labels, other.labels]))
+
+    @property
+    def minority(self) -> int:
+        """How many words do not have the commonest label."""
+        return len(self) - int(np.bincount(self.labels, minlength=1).max())
+
+    def wrong(self, hypothesis: Hypothesis) -> NDArray[np.bool_]:
+        """Return, for each word, whether the hypothesis mislabels it."""
+        return np.not_equal(hypothesis.labels(self.packed), self.labels)
