@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 
 def normal(generator: torch.Generator, std: float, *shape: int) -> nn.Parameter:
@@ -29,11 +28,6 @@ class Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return affine(x, self.weight, self.bias)
-
-
-def standardize(x: Tensor) -> Tensor:
-    """Layer normalisation without its gain and shift."""
-    return F.layer_norm(x, x.shape[-1:])
 
 
 class LayerNorm(nn.Module):

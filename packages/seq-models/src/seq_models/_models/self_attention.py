@@ -11,8 +11,10 @@ from seq_models._models.cache import Cache
 from seq_models._models.config import TransformerConfig
 from seq_models._models.layers import LayerNorm, Linear, affine, standardize
 from seq_models._ops.attention import attention, sdpa
+from seq_models._ops.attention.by_token import token_shares
 from seq_models._ops.attention.reference import attention_weights, rotate
-from seq_models._ops.lookup import lookup, select_rows
+from seq_models._ops.lookup import lookup, select_rows, sum_rows
+from seq_models._ops.simd import supports
 
 ROPE_BASE = 10_000.0
 
@@ -41,6 +43,8 @@ class ShortConvolution(nn.Module):
         self.weight = nn.Parameter(uniform * taps**-0.5)  # tap n weighs the row n back
 
     def forward(self, x: Stream, positions: Tensor | None, cache: Cache | None) -> Tensor:
+        if x.tokens is not None and cache is None:
+            return self._of_tokens(x.values, x.tokens, positions)
         rows, back = x.rows(None), self.weight.shape[1] - 1
         past = None if cache is None else cache._get(self, "past")
         padded = F.pad(rows, (0, 0, back, 0)) if past is None else torch.cat([past, rows], dim=2)
@@ -53,6 +57,15 @@ class ShortConvolution(nn.Module):
             earlier = padded[:, :, back - lag : back - lag + length]
             total = total.addcmul(select_rows(earlier, positions), tap)
         return total
+
+    def _of_tokens(self, table: Tensor, tokens: Tensor, positions: Tensor | None) -> Tensor:
+        """Each tap is applied to the table, so that a row is a sum of looked-up rows."""
+        taps, vocab = self.weight.shape[1], table.shape[1]
+        # The extra, zero row is the token before the first.
+        tables = F.pad(self.weight.flip(1)[:, :, None] * table[:, None], (0, 0, 0, 1))
+        windows = F.pad(tokens, (taps - 1, 0), value=vocab).unfold(2, taps, 1)
+        first = torch.arange(taps, device=tokens.device) * (vocab + 1)
+        return sum_rows(tables.flatten(1, 2), select_rows(windows, positions) + first)
 
 
 class Projection(Linear):
@@ -67,9 +80,9 @@ class Projection(Linear):
 class SelfAttention(nn.Module):
     """Layer normalisation, then multi-head attention, for the rows that are asked for."""
 
-    def __init__(self, config: TransformerConfig, index: int, generator: torch.Generator) -> None:
+    def __init__(self, config: TransformerConfig, sites: range, generator: torch.Generator) -> None:
         super().__init__()
-        self.heads, self.index = config.heads, index
+        self.heads, self.sites = config.heads, sites
         self.rope_base = ROPE_BASE if config.position == "rope" else None
         self.norm = LayerNorm(config.width)
         self.query = Projection(config, generator)
@@ -79,16 +92,32 @@ class SelfAttention(nn.Module):
 
     def forward(self, x: Stream, positions: Tensor | None, this: Pass) -> Tensor:
         x = Stream(standardize(x.values), x.tokens)
+        if positions is None and this.is_plain and (out := self._by_token(x)) is not None:
+            return out
         q = self._project(self.query, x, positions, this.cache)
         k = self._project(self.key, x, None, this.cache)
         v = self._project(self.value, x, None, this.cache)
+        if this.weights is not None:
+            this.weights.append(attention_weights(q, k, positions, self.rope_base))
         if this.cache is not None:
             mixed = self._mix_with_past(q, k, v, positions, this.cache)
-        elif this.dropout is not None or this.weights is not None:
-            mixed = self._mix_explicitly(q, k, v, positions, this)
         else:
-            mixed = attention(q, k, v, positions, self.rope_base)
+            mask = this.mask(self.sites, q, positions, columns=k.shape[2])
+            mixed = attention(q, k, v, positions, self.rope_base, mask)
         return affine(mixed.flatten(-2), self.output.weight, self.output.bias)
+
+    def _by_token(self, x: Stream) -> Tensor | None:
+        """The whole layer from tables of V rows, where that applies."""
+        if x.tokens is None or self.key.convolution is not None or not supports(x.values):
+            return None
+        layers = (self.query, self.key, self.value)
+        q, k, v = (self.norm(x.values, layer).unflatten(2, (self.heads, -1)) for layer in layers)
+        shares = token_shares(q, k, x.tokens, self.rope_base)
+        if shares is None:
+            return None
+        output = self.output.weight.unflatten(1, (self.heads, -1))
+        written = (v.transpose(1, 2) @ output).transpose(1, 2)  # by each token, through each head
+        return affine(shares.flatten(3), written.flatten(1, 2), self.output.bias)
 
     def _project(
         self, layer: Projection, x: Stream, positions: Tensor | None, cache: Cache | None
@@ -110,17 +139,6 @@ class SelfAttention(nn.Module):
         rows = new.expand(q.shape[:3]) if positions is None else positions + cache.length
         keys = cache._append(self, "keys", rotate(k, new, self.rope_base))
         values = cache._append(self, "values", v)
+        if not cache.length:
+            return attention(q, k, v, positions, self.rope_base)
         return sdpa.attend(rotate(q, rows, self.rope_base), keys, values, rows)
-
-    def _mix_explicitly(
-        self, q: Tensor, k: Tensor, v: Tensor, positions: Tensor | None, this: Pass
-    ) -> Tensor:
-        weights = attention_weights(q, k, positions, self.rope_base)
-        if this.weights is not None:
-            this.weights.append(weights)
-        first_site = self.index * (self.heads + 1) + 1
-        heads = [
-            this.drop(first_site + head, of_head, positions) @ v[:, :, :, head]
-            for head, of_head in enumerate(weights.unbind(2))
-        ]
-        return torch.stack(heads, dim=3)

@@ -7,8 +7,9 @@ from torch.nn import functional as F
 from seq_models._errors import ModelError
 from seq_models._models.base import Pass, RunModel, generator_of
 from seq_models._models.config import TransformerConfig
-from seq_models._models.layers import LayerNorm, Linear, normal, standardize
+from seq_models._models.layers import LayerNorm, Linear, normal
 from seq_models._models.self_attention import SelfAttention, Stream
+from seq_models._ops.standardize import standardize
 
 _EMBEDDING_STD = 0.02
 
@@ -19,7 +20,9 @@ class Block(nn.Module):
     def __init__(self, config: TransformerConfig, index: int, generator: torch.Generator) -> None:
         super().__init__()
         self.site = index * (config.heads + 1)  # its heads take the dropout sites that follow
-        self.attention = SelfAttention(config, index, generator)
+        self.attention = SelfAttention(
+            config, range(self.site + 1, self.site + 1 + config.heads), generator
+        )
         self.norm = LayerNorm(config.width)
         self.up = Linear(config.width, config.mlp_width, generator)
         self.down = Linear(config.mlp_width, config.width, generator)
@@ -100,5 +103,5 @@ class Transformer(RunModel):
         per_layer = 16 * config.width + 3 * config.mlp_width
         if not training:
             return per_layer + 4 * config.width * config.layers
-        weights = 4 * config.heads * length if config.dropout else 0
+        weights = 4 * config.heads * length if config.dropout and not self.embedding.is_cpu else 0
         return (per_layer + weights) * config.layers

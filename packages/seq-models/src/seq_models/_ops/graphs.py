@@ -12,7 +12,7 @@ _for_graph = ContextVar("for_graph", default=False)
 
 
 def for_graph() -> bool:
-    """Whether the running code will be replayed, so that its launches will cost the host nothing."""
+    """Whether the running code will be replayed, so that its launches cost the host nothing."""
     return _for_graph.get()
 
 
@@ -47,6 +47,9 @@ def capture(
     """Record rehearsed work without running it, sharing the memory of the graph `beside`."""
     graph = torch.cuda.CUDAGraph()
     torch.cuda.synchronize()
+    # Destroying any graph may free its stream's cuBLAS workspace. Dropping the workspaces before
+    # and after a capture, as torch.compile does, gives this graph one inside its own memory.
+    torch._C._cuda_clearCublasWorkspaces()
     torch.cuda.empty_cache()
     # Collecting a dead graph frees device memory, and doing that during a capture ruins it.
     collecting = gc.isenabled()
@@ -60,6 +63,7 @@ def capture(
             finally:
                 graph.capture_end()
     finally:
+        torch._C._cuda_clearCublasWorkspaces()
         if collecting:
             gc.enable()
     return graph

@@ -54,7 +54,7 @@ class Selector:
     _chosen: dict[Hashable, str] = field(default_factory=dict)
 
     def run(self, backends: dict[str, Operator], variant: Variant, *arguments: Any) -> Any:
-        """Call one of `backends`, which are listed in order of preference, or else the reference."""
+        """Call one of `backends`, listed in order of preference, or else the reference."""
         tensors = [x for x in arguments if isinstance(x, Tensor)]
         training = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
         # Sizes within a factor of two share a measurement.
@@ -115,9 +115,10 @@ class Selector:
         if isinstance(failure, ImportError) and (failure.name or "").startswith("triton"):
             _warn_once("triton", "Triton cannot be imported (pip install triton)")
         else:
+            reason = f"{type(failure).__name__}: {failure}"
             _warn_once(
                 f"{self.operator} {name}",
-                f"The {name} backend of {self.operator} failed ({type(failure).__name__}: {failure})",
+                f"The {name} backend of {self.operator} failed ({reason})",
             )
 
 

@@ -14,7 +14,7 @@ _REPEATS = 3
 
 
 def seconds(operator: Operator, arguments: Sequence[Any], *, training: bool) -> float:
-    """The best of a few calls, replayed from a graph if the caller will be; inf if out of memory."""
+    """The best of a few calls, from a graph if the caller will be one; inf if out of memory."""
 
     def work() -> object:
         if training:

@@ -50,7 +50,7 @@ class FusedGroup(Group):
         self._targets = self._upload(data.targets, -1)
         self._cursor = torch.zeros(1, dtype=torch.int64, device=self.device)
         self._plan = self._cursor.new_zeros(2, len(self.log), len(states), lesson.batch_size)
-        self._advance = GraphReplay(self.step, self.device) if replay else self.step
+        self._replay = GraphReplay(self.device, enabled=replay)
 
     def _upload(self, array: NDArray[np.integer], blank: int) -> Tensor:
         """The rows, then a blank one: the row -1 that pads a short batch."""
@@ -63,7 +63,7 @@ class FusedGroup(Group):
         self._plan.copy_(torch.from_numpy(plan))
         self._cursor.zero_()
         for width in widths.tolist():
-            self._advance(width)
+            self._replay(self.step, width)
             yield
 
     def step(self, width: int) -> None:

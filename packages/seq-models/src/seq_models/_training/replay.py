@@ -8,42 +8,46 @@ import torch
 from seq_models._ops import graphs
 from seq_models._ops.backend import note_backend, record_backends
 
+Step = Callable[[int], None]
+
 
 class GraphReplay:
-    """`replay(width)` has exactly the effect of one `step(width)`.
+    """`replay(step, width)` has exactly the effect of one `step(width)`.
 
     The first step of a width runs eagerly, which compiles, checks and chooses its kernels; it is a
     real step, so there is nothing to undo. The second is captured. The step must not wait for the
     device, and may change tensors that outlive it only in place. On the CPU it is simply called.
+
+    Pass the same step every time. It is not kept: a cycle through its owner would hold the graphs'
+    memory until the next garbage collection.
     """
 
-    def __init__(self, step: Callable[[int], None], device: torch.device) -> None:
-        self._step = step
+    def __init__(self, device: torch.device, *, enabled: bool = True) -> None:
         self._device = device
-        self._eager = device.type != "cuda"
+        self._eager = not enabled or device.type != "cuda"
         self._backends: dict[int, dict[str, str]] = {}  # of each rehearsed width
         self._graphs: dict[int, torch.cuda.CUDAGraph] = {}
 
-    def __call__(self, width: int) -> None:
+    def __call__(self, step: Step, width: int) -> None:
         if self._eager:
-            self._step(width)
+            step(width)
             return
         with torch.cuda.device(self._device):
             if width not in self._backends:
-                self._rehearse(width)
-            elif width in self._graphs or self._capture(width):
+                self._rehearse(step, width)
+            elif width in self._graphs or self._capture(step, width):
                 self._graphs[width].replay()
                 for operator, name in self._backends[width].items():
                     note_backend(operator, name)
                 note_backend("step", "cuda-graph")
             else:
                 note_backend("step", "eager")
-                self._step(width)
+                step(width)
 
-    def _rehearse(self, width: int) -> None:
+    def _rehearse(self, step: Step, width: int) -> None:
         self._make_room(width)
         with graphs.rehearsal(), record_backends() as used:
-            self._step(width)
+            step(width)
         self._backends[width] = used
 
     def _make_room(self, width: int) -> None:
@@ -53,11 +57,11 @@ class GraphReplay:
             torch.cuda.synchronize()
             self._graphs.clear()
 
-    def _capture(self, width: int) -> bool:
+    def _capture(self, step: Step, width: int) -> bool:
         self._make_room(width)
         beside = next(iter(self._graphs.values()), None)
         try:
-            self._graphs[width] = graphs.capture(lambda: self._step(width), beside)
+            self._graphs[width] = graphs.capture(lambda: step(width), beside)
         except torch.OutOfMemoryError:
             raise
         except RuntimeError as error:

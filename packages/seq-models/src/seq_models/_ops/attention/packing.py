@@ -11,7 +11,7 @@ import triton.language as tl
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-_ROWS = 64
+_ROWS = 32
 
 
 @triton.jit(do_not_specialize=range(15))

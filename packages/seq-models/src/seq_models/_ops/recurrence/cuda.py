@@ -7,7 +7,7 @@ from torch import Tensor
 
 from seq_models._ops.parity import Operator, disagreement, normal
 from seq_models._ops.recurrence import cudnn, reference
-from seq_models._ops.recurrence.tiling import WIDTHS, padded_width, resident
+from seq_models._ops.recurrence.tiling import WIDTHS, resident
 from seq_models._ops.selection import KERNEL_DTYPES, Selector, Variant, working_dtype
 
 # A larger table's one-hot rows would outweigh the rows that they pick.
@@ -33,7 +33,7 @@ def backends(variant: Variant) -> dict[str, Operator]:
     found: dict[str, Operator] = {}
     if variant.dtype in KERNEL_DTYPES and variant.size <= WIDTHS[-1]:
         found["triton"] = partial(_triton, stepped=False)
-        if not resident(variant.gates, padded_width(variant.size), variant.dtype):
+        if not resident(variant):
             found["triton-stepped"] = partial(_triton, stepped=True)
     return found | {"cudnn": cudnn.recurrence}
 

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from seq_models._ops.lookup import lookup
 from seq_models._ops.recurrence import kernels
 from seq_models._ops.recurrence.tiling import padded_width, tiling
+from seq_models._ops.selection import Variant
 
 
 def _launch(
@@ -18,7 +19,8 @@ def _launch(
     """Walk the whole sequence. The first tensor is [R, B, T, :], the third [R, B, T + 1, width]."""
     runs, batch, steps, _ = tensors[0].shape
     width = tensors[2].shape[3]
-    plan = tiling(gates, width, tensors[0].dtype, stepped=stepped, backward=backward)
+    variant = Variant(tensors[0].device, tensors[0].dtype, width, gates)
+    plan = tiling(variant, stepped=stepped, backward=backward)
     grid = (runs * -(-batch // plan.ROWS), width // plan.UNITS)
     launch, constants = (kernels.backward if backward else kernels.forward)[grid], plan._asdict()
     spans = [(t, t + 1) for t in range(steps)] if stepped else [(0, steps)]

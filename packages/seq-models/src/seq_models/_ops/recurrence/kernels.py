@@ -4,6 +4,7 @@ A program owns ROWS sequences of one run and UNITS of their WIDTH hidden units, 
 first..last-1. It waits for no other program, so a launch of several steps needs UNITS == WIDTH.
 With RESIDENT the weights and the state stay on the chip. Otherwise the weights stream past, DEPTH
 columns at a time, and the state goes through global memory behind a block barrier.
+STAGES is the depth of the pipeline that fetches the innermost loop's operands.
 
 With N sequences of T steps, all contiguous:
     inputs, gates, d_inputs  [N, T, GATES * WIDTH]
@@ -34,7 +35,7 @@ def _place(batch, ROWS: tl.constexpr, UNITS: tl.constexpr):
 def forward(
     inputs, weights, hidden, cells, gates, batch, steps, first, last, keep,
     GATES: tl.constexpr, WIDTH: tl.constexpr, ROWS: tl.constexpr, UNITS: tl.constexpr,
-    DEPTH: tl.constexpr, RESIDENT: tl.constexpr,
+    DEPTH: tl.constexpr, RESIDENT: tl.constexpr, STAGES: tl.constexpr,
 ):  # fmt: skip
     """Weights are [R, GATES * WIDTH, WIDTH]. With keep = 0, no gates and one cell are stored."""
     run, sequence, live, unit = _place(batch, ROWS, UNITS)
@@ -57,7 +58,7 @@ def forward(
             w_o = tl.load(weights + 3 * SQUARE)
 
     # Loads may run ahead of their step only when the loop reads nothing that it writes.
-    for step in tl.range(first, last, num_stages=3 if RESIDENT else 1):
+    for step in tl.range(first, last, num_stages=STAGES if RESIDENT else 1):
         t = tl.cast(step, tl.int64)
         at = t * (GATES * WIDTH)
         i = tl.load(inputs + at, live, 0.0).to(tl.float32)
@@ -75,7 +76,7 @@ def forward(
             # Summing from zero lets the loads above arrive while the weights stream.
             s_i = tl.zeros((ROWS, UNITS), tl.float32)
             s_f, s_g, s_o = s_i, s_i, s_i
-            for k in range(0, WIDTH, DEPTH):
+            for k in tl.range(0, WIDTH, DEPTH, num_stages=STAGES):
                 part = tl.load(hidden + t * WIDTH + k + depth[None, :], live, 0.0)
                 s_i = product(part, tl.load(weights + k), s_i)
                 if GATES == 4:
@@ -107,7 +108,7 @@ def forward(
 def backward(
     d_hidden, weights, hidden, cells, gates, d_inputs, d_cell, batch, steps, first, last,
     GATES: tl.constexpr, WIDTH: tl.constexpr, ROWS: tl.constexpr, UNITS: tl.constexpr,
-    DEPTH: tl.constexpr, RESIDENT: tl.constexpr,
+    DEPTH: tl.constexpr, RESIDENT: tl.constexpr, STAGES: tl.constexpr,
 ):  # fmt: skip
     """Weights are transposed, [R, WIDTH, GATES * WIDTH]; d_hidden is [N, T, WIDTH].
 
@@ -136,7 +137,7 @@ def backward(
             w_g = tl.load(weights + 2 * WIDTH)
             w_o = tl.load(weights + 3 * WIDTH)
 
-    for done in tl.range(0, last - first, num_stages=3 if RESIDENT else 1):
+    for done in tl.range(0, last - first, num_stages=STAGES if RESIDENT else 1):
         t = tl.cast(last - 1 - done, tl.int64)
         at = t * FAN
         d_h = tl.load(d_hidden + t * WIDTH, live, 0.0).to(tl.float32)
@@ -151,7 +152,7 @@ def backward(
         if not RESIDENT:
             carried = tl.zeros((ROWS, UNITS), tl.float32)
             followed = live & (t + 1 < steps)
-            for k in range(0, FAN, DEPTH):
+            for k in tl.range(0, FAN, DEPTH, num_stages=STAGES):
                 part = tl.load(d_inputs + at + FAN + k + depth[None, :], followed, 0.0)
                 carried = product(part, tl.load(weights + k), carried)
         d_h += carried

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import torch
 
-WIDTHS = (32, 64, 128, 256)
+from seq_models._ops.selection import Variant
 
-# Half of a multiprocessor's registers.
-_RESIDENT_BYTES = 128 * 1024
+WIDTHS = (32, 64, 128, 256)
+_KIB = 1024
 
 
 class Tiling(NamedTuple):
-    """The compile-time constants of `kernels.forward` or `kernels.backward`."""
+    """The compile-time constants and launch options of a recurrence kernel."""
 
     GATES: int
     WIDTH: int
@@ -19,7 +19,15 @@ class Tiling(NamedTuple):
     UNITS: int
     DEPTH: int
     RESIDENT: bool
+    STAGES: int
     num_warps: int
+
+
+def shared_memory(device: torch.device) -> int:
+    """The bytes that one program may use. Triton's interpreter is given an H100's."""
+    if device.type != "cuda":
+        return 227 * _KIB
+    return int(torch.cuda.get_device_properties(device).shared_memory_per_block_optin)
 
 
 def padded_width(hidden: int) -> int:
@@ -27,27 +35,33 @@ def padded_width(hidden: int) -> int:
     return next(width for width in WIDTHS if width >= hidden)
 
 
-def resident(gates: int, width: int, dtype: torch.dtype) -> bool:
-    """Whether a run's recurrent weights can stay in registers."""
-    return gates * width * width * _register_bytes(dtype) <= _RESIDENT_BYTES
+def resident(variant: Variant) -> bool:
+    """Whether a run's recurrent weights can stay in shared memory, beside one step's tiles."""
+    return _spare_bytes(variant) >= 32 * _KIB
 
 
-def tiling(gates: int, width: int, dtype: torch.dtype, *, stepped: bool, backward: bool) -> Tiling:
+def tiling(variant: Variant, *, stepped: bool, backward: bool) -> Tiling:
     """One launch for the whole sequence or, if `stepped`, one for each step.
 
     Weights that are not resident are read again at every step. In one launch a single
-    multiprocessor reads all of a run's; launches of one step spread that over width / 32 of them.
+    multiprocessor reads all of a run's; launches of one step spread that over width / 64 of them.
     """
-    if stepped:
-        rows, units, warps, tile_bytes = 32, 32, 4, 16 * 1024
-    elif resident(gates, width, dtype):
-        return Tiling(gates, width, 16, width, width, True, 4 if width == 32 else 8)
-    else:
-        rows, units, warps, tile_bytes = 16, width, 8, 32 * 1024
+    gates, width = variant.gates, padded_width(variant.size)
+    if resident(variant):
+        stages = 3 if _spare_bytes(variant) >= 80 * _KIB else 1
+        return Tiling(gates, width, 16, width, width, True, stages, 4 if width == 32 else 8)
+    # With fewer rows than units, Triton gives each warp its own units and repeats no product.
+    rows, units, tile_bytes = (32, 64, 32 * _KIB) if stepped else (16, width, 64 * _KIB)
     columns = units if backward else units * gates
-    depth = tile_bytes // (columns * _register_bytes(dtype))
-    return Tiling(gates, width, rows, units, min(max(depth, 16), 128), False, warps)
+    depth = min(max(tile_bytes // (columns * _operand_bytes(variant)), 16), 128)
+    stages = 2 + (shared_memory(variant.device) >= 160 * _KIB) + stepped
+    return Tiling(gates, width, rows, units, depth, False, stages, 8)
 
 
-def _register_bytes(dtype: torch.dtype) -> int:
-    return 8 if dtype == torch.float32 else 2  # a float32 operand is held as two TF32 parts
+def _operand_bytes(variant: Variant) -> int:
+    return 8 if variant.dtype == torch.float32 else 2  # float32 is held as two TF32 parts
+
+
+def _spare_bytes(variant: Variant) -> int:
+    weights = variant.gates * padded_width(variant.size) ** 2 * _operand_bytes(variant)
+    return shared_memory(variant.device) - weights

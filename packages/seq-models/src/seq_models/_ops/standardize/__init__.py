@@ -1,0 +1,10 @@
+"""Layer normalisation without its gain and shift."""
+
+from torch import Tensor
+
+from seq_models._ops.standardize import cuda, reference
+
+
+def standardize(x: Tensor) -> Tensor:
+    """`reference.standardize`, on the fastest path for this tensor."""
+    return (cuda if x.is_cuda else reference).standardize(x)
