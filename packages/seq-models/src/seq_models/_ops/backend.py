@@ -1,7 +1,7 @@
 """The record of which backend ran each operator."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 # Shared by all threads, because a training's operators may run on worker threads.
@@ -26,5 +26,11 @@ def note_backend(operator: str, name: str) -> None:
     """Tell every open record that this backend ran."""
     with _lock:
         for used in _records.values():
-            names = f"{used.get(operator, name)}+{name}".split("+")
-            used[operator] = "+".join(sorted(set(names)))
+            merge_backends(used, {operator: name})
+
+
+def merge_backends(record: dict[str, str], used: Mapping[str, str]) -> None:
+    """Add one record to another."""
+    for operator, names in used.items():
+        known = f"{record.get(operator, names)}+{names}".split("+")
+        record[operator] = "+".join(sorted(set(known)))
