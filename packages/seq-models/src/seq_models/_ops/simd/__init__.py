@@ -1,0 +1,64 @@
+"""What the CPU kernels are made of: explicit vectors for numba, and a matrix product on them.
+
+numba keys its cache on the file of a kernel alone. After changing this folder, delete the
+`*.nbi` files under `_ops`.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Floats = NDArray[np.float32]
+Indices = NDArray[np.int64]
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compiled at first use, kept on disk, and run without the GIL."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # no folder is writable
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def part(function: Function) -> Function:
+    """A piece of kernels, which Python never calls."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def supports(*tensors: Tensor) -> bool:
+    """Whether the kernels apply: eager float32 on the CPU, outside torch.func's transforms."""
+    return (
+        not torch.compiler.is_compiling()
+        and not torch._C._are_functorch_transforms_active()
+        and torch._C._get_tracing_state() is None
+        and not torch.is_autocast_enabled("cpu")
+        and all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in tensors)
+    )
+
+
+def array(tensor: Tensor) -> NDArray[Any]:
+    """The tensor's values in C order, shared where they already are."""
+    return tensor.detach().contiguous().numpy()
+
+
+def empty(*shape: int) -> Floats:
+    """An array that starts on a cache line, in huge pages if it is large."""
+    count = int(np.prod(shape))
+    room = np.empty(count + 16, np.float32)
+    start = -room.ctypes.data % 64 // 4
+    return room[start : start + count].reshape(shape)
+
+
+def zeros(*shape: int) -> Floats:
+    """`empty`, filled with zeros."""
+    values = empty(*shape)
+    values.fill(0)
+    return values
