@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from seq_models._errors import ModelError, require_count
 from seq_models._models.cache import Cache
 from seq_models._models.config import ModelConfig
-from seq_models._models.dropout import Dropout
+from seq_models._ops.dropout import Dropout, Mask
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,22 @@ class Pass:
         """A pass with the model's dropout, drawn from a key [R, B] for each sample."""
         return cls(Dropout(model.config.dropout, keys) if model.config.dropout else None)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether nothing needs the attention weights one by one."""
+        return self.dropout is None and self.cache is None and self.weights is None
+
+    def mask(self, sites: range, x: Tensor, positions: Tensor | None, columns: int) -> Mask | None:
+        """The dropout, if any, of these sites for the rows x [R, B, Q, ...] at these positions."""
+        if self.dropout is None:
+            return None
+        rows = torch.arange(x.shape[2], device=x.device) if positions is None else positions
+        return self.dropout.mask(sites, rows, columns)
+
     def drop(self, site: int, x: Tensor, positions: Tensor | None) -> Tensor:
         """Dropout, if this pass has any, on the rows x [R, B, Q, C] at these positions."""
-        return x if self.dropout is None else self.dropout.site(site)(x, positions)
+        mask = self.mask(range(site, site + 1), x, positions, x.shape[3])
+        return x if mask is None else mask(x[:, :, None]).squeeze(2)
 
 
 def generator_of(seed: int) -> torch.Generator:
@@ -56,7 +69,9 @@ class RunModel(nn.Module):
         """
         rows = self._checked(tokens, positions)
         dropout = None
-        if self.training and self.config.dropout:
+        if cache is not None:
+            cache._claim(self, len(tokens))
+        elif self.training and self.config.dropout:
             keys = torch.randint(2**31, (1, len(tokens)), device=tokens.device)
             dropout = Dropout(self.config.dropout, keys)
         with torch.set_grad_enabled(torch.is_grad_enabled() and cache is None):

@@ -2,13 +2,15 @@
 
 from torch import Tensor
 
+from seq_models._errors import ModelError
+
 
 class Cache:
     """Lets a built-in model read a sequence in pieces: `model(piece, cache=cache)`.
 
     Start each batch with a new `Cache()`. A recurrent model keeps its last state, so a token
     costs O(1). A transformer keeps its keys and values, so a token costs O(T). For inference:
-    no gradient flows through it.
+    there is no dropout and no gradient.
 
     Attributes:
         length: how many tokens of each row have been read.
@@ -16,7 +18,13 @@ class Cache:
 
     def __init__(self) -> None:
         self.length = 0
+        self._user: tuple[object, int] | None = None
         self._kept: dict[tuple[object, str], Tensor] = {}
+
+    def _claim(self, model: object, rows: int) -> None:
+        if self.length and self._user != (model, rows):
+            raise ModelError("This cache is of another model or batch size. Start a new Cache().")
+        self._user = (model, rows)
 
     def _get(self, layer: object, name: str) -> Tensor | None:
         return self._kept.get((layer, name))

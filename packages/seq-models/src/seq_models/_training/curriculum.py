@@ -99,7 +99,7 @@ class Lesson:
         return math.ceil(len(self.train) / self.batch_size)
 
     def draw(self, seed: int, epoch: int) -> NDArray[np.int64]:
-        """A run's epoch, [2, steps, B]: the rows (-1 pads the last batch) and their dropout keys."""
+        """A run's epoch, [2, steps, B]: its rows (-1 pads the last batch) and dropout keys."""
         generator = np.random.default_rng([self.index, epoch, seed])
         plan = np.full((2, self.steps_per_epoch * self.batch_size), -1, np.int64)
         plan[0, : len(self.train)] = generator.permutation(len(self.train))

@@ -2,13 +2,25 @@
 
 from torch import Tensor
 
-from seq_models._ops.attention import cuda, sdpa
+from seq_models._ops.attention import cpu, cuda, reference, sdpa
+from seq_models._ops.backend import note_backend
+from seq_models._ops.dropout import Mask
+from seq_models._ops.simd import supports
 
 
 def attention(
-    q: Tensor, k: Tensor, v: Tensor, positions: Tensor | None, rope_base: float | None
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    positions: Tensor | None,
+    rope_base: float | None,
+    mask: Mask | None = None,
 ) -> Tensor:
-    """`reference.attention`, on the fastest path for these tensors."""
-    if q.is_cuda:
-        return cuda.attention(q, k, v, positions, rope_base)
-    return sdpa.attention(q, k, v, positions, rope_base)
+    """`reference.attention`, on the fastest path for these tensors. A mask drops weights."""
+    if supports(q, k, v):
+        return cpu.attention(q, k, v, positions, rope_base, mask)
+    if mask is not None:
+        note_backend("attention", "reference")
+        weights = mask(reference.attention_weights(q, k, positions, rope_base))
+        return (weights.to(v.dtype) @ v.transpose(2, 3)).transpose(2, 3)
+    return (cuda if q.is_cuda else sdpa).attention(q, k, v, positions, rope_base)

@@ -2,13 +2,16 @@
 
 from torch import Tensor
 
-from seq_models._ops.recurrence import cuda, reference
+from seq_models._ops.recurrence import cpu, cuda, reference
+from seq_models._ops.simd import supports
 
 
 def recurrence(
     inputs: Tensor, tokens: Tensor | None, weight: Tensor, hidden: Tensor, cell: Tensor | None
 ) -> tuple[Tensor, Tensor, Tensor | None]:
     """`reference.recurrence`, on the fastest path for these tensors."""
+    if supports(inputs, weight, hidden):
+        return cpu.recurrence(inputs, tokens, weight, hidden, cell)
     if inputs.is_cuda:
         return cuda.recurrence(inputs, tokens, weight, hidden, cell)
     return reference.recurrence(inputs, tokens, weight, hidden, cell)

@@ -1,0 +1,134 @@
+"""The recurrence of one run on one core. H is a multiple of 16, and G H is written N.
+
+Weights come in panels of 16 columns, which stay in the first cache while all rows use them.
+"""
+
+from seq_models._ops.simd import Floats, Indices, kernel, part
+from seq_models._ops.simd.functions import flush, sigmoid, tanh
+from seq_models._ops.simd.product import product
+from seq_models._ops.simd.vectors import LANES, Pointer, at, fma, load, splat, store
+
+
+@part
+def _add_product(
+    out: Pointer, out_row: int, x: Pointer, x_row: int, rows: int, panels: Floats, turn: int
+) -> None:
+    """out += x @ panels. Odd turns go backwards, and so start on what is still in the cache."""
+    count, depth, _ = panels.shape
+    for n in range(count):
+        panel = count - 1 - n if turn & 1 else n
+        target = (at(out, panel * LANES), out_row)
+        right = (at(panels, panel * depth * LANES), LANES)
+        product(target, (x, x_row, 1), right, rows, depth, target)
+
+
+@part
+def _lstm_step(gates: Pointer, before: Pointer, cell: Pointer, hidden: Pointer, width: int) -> None:
+    """One row. The gates are replaced by their activations."""
+    for j in range(0, width, LANES):
+        i, f = sigmoid(load(gates, j)), sigmoid(load(gates, width + j))
+        g, o = tanh(load(gates, 2 * width + j)), sigmoid(load(gates, 3 * width + j))
+        c = flush(fma(f, load(before, j), i * g))
+        store(gates, j, i)
+        store(gates, width + j, f)
+        store(gates, 2 * width + j, g)
+        store(gates, 3 * width + j, o)
+        store(cell, j, c)
+        store(hidden, j, o * tanh(c))
+
+
+@kernel
+def forward(
+    table: Floats, index: Indices, panels: Floats, hidden: Floats, cells: Floats, gates: Floats
+) -> None:
+    """Fill hidden [T + 1, B, H] from its first entry, and for the LSTM cells and gates.
+
+    The inputs are rows index [B, T] of table [V, N]; panels is [N / 16, H, 16]. cells [., B, H] and
+    gates [., B, N] are rings: as long as the sequence for a backward pass, else of length 1.
+    """
+    (batch, length), width, wide = index.shape, hidden.shape[2], table.shape[1]
+    for t in range(length):
+        now = at(gates, t % len(gates) * batch * wide)
+        for b in range(batch):
+            for j in range(0, wide, LANES):
+                store(now, b * wide + j, load(table, index[b, t] * wide + j))
+        _add_product(now, wide, at(hidden, t * batch * width), width, batch, panels, t)
+        for b in range(batch):
+            row, out = at(now, b * wide), at(hidden, ((t + 1) * batch + b) * width)
+            if wide == width:
+                for j in range(0, width, LANES):
+                    store(out, j, tanh(load(row, j)))
+            else:
+                before = at(cells, (t % len(cells) * batch + b) * width)
+                after = at(cells, ((t + 1) % len(cells) * batch + b) * width)
+                _lstm_step(row, before, after, out, width)
+
+
+@part
+def _lstm_step_back(
+    gates: Pointer, before: Pointer, cell: Pointer, d: tuple[Pointer, Pointer, Pointer], width: int
+) -> None:
+    """One row: from the gradients of hidden and cell, those of the gates and the earlier cell."""
+    d_hidden, d_cell, d_gates = d
+    one = splat(1.0)
+    for j in range(0, width, LANES):
+        i, f = load(gates, j), load(gates, width + j)
+        g, o = load(gates, 2 * width + j), load(gates, 3 * width + j)
+        dh, squashed = load(d_hidden, j), tanh(load(cell, j))
+        dc = flush(fma(dh * o, one - squashed * squashed, load(d_cell, j)))
+        store(d_gates, j, flush(dc * g * i * (one - i)))
+        store(d_gates, width + j, flush(dc * load(before, j) * f * (one - f)))
+        store(d_gates, 2 * width + j, flush(dc * i * (one - g * g)))
+        store(d_gates, 3 * width + j, flush(dh * squashed * o * (one - o)))
+        store(d_cell, j, dc * f)
+
+
+@kernel
+def backward(
+    saved: tuple[Indices, Floats, Floats, Floats],
+    panels: Floats,
+    d_outputs: Floats,
+    gradients: tuple[Floats, Floats, Floats, Floats],
+    scratch: tuple[Floats, Floats],
+) -> None:
+    """Go back through what `forward` saved, given d_outputs [B, T, H] and panels [H / 16, N, 16].
+
+    d_table [V, N] and d_panels [N / 16, H, 16] are added to. d_hidden and d_cell [B, H] go in as the
+    last state's gradient and come out as the first's. The scratch, [S B, N + 16] and [H, S B],
+    gathers S steps for each update of d_panels.
+    """
+    index, hidden, cells, gates = saved
+    d_table, d_panels, d_hidden, d_cell = gradients
+    d_gates, earlier = scratch
+    (batch, length), width, wide = index.shape, hidden.shape[2], d_table.shape[1]
+    room, pitch = d_gates.shape
+    held = 0
+    for t in range(length - 1, -1, -1):
+        for b in range(batch):
+            row = t * batch + b
+            dh, d_row = at(d_hidden, b * width), at(d_gates, (held + b) * pitch)
+            for j in range(0, width, LANES):
+                store(dh, j, load(dh, j) + load(d_outputs, (b * length + t) * width + j))
+            if wide == width:
+                for j in range(0, width, LANES):
+                    h = load(hidden, (row + batch) * width + j)
+                    store(d_row, j, flush(load(dh, j) * (splat(1.0) - h * h)))
+            else:
+                before, after = at(cells, row * width), at(cells, (row + batch) * width)
+                d = (dh, at(d_cell, b * width), d_row)
+                _lstm_step_back(at(gates, row * wide), before, after, d, width)
+            total = at(d_table, index[b, t] * wide)
+            for j in range(0, wide, LANES):
+                store(total, j, load(total, j) + load(d_row, j))
+            for j in range(0, width, LANES):
+                store(dh, j, splat(0.0))
+            for j in range(width):
+                earlier[j, held + b] = hidden[t, b, j]
+        _add_product(at(d_hidden, 0), width, at(d_gates, held * pitch), pitch, batch, panels, t)
+        held += batch
+        if held == room or t == 0:
+            for panel in range(wide // LANES):
+                target = (at(d_panels, panel * width * LANES), LANES)
+                right = (at(d_gates, panel * LANES), pitch)
+                product(target, (at(earlier, 0), room, 1), right, width, held, target)
+            held = 0
