@@ -1,7 +1,7 @@
 """Where one run stands between two epochs."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -39,12 +39,6 @@ class RunState:
     def steps_left(self, lessons: Sequence[Lesson]) -> int:
         most = sum(lesson.max_epochs * lesson.steps_per_epoch for lesson in lessons[self.stage :])
         return 0 if self.failure else most - self.steps
-
-    def note_backends(self, used: Mapping[str, str]) -> None:
-        """Add to the record, which may span machines."""
-        for operator, names in used.items():
-            known = f"{self.backend.get(operator, names)}+{names}".split("+")
-            self.backend[operator] = "+".join(sorted(set(known)))
 
     def end_epoch(self, lesson: Lesson, curves: NDArray[np.float32]) -> None:
         """Take in an epoch's losses and accuracies [2, steps], cut short if it diverged."""

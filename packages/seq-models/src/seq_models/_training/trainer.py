@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from seq_models._errors import ModelError, require_choice, require_count
-from seq_models._ops.backend import record_backends
+from seq_models._ops.backend import merge_backends, record_backends
 from seq_models._training.curriculum import Lesson, Run, Stage
 from seq_models._training.group import Group
 from seq_models._training.grouping import start, teams
@@ -103,7 +103,7 @@ class _Trainer:
             with record_backends() as used:
                 curves = group.epoch(lambda: self._report(len(group.states)))
             for state, of_run in zip(group.states, curves, strict=True):
-                state.note_backends(used)
+                merge_backends(state.backend, used)
                 state.end_epoch(group.lesson, of_run)
                 self.checkpoints.store(state)
             self._recount()
