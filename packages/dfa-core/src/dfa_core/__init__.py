@@ -4,15 +4,24 @@ from ._complexity import Complexity
 from ._dfa import DFA
 from ._errors import AutomatonError
 from ._files.atomic import atomic_write
+from ._files.automata import draw, load, save
 from ._moore import MooreMachine
+from ._nfa import NFA
+from ._pictures.render import can_draw, to_svg
+from ._tables.demonstration_length import shortest_demonstration_length
 from ._tables.sampling import random_tables, random_walks
 from ._tables.solver import Recovery, recover_tables, solve
 from ._tables.trajectories import Trajectories
 from ._transition_system import TransitionSystem
 from ._types import Label, Word
+from ._word_lists.load import load_words
+
+Automaton = DFA | MooreMachine
 
 __all__ = [
     "DFA",
+    "NFA",
+    "Automaton",
     "AutomatonError",
     "Complexity",
     "Label",
@@ -22,8 +31,15 @@ __all__ = [
     "TransitionSystem",
     "Word",
     "atomic_write",
+    "can_draw",
+    "draw",
+    "load",
+    "load_words",
     "random_tables",
     "random_walks",
     "recover_tables",
+    "save",
+    "shortest_demonstration_length",
     "solve",
+    "to_svg",
 ]

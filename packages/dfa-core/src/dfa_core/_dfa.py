@@ -9,15 +9,27 @@ from typing import final
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._algorithms.closures import Acceptor, concatenation, reversal, star
 from ._algorithms.components import strong_components
 from ._algorithms.counting import RankedWords, count_words
+from ._algorithms.prefix_tree import prefix_tree
 from ._algorithms.product import product
 from ._algorithms.search import breadth_first
 from ._errors import AutomatonError, brief, generator, state_mask, whole_number
 from ._limits import SYMBOLS_RETURNED
 from ._machine import Machine
+from ._pictures.diagram import Diagram
+from ._regex.build import regex_acceptor
+from ._regex.eliminate import acceptor_regex
 from ._types import Ints, Mask, Seed, Word, WordLike
-from ._words import decode_rows, merge_alphabets
+from ._words import (
+    check_alphabet,
+    decode_rows,
+    encode_batch,
+    merge_alphabets,
+    symbols_in,
+    word_list,
+)
 
 _WORDS_AT_ONCE = 1024
 
@@ -53,6 +65,29 @@ class DFA(Machine):
         self._mask = state_mask(accepting, "accepting", self.num_states)
         self._codes = self._mask.view(np.int8)
 
+    @staticmethod
+    def from_regex(pattern: str, alphabet: Iterable[str] | None = None) -> DFA:
+        """The minimal DFA of the words that `re.fullmatch(pattern, word)` matches.
+
+        `.` and negated sets range over the alphabet, by default the characters that the pattern
+        names. A group or alternative that spells a longer symbol, as `(good)`, is that symbol.
+
+        Raises:
+            AutomatonError: The pattern is malformed, is not regular, names a symbol outside the
+                alphabet or passes a limit.
+        """
+        given = None if alphabet is None else check_alphabet(alphabet)
+        symbols, acceptor = regex_acceptor(pattern, given)
+        return DFA(symbols, *acceptor).minimize()
+
+    @staticmethod
+    def from_words(words: Iterable[WordLike], alphabet: Iterable[str] | None = None) -> DFA:
+        """The minimal DFA of exactly these words, by default over their symbols, sorted."""
+        batch = word_list(words)
+        symbols = check_alphabet(symbols_in(batch) if alphabet is None else alphabet)
+        encoded = encode_batch(batch, {symbol: column for column, symbol in enumerate(symbols)})
+        return DFA(symbols, *prefix_tree(*encoded, len(symbols))).minimize()
+
     @cached_property
     def _accepting(self) -> tuple[int, ...]:
         return tuple(np.flatnonzero(self._mask).tolist())
@@ -85,11 +120,10 @@ class DFA(Machine):
 
     def is_finite(self) -> bool:
         """Whether finitely many words are accepted."""
-        minimal = self.minimize()
-        table, numbers = minimal._table, strong_components(minimal._table)
-        on_cycle = (numbers[table] == numbers[:, None]).any(axis=1)
-        dead = (table == np.arange(len(table))[:, None]).all(axis=1) & ~minimal._mask
-        return not (on_cycle & ~dead).any()
+        minimal = self._minimal()
+        numbers = strong_components(minimal.table)
+        on_cycle = (numbers[minimal.table] == numbers[:, None]).any(axis=1)
+        return not (on_cycle & minimal.live()).any()
 
     def count_words(self, length: int) -> int:
         """The exact number of accepted words of this length."""
@@ -122,6 +156,27 @@ class DFA(Machine):
         ranks = ranked.random_ranks(count, distinct, generator(seed))
         return decode_rows(ranked.at(ranks), self._alphabet)
 
+    def to_regex(self) -> str:
+        """A Python regex for the language, which depends on nothing but language and alphabet.
+
+        A symbol of several characters is written as a group, and the empty language as
+        `[^\\s\\S]`. Raises if the regex would pass the limits on length or nesting.
+        """
+        return acceptor_regex(self._minimal(), self._alphabet)
+
+    def concatenate(self, other: DFA) -> DFA:
+        """The minimal DFA of a word of this language followed by one of the other's."""
+        a, b = self._aligned(other)
+        return DFA(a._alphabet, *concatenation(a._minimal(), b._minimal())).minimize()
+
+    def star(self) -> DFA:
+        """The minimal DFA of any number of this language's words, end to end."""
+        return DFA(self._alphabet, *star(self._minimal())).minimize()
+
+    def reverse(self) -> DFA:
+        """The minimal DFA of this language's words read backwards."""
+        return DFA(self._alphabet, *reversal(self._minimal())).minimize()
+
     def __and__(self, other: DFA) -> DFA:
         return self._combine(other, np.logical_and)
 
@@ -150,6 +205,14 @@ class DFA(Machine):
         a, b = self._aligned(other)
         table, lefts, rights = product(a._table, b._table, (a._start, b._start))
         return DFA(a._alphabet, table, accept(a._mask[lefts], b._mask[rights]))
+
+    def _minimal(self) -> Acceptor:
+        minimal = self.minimize()
+        return Acceptor(minimal._table, minimal._mask)
+
+    def _diagram(self, hide_dead: bool) -> Diagram:
+        diagram = Diagram(range(self.num_states), self._edges(), [self._start], self._accepting)
+        return self._hide_dead(diagram, False) if hide_dead else diagram
 
     def _ranked(self, length: int) -> RankedWords:
         return RankedWords(self._table, self._mask, self._start, whole_number(length, "length"))

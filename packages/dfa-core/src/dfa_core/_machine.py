@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Self
 
@@ -11,16 +11,17 @@ from numpy.typing import ArrayLike
 
 from ._algorithms.minimize import minimal_table
 from ._algorithms.running import final_states
-from ._algorithms.search import breadth_first
+from ._algorithms.search import breadth_first, distances_to
 from ._algorithms.separation import characterising_set, separating_word
 from ._errors import AutomatonError, brief, state_number
 from ._limits import SYMBOLS_RETURNED
+from ._pictures.diagram import Diagram, Edge
 from ._table import Table
 from ._types import Ints, Label, Word, WordLike
 from ._words import check_alphabet, decode, encode_batch, merge_alphabets, sorted_columns
 
 
-class Machine(Table, ABC):
+class Machine(Table):
     # State s outputs _values[_codes[s]]; the values are distinct.
     _codes: Ints
     _values: tuple[Label, ...]
@@ -126,3 +127,11 @@ class Machine(Table, ABC):
 
     def _reducible(self) -> bool:
         return self.minimize().num_states < self.num_states
+
+    def _hide_dead(self, diagram: Diagram, dead_label: Label) -> Diagram:
+        alive = np.array([value is not dead_label for value in self._values])[self._codes]
+        distances = distances_to(self._table, np.flatnonzero(alive))
+        return diagram.without(set(np.flatnonzero(distances < 0).tolist()))
+
+    def _edges_taken(self, word: WordLike) -> set[Edge]:
+        return self._edges_from(self._start, word)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ._errors import AutomatonError, brief
 from ._machine import Machine
+from ._pictures.diagram import Diagram
 from ._types import Ints, Label, Word
 
 
@@ -48,6 +49,10 @@ class MooreMachine(Machine):
     def _rebuild(self, alphabet: Word, table: Ints, origins: Ints, start: int) -> MooreMachine:
         labels = np.array((*self._labels, None), object)[origins]
         return MooreMachine(alphabet, table, labels, start)
+
+    def _diagram(self, hide_dead: bool) -> Diagram:
+        diagram = Diagram(range(self.num_states), self._edges(), [self._start], (), self._labels)
+        return self._hide_dead(diagram, None) if hide_dead else diagram
 
     def _arguments(self) -> tuple[Hashable, ...]:
         return self._labels, self._start

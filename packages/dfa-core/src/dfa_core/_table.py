@@ -1,6 +1,6 @@
 """What every deterministic type shares: an alphabet and a complete, read-only transition table."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 from ._algorithms.components import strong_components
 from ._complexity import Complexity, measure
 from ._errors import AutomatonError, check_range, integer_array, state_number
+from ._pictures.diagram import Drawable, Edge
 from ._types import Ints, Word, WordLike
 from ._words import check_alphabet, encode, sorted_columns
 
 
-class Table:
+class Table(Drawable):
     def __init__(self, alphabet: Iterable[str], transitions: ArrayLike) -> None:
         self._alphabet = check_alphabet(alphabet)
         table = integer_array(transitions, "transitions")
@@ -67,6 +68,15 @@ class Table:
         for symbol in encode(word, self._columns):
             states.append(state := successor[state * width + symbol])
         return states
+
+    def _edges(self) -> Iterator[Edge]:
+        for state, row in enumerate(self._table):
+            for symbol, target in zip(self._alphabet, row.tolist(), strict=True):
+                yield state, symbol, target
+
+    def _edges_from(self, start: int, word: WordLike) -> set[Edge]:
+        states = self._path(word, start)
+        return set(zip(states, word, states[1:], strict=False))
 
     def _arguments(self) -> tuple[Hashable, ...]:
         """The constructor's arguments after the alphabet and the table."""

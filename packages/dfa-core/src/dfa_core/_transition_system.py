@@ -2,6 +2,7 @@
 
 from typing import final
 
+from ._pictures.diagram import Diagram, Edge
 from ._table import Table
 from ._types import WordLike
 
@@ -21,3 +22,9 @@ class TransitionSystem(Table):
     def path(self, word: WordLike, start: int) -> list[int]:
         """The `len(word) + 1` states that the actions visit from `start`."""
         return self._path(word, start)
+
+    def _diagram(self, hide_dead: bool) -> Diagram:
+        return Diagram(range(self.num_states), self._edges())
+
+    def _edges_taken(self, word: WordLike) -> set[Edge]:
+        return self._edges_from(0, word)

@@ -40,6 +40,13 @@ def word_list(words: Iterable[WordLike]) -> Sequence[WordLike]:
     return words if isinstance(words, list | tuple) else list(words)
 
 
+def symbols_in(words: Sequence[WordLike]) -> set[str]:
+    try:
+        return set(chain.from_iterable(words))
+    except TypeError:
+        raise AutomatonError(f"A word is a sequence of strings, but got {brief(words)}.") from None
+
+
 def encode(word: WordLike, columns: dict[str, int]) -> list[int]:
     try:
         return [columns[symbol] for symbol in word]

@@ -1,0 +1,88 @@
+"""Load, save and draw automata. The format follows the extension."""
+
+import os
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+
+from .._errors import AutomatonError, brief
+from .._nfa import NFA
+from .._pictures.render import PICTURE_FORMATS, render
+from .._types import WordLike
+from .atomic import atomic_write
+from .att import read_att
+from .dot_reader import read_dot
+from .dot_writer import write_dot
+from .jflap import read_jflap
+from .json_format import Stored, read_json, write_json
+from .text import naming, read_text
+
+_READERS: dict[str, Callable[[str], Stored]] = {
+    ".json": read_json,
+    ".dot": read_dot,
+    ".gv": read_dot,
+    ".jff": read_jflap,
+    ".att": read_att,
+}
+_WRITERS = {".json": write_json, ".dot": write_dot, ".gv": write_dot}
+
+
+def load(path: str | os.PathLike[str]) -> Stored:
+    """Read a `.json`, `.dot` or `.gv`, `.jff` or `.att` file.
+
+    A partial automaton gets a dead state, a nondeterministic one is determinised, and a Mealy
+    machine becomes a MooreMachine whose output is that of the last step (None for the empty word).
+    The result is a TransitionSystem only if one was saved.
+
+    Raises:
+        AutomatonError: The file is missing, malformed, ambiguous or past a limit.
+    """
+    with naming(path) as file:
+        return _READERS[_extension(file, _READERS, "read")](read_text(file))
+
+
+def save(automaton: Stored | NFA, path: str | os.PathLike[str]) -> None:
+    """Write `.json`, `.dot` or `.gv`, or a picture (see `draw`), atomically.
+
+    `load` gives back an equal automaton. An NFA is stored determinised.
+
+    Raises:
+        AutomatonError: The extension is unknown or the file cannot be written. An earlier file at
+            the path stays whole.
+    """
+    if not isinstance(automaton, Stored | NFA):
+        raise AutomatonError(f"save takes an automaton and then a path, not {brief(automaton)}.")
+    with naming(path) as file:
+        extension = _extension(file, [*_WRITERS, *PICTURE_FORMATS], "written")
+        if extension in PICTURE_FORMATS:
+            data = render(automaton, extension[1:], False, None, ())
+        else:
+            stored = automaton.determinize() if isinstance(automaton, NFA) else automaton
+            # A lone surrogate becomes \udXXX, which is also JSON's escape for it.
+            data = _WRITERS[extension](stored).encode(errors="backslashreplace")
+        with atomic_write(file) as stream:
+            stream.write(data)
+
+
+def draw(
+    automaton: Stored | NFA,
+    path: str | os.PathLike[str],
+    *,
+    hide_dead: bool = False,
+    word: WordLike | None = None,
+    marked: Iterable[tuple[int, str]] = (),
+) -> None:
+    """Write a `.svg`, `.png` or `.pdf` picture atomically, with the options and errors of `to_svg`."""
+    with naming(path) as file:
+        kind = _extension(file, PICTURE_FORMATS, "drawn")[1:]
+        data = render(automaton, kind, hide_dead, word, marked)
+        with atomic_write(file) as stream:
+            stream.write(data)
+
+
+def _extension(path: Path, known: Collection[str], verb: str) -> str:
+    if path.suffix.lower() not in known:
+        raise AutomatonError(
+            f"Automata are {verb} as {', '.join(known)}, and the extension here is "
+            f"{brief(path.suffix)}. Use one of those."
+        )
+    return path.suffix.lower()

@@ -1,0 +1,81 @@
+"""The package's own format: one JSON object with a version."""
+
+import json
+from typing import Any
+
+from .._dfa import DFA
+from .._errors import AutomatonError, brief
+from .._moore import MooreMachine
+from .._transition_system import TransitionSystem
+
+VERSION = 1
+Stored = DFA | MooreMachine | TransitionSystem
+# Each type with the constructor arguments that are stored, under their own names.
+_TYPES: dict[str, tuple[type[Stored], tuple[str, ...]]] = {
+    "dfa": (DFA, ("alphabet", "start", "accepting", "transitions")),
+    "moore": (MooreMachine, ("alphabet", "start", "labels", "transitions")),
+    "transition-system": (TransitionSystem, ("alphabet", "transitions")),
+}
+
+
+def type_name(automaton: Stored) -> str:
+    return next(name for name, (kind, _) in _TYPES.items() if isinstance(automaton, kind))
+
+
+def check_version(version: object) -> None:
+    if version != VERSION or isinstance(version, bool):
+        raise AutomatonError(
+            f"The format version is {brief(version)}, but this dfa-core reads version {VERSION}. "
+            "If a later release wrote the file, upgrade dfa-core."
+        )
+
+
+def write_json(automaton: Stored) -> str:
+    name = type_name(automaton)
+    fields = {"format": "dfa-core", "version": VERSION, "type": name}
+    fields |= {key: getattr(automaton, key) for key in _TYPES[name][1]}
+    fields["transitions"] = automaton.transitions.tolist()
+    lines = (f'  "{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in fields.items())
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def read_json(text: str) -> Stored:
+    fields = parse_json(text)
+    if not isinstance(fields, dict) or fields.get("format") != "dfa-core":
+        raise AutomatonError(
+            'This JSON lacks "format": "dfa-core", so it is no automaton of this package. Bring '
+            "other tools' automata as DOT, JFLAP or AT&T files."
+        )
+    check_version(fields.get("version"))
+    if str(fields.get("type")) not in _TYPES:
+        raise AutomatonError(f'"type" is {brief(fields.get("type"))}, not one of {list(_TYPES)}.')
+    kind, keys = _TYPES[fields["type"]]
+    for key in keys:
+        if key not in fields:
+            raise AutomatonError(f'The key "{key}" is missing.')
+        if key != "start" and not isinstance(fields[key], list):
+            raise AutomatonError(f'"{key}" must be a list, not {brief(fields[key])}.')
+    return kind(**{key: fields[key] for key in keys})
+
+
+def parse_json(text: str, first_line: int = 1) -> Any:
+    try:
+        return _DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        place = f"Line {first_line + error.lineno - 1}, column {error.colno}"
+        raise AutomatonError(f"{place} is not valid JSON: {error.msg}.") from None
+    except RecursionError:
+        raise AutomatonError(f"The JSON from line {first_line} is nested too deeply.") from None
+    except ValueError as error:
+        raise AutomatonError(f"The JSON from line {first_line} cannot be read: {error}.") from None
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if fields.setdefault(key, value) != value:
+            raise ValueError(f"the key {brief(key)} has two values")
+    return fields
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object)

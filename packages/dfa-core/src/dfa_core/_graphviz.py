@@ -1,0 +1,35 @@
+"""The one door to pygraphviz, which is slow to import and writes its messages to stderr."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ._errors import AutomatonError
+
+_LOCK = threading.Lock()  # Graphviz has global state, and so does file descriptor 2
+
+
+@contextmanager
+def open_graph(text: str) -> Iterator[Any]:
+    """Parse DOT text into an AGraph that lives until the block ends."""
+    import pygraphviz
+
+    with _LOCK, tempfile.TemporaryFile() as messages:
+        stderr = os.dup(2)
+        os.dup2(messages.fileno(), 2)
+        graph = pygraphviz.AGraph()
+        try:
+            yield graph.from_string(text)
+        except pygraphviz.DotError:
+            messages.seek(0)
+            cause = " ".join(messages.read(300).decode(errors="replace").split())
+            raise AutomatonError(
+                f"This is not valid DOT: {cause.removeprefix('Error: ') or 'it holds no graph'}."
+            ) from None
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+            graph.close()

@@ -1,0 +1,1 @@
+"""Pictures of automata, laid out by the Graphviz inside pygraphviz."""

@@ -1,0 +1,45 @@
+"""What a picture shows of an automaton, whatever its type."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from .._errors import AutomatonError
+from .._types import Label, WordLike
+
+Edge: TypeAlias = tuple[int, str | None, int]
+
+
+@dataclass(frozen=True)
+class Diagram:
+    states: Sequence[int]
+    edges: Iterable[Edge]  # may be lazy, so that a huge automaton is refused before they are listed
+    starts: Collection[int] = ()
+    accepting: Collection[int] = ()
+    labels: Sequence[Label] | None = None
+
+    def without(self, dead: Collection[int]) -> Diagram:
+        """Start states stay, so that a picture is never blank."""
+        states = [state for state in self.states if state not in dead or state in self.starts]
+        edges = (edge for edge in self.edges if edge[0] not in dead and edge[2] not in dead)
+        return replace(self, states=states, edges=edges)
+
+
+class Drawable(ABC):
+    @abstractmethod
+    def _diagram(self, hide_dead: bool) -> Diagram: ...
+
+    @abstractmethod
+    def _edges_taken(self, word: WordLike) -> set[Edge]: ...
+
+    def _repr_svg_(self) -> str | None:
+        """Notebooks show the picture, or the plain repr when there is too much to draw."""
+        from .render import to_svg  # render.py needs this class
+
+        try:
+            return to_svg(self)
+        except AutomatonError:
+            return None

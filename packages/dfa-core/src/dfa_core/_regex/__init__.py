@@ -1,0 +1,1 @@
+"""Regular expressions in both directions."""

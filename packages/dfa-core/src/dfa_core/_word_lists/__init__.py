@@ -1,0 +1,1 @@
+"""Lists of words, labelled or bare, in the forms that people keep them."""

@@ -1,0 +1,101 @@
+"""Split each word's text into symbols."""
+
+from .._errors import AutomatonError, brief
+from .._types import Word
+from .entries import Entry
+
+_EMPTY_WORDS = ("ε", "ϵ", "λ", '""')
+
+
+def split_words(entries: list[Entry], alphabet: Word | None, separator: str | None) -> list[Word]:
+    known = None if alphabet is None else frozenset(alphabet)
+    texts = {entry.word.strip() for entry in entries if isinstance(entry.word, str)}
+    # A sign for the empty word is a symbol after all if the alphabet or another word has it.
+    used = set("".join(texts.difference(_EMPTY_WORDS) if alphabet is None else alphabet))
+    empty = {sign for sign in _EMPTY_WORDS if sign[0] not in used}
+    if separator is None and known is None:
+        separator = _guess_separator(entries)
+    sizes = sorted({len(symbol) for symbol in alphabet or ()})
+    words = []
+    for line, word, _ in entries:
+        if isinstance(word, str):
+            if word.strip() in empty:
+                word = ()
+            elif separator is not None:
+                word = _split(line, word, separator, known)
+            elif known is not None:
+                word = (
+                    _segment(line, word, known, sizes) if sizes != [1] else _characters(word, known)
+                )
+            else:
+                word = tuple(word.strip())
+        if known is not None and not known.issuperset(word):
+            symbol = next(symbol for symbol in word if symbol not in known)
+            raise AutomatonError(
+                f"Line {line} holds {brief(symbol)}, which is not in the alphabet "
+                f"{brief(alphabet)}. Correct the word, the alphabet or the separator."
+            )
+        words.append(tuple(word))
+    return words
+
+
+def _guess_separator(entries: list[Entry]) -> str | None:
+    """A space where words read `0 1 1`; None where they hold no spaces."""
+    split = [(line, word.split()) for line, word, _ in entries if isinstance(word, str)]
+    spaced = next(((line, parts) for line, parts in split if len(parts) > 1), None)
+    if spaced and any(len(part) > 1 for _, parts in split for part in parts):
+        raise AutomatonError(
+            f"Line {spaced[0]}, {brief(' '.join(spaced[1]))}, holds a space, which may be a symbol "
+            "or stand between symbols. Give the alphabet, or the separator: ' ' for whole words, "
+            "'' for characters. If the line is a title, remove it."
+        )
+    return " " if spaced else None
+
+
+def _split(line: int, text: str, separator: str, known: frozenset[str] | None) -> Word:
+    if not separator:
+        return tuple(text)
+    if separator == " " or not text.strip():
+        return tuple(text.split())
+    symbols = tuple(s if known and s in known else s.strip() for s in text.split(separator))
+    if "" in symbols:
+        raise AutomatonError(f"Line {line} has an empty symbol: remove a stray {separator!r}.")
+    return symbols
+
+
+def _characters(text: str, known: frozenset[str]) -> Word:
+    return (
+        tuple(text)
+        if known.issuperset(text)
+        else tuple(c for c in text if c in known or not c.isspace())
+    )
+
+
+def _segment(line: int, text: str, known: frozenset[str], sizes: list[int]) -> Word:
+    """The one way to read the text as symbols of the alphabet, with or without spaces between."""
+    parts = tuple(text.split())
+    if known.issuperset(parts) and " " not in known:
+        return parts
+    # ways[i] counts the readings of text[:i], up to two, and last[i] is where one of them came from.
+    ways, last = [1] + [0] * len(text), [0] * (len(text) + 1)
+    for start, character in enumerate(text):
+        if ways[start]:
+            ends = [
+                start + n
+                for n in sizes
+                if start + n <= len(text) and text[start : start + n] in known
+            ]
+            for end in ends or [start + 1] * character.isspace():
+                ways[end], last[end] = min(ways[end] + ways[start], 2), start
+    if not ways[-1]:
+        return parts  # the caller names the part that is no symbol
+    if ways[-1] > 1:
+        raise AutomatonError(
+            f"Line {line}, {brief(text)}, splits into symbols in more than one way. Put a separator "
+            "between the symbols, and name it."
+        )
+    pieces, end = [], len(text)
+    while end:
+        pieces.append(text[last[end] : end])
+        end = last[end]
+    return tuple(piece for piece in reversed(pieces) if piece in known)
