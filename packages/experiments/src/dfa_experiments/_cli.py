@@ -1,0 +1,106 @@
+"""The `experiments` command. Its imports wait until they are needed, so that --help is quick."""
+
+import functools
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import ParamSpec
+
+import click
+
+from dfa_experiments._errors import ExperimentError
+
+P = ParamSpec("P")
+
+
+def _short_errors(command: Callable[P, int]) -> Callable[P, None]:
+    @functools.wraps(command)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> None:
+        try:
+            code = command(*args, **kwargs)
+        except BrokenPipeError:
+            raise
+        except (ExperimentError, OSError) as error:
+            click.echo(f"Error: {error}", err=True)
+            code = 2
+        except KeyboardInterrupt:
+            click.echo("Interrupted. Run the same command again to go on.", err=True)
+            code = 130
+        sys.exit(code)
+
+    return guarded
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="dfa-experiments")
+def main() -> None:
+    """Run studies of finite automata and neural sequence models, and report on them."""
+
+
+@main.command("list")
+@click.argument("study", required=False)
+@_short_errors
+def list_command(study: str | None) -> int:
+    """List the studies, or the settings and presets of STUDY."""
+    from dfa_experiments._commands.listing import list_settings, list_studies
+
+    if study is None:
+        list_studies()
+    else:
+        list_settings(study)
+    return 0
+
+
+@main.command("run")
+@click.argument("study", metavar="STUDY|FILE.toml")
+@click.argument("overrides", metavar="[KEY=VALUE]...", nargs=-1)
+@click.option("--preset", type=click.Choice(["quick", "paper"]), help="[default: quick]")
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="[default: runs/STUDY]")
+@click.option("--seeds", type=click.IntRange(min=1), metavar="N", help="Run seeds 0 to N-1.")
+@click.option("--device", metavar="D", help="cpu, cuda (every GPU) or cuda:N.  [default: cpu]")
+@click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Groups to run at once.")
+@click.option(
+    "--executor", type=click.Choice(["local", "slurm"]), default="local", show_default=True
+)
+@click.option("--dry-run", is_flag=True, help="Show the runs and their groups, and stop.")
+@_short_errors
+def run_command(
+    study: str,
+    overrides: tuple[str, ...],
+    preset: str | None,
+    out: Path | None,
+    seeds: int | None,
+    device: str | None,
+    jobs: int | None,
+    executor: str,
+    dry_run: bool,
+) -> int:
+    """Run a study, or resume it.
+
+    STUDY is a name from `experiments list`, a TOML file, or your own as FILE.py:name. KEY=VALUE
+    overrides a setting and KEY=A,B sweeps it. Exits with 1 if a run failed.
+    """
+    from dfa_experiments._commands.running import run_study, show_groups
+    from dfa_experiments._execution.launch import prepare
+    from dfa_experiments._planning.plan import make_plan
+    from dfa_experiments._storage.folder import Folder
+
+    plan = make_plan(study, overrides, preset, seeds)
+    launch = prepare(plan, Folder(out or Path("runs", plan.study.name)), executor, device, jobs)
+    if dry_run:
+        show_groups(launch)
+        return 0
+    return run_study(launch, shlex.join(["experiments", *sys.argv[1:]]))
+
+
+@main.command("report")
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@_short_errors
+def report_command(folder: Path) -> int:
+    """Rebuild the report of DIR from its stored results."""
+    from dfa_experiments._commands.running import report
+    from dfa_experiments._storage.folder import Folder
+
+    report(Folder(folder))
+    return 0

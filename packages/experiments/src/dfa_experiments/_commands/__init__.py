@@ -1,0 +1,1 @@
+"""What the commands print. Nothing else in the package does, but for the progress display."""

@@ -1,0 +1,81 @@
+"""`experiments run` and `experiments report`."""
+
+from dfa_experiments._commands.terminal import console, print_table
+from dfa_experiments._errors import ExperimentError, is_disk_failure
+from dfa_experiments._execution.launch import Launch, execute
+from dfa_experiments._execution.local import Slots
+from dfa_experiments._execution.slurm import check_slurm
+from dfa_experiments._execution.workers import disk_message
+from dfa_experiments._planning.resolve import show
+from dfa_experiments._report.results import describe, load_results, varying
+from dfa_experiments._report.tables import make_tables
+from dfa_experiments._storage.folder import Folder
+
+_MOST_ROWS = 40
+_MOST_FAILURES = 5
+
+
+def show_groups(launch: Launch) -> None:
+    out, entries = console(), [run.entry for run in launch.plan.runs]
+    keys = varying(entries)
+    out.print(_heading(launch), soft_wrap=True)
+    fixed = (f"{k}={show(v)}" for k, v in entries[0].settings.items() if k not in keys)
+    out.print(f"In every run: {' '.join(fixed)}", soft_wrap=True)
+    for number, group in enumerate(launch.groups, 1):
+        models = f", {_count(group.models, 'model')}" if group.models else ""
+        out.print(f"\ngroup {number}: {group.label} ({_count(len(group.runs), 'run')}{models})")
+        for run in group.runs:
+            line = f"  {run.entry.id}  seed={run.entry.seed} {describe(run.entry, keys)}"
+            out.print(line.rstrip(), soft_wrap=True)
+
+
+def run_study(launch: Launch, line: str) -> int:
+    """Returns the exit code."""
+    folder, log = launch.folder, console(stderr=True)
+    if not isinstance(launch.executor, Slots):
+        check_slurm()
+    try:
+        with folder.locked():
+            log.print(_heading(launch), soft_wrap=True)
+            execute(launch, line, log)
+            report(folder)
+    except OSError as error:
+        if is_disk_failure(error):
+            raise ExperimentError(disk_message(folder, error)) from error
+        raise
+    return int(not all(folder.is_finished(run.entry.id) for run in launch.plan.runs))
+
+
+def report(folder: Folder) -> None:
+    from dfa_experiments._report.page import write_report
+
+    out, results = console(), load_results(folder)
+    write_report(results)
+    for table in make_tables(results):
+        out.print(f"\n{table.title}", style="bold")
+        print_table(out, table.header, table.rows[:_MOST_ROWS])
+        if len(table.rows) > _MOST_ROWS:
+            out.print(f"... and {len(table.rows) - _MOST_ROWS} more rows in the report.")
+    out.print(f"\n{results.tally()}")
+    for run in results.failed[:_MOST_FAILURES]:
+        out.print(f"  {results.name(run)}: {run.result.error}", soft_wrap=True)
+    out.print(f"Report: {folder.path / 'report.html'}", soft_wrap=True)
+
+
+def _heading(launch: Launch) -> str:
+    plan, executor = launch.plan, launch.executor
+    todo = sum(len(group.runs) for group in launch.groups)
+    where = "on Slurm"
+    if isinstance(executor, Slots):
+        where = f"{_count(len(executor.devices), 'job')} of {_count(executor.threads, 'thread')}"
+        where += f" on {', '.join(dict.fromkeys(executor.devices))}"
+    changed = f" with {' '.join(plan.overrides)}" if plan.overrides else ""
+    return (
+        f"{plan.study.name}, preset {plan.preset}{changed}: {_count(len(plan.runs), 'run')}, "
+        f"{len(plan.runs) - todo} already finished, {todo} to do in "
+        f"{_count(len(launch.groups), 'group')}; {where}."
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

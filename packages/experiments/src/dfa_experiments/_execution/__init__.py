@@ -1,0 +1,1 @@
+"""Doing the groups of a plan, in local processes or on Slurm."""

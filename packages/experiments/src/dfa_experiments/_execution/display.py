@@ -1,0 +1,112 @@
+"""Progress: bars with the time left on a terminal, plain lines in a log."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
+from rich.progress import TimeRemainingColumn as TimeLeft
+from rich.table import Column
+
+from dfa_experiments._execution.status import Status, read_statuses
+from dfa_experiments._planning.groups import Group
+from dfa_experiments._storage.folder import Folder
+
+_MOST_BARS = 12
+
+
+@dataclass
+class _Task:
+    label: str
+    bar: TaskID
+    logged: float
+    tenths: int = 0
+
+
+class Display:
+    """Call it often: it reads the folder and shows what has changed."""
+
+    def __init__(self, bars: Progress, folder: Folder, groups: Mapping[int, Group]) -> None:
+        self._bars, self._folder, self._groups = bars, folder, groups
+        self._open = {i: [run.entry for run in group.runs] for i, group in groups.items()}
+        self._total = sum(map(len, self._open.values()))
+        self._done = 0
+        self._overall = bars.add_task(f"0 of {self._total} runs", total=self._total)
+        self._tasks: dict[int, _Task] = {}
+        self._start = self._swept = time.monotonic()
+
+    def __call__(self, everything: bool = False) -> None:
+        statuses = read_statuses(self._folder)
+        # A group can come and go between two looks, so now and then all are looked at.
+        if everything or time.monotonic() - self._swept > 2 + self._total / 100:
+            self._swept, watched = time.monotonic(), set(self._open)
+        else:
+            watched = {*statuses, *self._tasks} & self._open.keys()
+        for index in sorted(watched):
+            self._count_results(index)
+        for index in self._tasks.keys() - statuses.keys():
+            self._bars.remove_task(self._tasks.pop(index).bar)
+        for index, status in statuses.items():
+            if status is not None:
+                self._show(index, status)
+
+    def _count_results(self, index: int) -> None:
+        for entry in list(self._open[index]):
+            if (result := self._folder.result(entry.id)) is not None:
+                self._open[index].remove(entry)
+                self._done += 1
+                count = f"{self._done} of {self._total} runs"
+                self._bars.update(self._overall, completed=self._done, description=count)
+                if result.error is not None:
+                    self._say(f"run {entry.id} failed: {result.error}")
+                elif self._bars.disable:
+                    self._say(f"run {entry.id} finished ({count})")
+
+    def _show(self, index: int, status: Status) -> None:
+        now, task = time.monotonic(), self._tasks.get(index)
+        fresh = task is None or task.label != status.label
+        if task is None:
+            bar = self._bars.add_task("", total=None, visible=len(self._tasks) < _MOST_BARS)
+            task = self._tasks[index] = _Task(status.label, bar, now)
+        elif fresh:
+            self._bars.reset(task.bar, completed=status.done)
+        task.label = status.label
+        self._bars.update(
+            task.bar, description=status.label, completed=status.done, total=status.total or None
+        )
+        tenths, quiet = 10 * status.done // max(1, status.total), now - task.logged
+        if self._bars.disable and (fresh or quiet > 300 or (quiet > 3 and tenths != task.tenths)):
+            task.logged, task.tenths = now, tenths
+            steps = f" {status.done}/{status.total}" if status.total > 1 else ""
+            self._say(f"group {index + 1}: {status.label}{steps}")
+
+    def _say(self, text: str) -> None:
+        elapsed = timedelta(seconds=round(time.monotonic() - self._start))
+        self._bars.console.print(f"[{elapsed}] {text}", soft_wrap=True)
+
+
+@contextmanager
+def show_progress(
+    console: Console, folder: Folder, groups: Mapping[int, Group]
+) -> Iterator[Display]:
+    label = Column(no_wrap=True, overflow="ellipsis", ratio=2)
+    bars = Progress(
+        TextColumn("{task.description}", markup=False, table_column=label),
+        BarColumn(bar_width=None, table_column=Column(ratio=1)),
+        TaskProgressColumn(),
+        TimeLeft(),
+        TextColumn("left"),
+        console=console,
+        disable=not console.is_terminal,
+        transient=True,
+        expand=True,
+        refresh_per_second=4,
+        speed_estimate_period=7 * 24 * 3600,
+    )
+    with bars:
+        display = Display(bars, folder, groups)
+        yield display
+        display(everything=True)

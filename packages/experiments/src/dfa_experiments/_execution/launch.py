@@ -1,0 +1,110 @@
+"""`experiments run`: take the folder, note the command, do what is missing, write the report."""
+
+import shutil
+from dataclasses import dataclass
+
+from rich.console import Console
+
+from dfa_experiments._errors import ExperimentError
+from dfa_experiments._execution import slurm
+from dfa_experiments._execution.display import show_progress
+from dfa_experiments._execution.local import Slots, check_device, share_machine
+from dfa_experiments._execution.workers import run_in_workers
+from dfa_experiments._planning.groups import Group, make_groups
+from dfa_experiments._planning.plan import Plan, adopt_stored
+from dfa_experiments._storage.folder import Folder
+from dfa_experiments._storage.provenance import hardware, versions
+from dfa_experiments._storage.records import Command, Config
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A checked plan, and where it will run. Making one writes nothing."""
+
+    plan: Plan
+    folder: Folder
+    executor: Slots | slurm.JobArray
+    groups: list[Group]
+
+
+def prepare(
+    plan: Plan, folder: Folder, executor: str, device: str | None, jobs: int | None
+) -> Launch:
+    cluster = slurm.slurm_settings(plan.slurm)
+    device = device or ("cuda" if executor == "slurm" and cluster.gpus else "cpu")
+    check_device(device)
+    where: Slots | slurm.JobArray
+    if executor == "local":
+        where = share_machine(device, jobs)
+        jobs = len(where.devices)
+    elif device != "cpu" and not cluster.gpus:
+        raise ExperimentError(f"--device {device} on Slurm needs a GPU: add slurm.gpus=1.")
+    else:
+        where = slurm.JobArray(cluster, device, jobs)
+    plan = adopt_stored(plan, folder.config_of(plan.study.name))
+    todo = [run for run in plan.runs if not folder.is_finished(run.entry.id)]
+    # A cluster has cores to spare, and on a CPU runs side by side beat runs fused.
+    spread = jobs or (len(todo) if device == "cpu" else 1)
+    return Launch(plan, folder, where, make_groups(plan, todo, spread, device))
+
+
+def execute(launch: Launch, line: str, console: Console) -> None:
+    """The caller holds the folder's lock."""
+    folder, groups = launch.folder, dict(enumerate(launch.groups))
+    if name := slurm.jobs_at_work(folder):
+        if isinstance(launch.executor, Slots):
+            raise ExperimentError(
+                f"Slurm jobs are still working in {folder.path}. Wait for them with "
+                f"--executor slurm, or stop them with: scancel --name={name}"
+            )
+        console.print(f"Waiting for the Slurm jobs {name}, which an earlier command left working.")
+        with show_progress(console, folder, groups) as display:
+            slurm.await_jobs(name, folder, display)
+    groups = {
+        index: group
+        for index, group in groups.items()
+        if not all(folder.is_finished(run.entry.id) for run in group.runs)
+    }
+
+    folder.clear_leftovers()
+    folder.write_config(_config(launch, line))
+    for run in (run for group in groups.values() for run in group.runs):
+        folder.forget_failure(run.entry.id)
+    if not groups:
+        return
+    folder.status.mkdir(parents=True, exist_ok=True)
+    try:
+        with show_progress(console, folder, groups) as display:
+            if isinstance(launch.executor, Slots):
+                slots = launch.executor
+                run_in_workers(groups, folder, slots.devices, slots.threads, display)
+            else:
+                launch.executor.run(groups, folder, display)
+    finally:
+        shutil.rmtree(folder.status, ignore_errors=True)
+
+
+def _config(launch: Launch, line: str) -> Config:
+    """Earlier commands' runs stay once they have a result, failed ones too: no seed is dropped."""
+    plan, folder, executor = launch.plan, launch.folder, launch.executor
+    device = executor.devices[0] if isinstance(executor, Slots) else executor.device
+    command = Command(
+        line=line,
+        preset=plan.preset,
+        overrides=plan.overrides,
+        study_file=plan.study_file,
+        device=device,
+        versions=versions(),
+        hardware=hardware(device if isinstance(executor, Slots) else "cpu"),
+    )
+    before = folder.config_of(plan.study.name)
+    commands = [c for c in before.commands if c != command] if before else []
+    runs = {run.id: run for run in before.runs if folder.has_result(run.id)} if before else {}
+    runs |= {run.entry.id: run.entry for run in plan.runs}
+    return Config(
+        study=plan.study.name,
+        summary=plan.study.summary,
+        commands=[*commands, command],
+        views=list(plan.study.views),
+        runs=list(runs.values()),
+    )

@@ -1,0 +1,1 @@
+"""From a command line to groups of checked runs. Nothing here writes."""

@@ -1,0 +1,116 @@
+"""The runs that a command asks for: a preset's grids, with the overrides, on each seed."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from dfa_experiments._errors import ExperimentError
+from dfa_experiments._identity import identify
+from dfa_experiments._planning.overrides import Sweeps, parse_overrides
+from dfa_experiments._planning.resolve import as_sweep, flatten, resolve, show
+from dfa_experiments._planning.study_file import read_study_file
+from dfa_experiments._storage.records import Config, RunEntry
+from dfa_experiments._studies import find_study
+from dfa_experiments._study import Preset, Settings, Study
+from dfa_experiments._user_code import fingerprint, is_reference
+
+MOST_RUNS = 100_000
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    entry: RunEntry
+    values: dict[str, object]
+    """As given, with paths: what another process resolves again."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    reference: str
+    study: Study[Any]
+    preset: str
+    overrides: list[str]
+    study_file: str | None
+    slurm: Sweeps
+    runs: list[PlannedRun]
+
+
+def make_plan(
+    target: str, arguments: Sequence[str], preset: str | None = None, seeds: int | None = None
+) -> Plan:
+    """The command line wins over the TOML file, and that over the preset."""
+    file = read_study_file(Path(target)) if target.lower().endswith(".toml") else None
+    reference = file.study if file else target
+    study = find_study(reference)
+    sweeps = _sweeps(file.values if file else {}) | parse_overrides(arguments)
+    slurm = {k[6:]: sweeps.pop(k) for k in list(sweeps) if k.startswith("slurm.")}
+    name = preset or (file and file.preset) or "quick"
+    chosen: Preset = getattr(study, name)
+    seeds = seeds or (file.seeds if file else None) or chosen.seeds
+
+    overrides = [f"{key}={','.join(map(show, values))}" for key, values in sweeps.items()]
+    if seeds != chosen.seeds:
+        overrides.append(f"--seeds {seeds}")
+    runs: dict[str, PlannedRun] = {}
+    for values in _combinations(chosen, sweeps, seeds):
+        settings = resolve(study.settings, values)
+        for seed in range(seeds):
+            entry = make_entry(reference, settings, seed, name)
+            runs.setdefault(entry.id, PlannedRun(entry, values))
+    return Plan(reference, study, name, overrides, file and file.text, slurm, list(runs.values()))
+
+
+def make_entry(reference: str, settings: Settings, seed: int, preset: str) -> RunEntry:
+    source = fingerprint(reference) if is_reference(reference) else None
+    flat = flatten(settings)
+    run_id = identify([source or reference, flat, seed])
+    return RunEntry(id=run_id, seed=seed, preset=preset, settings=flat, source=source)
+
+
+def adopt_stored(plan: Plan, config: Config | None) -> Plan:
+    """Gives each run that the folder already knows its stored id.
+
+    That id differs from the planned one when the study has gained a setting since; the stored run
+    is taken to have had that setting's default.
+    """
+    if config is None:
+        return plan
+    fields = plan.study.settings.model_fields
+    defaults = {
+        name: field.default for name, field in fields.items() if name in plan.runs[0].entry.settings
+    }
+
+    def content(entry: RunEntry) -> str:
+        settings = {key: show(value) for key, value in (defaults | entry.settings).items()}
+        return identify([entry.source, settings, entry.seed])
+
+    stored = {
+        content(entry): entry.id for entry in config.runs if defaults.keys() - entry.settings.keys()
+    }
+    runs = [
+        replace(
+            run,
+            entry=run.entry.model_copy(update={"id": stored.get(content(run.entry), run.entry.id)}),
+        )
+        for run in plan.runs
+    ]
+    return replace(plan, runs=runs)
+
+
+def _sweeps(values: Mapping[str, object]) -> Sweeps:
+    return {key: as_sweep(key, value) for key, value in values.items()}
+
+
+def _combinations(preset: Preset, overrides: Sweeps, seeds: int) -> Iterator[dict[str, object]]:
+    for grid in preset.grids:
+        # A preset's `model.*` options are for its own models, so they go when `model` is set.
+        kept = {k: v for k, v in grid.items() if k.partition(".")[0] not in overrides}
+        sweeps = _sweeps(kept) | overrides
+        count = seeds * math.prod(map(len, sweeps.values()))
+        if count > MOST_RUNS:
+            raise ExperimentError(f"That is {count:,} runs; the limit is {MOST_RUNS:,} a grid.")
+        for values in itertools.product(*sweeps.values()):
+            yield dict(zip(sweeps, values, strict=True))

@@ -1,0 +1,122 @@
+"""Writes `results.csv`, `figures/` and the self-contained `report.html`."""
+
+import base64
+import io
+import re
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+import matplotlib
+import numpy as np
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from dfa_core import atomic_write, can_draw, load, to_svg
+from dfa_experiments._planning.resolve import show
+from dfa_experiments._report.plots import STYLE, draw_curves, draw_matrix, draw_plot
+from dfa_experiments._report.results import Results, StoredRun, columns
+from dfa_experiments._report.spreadsheet import results_csv
+from dfa_experiments._report.tables import make_tables
+from dfa_experiments._storage.records import Exhibit
+from dfa_experiments._views import Curves, Table
+
+_MOST_EXHIBITING_RUNS = 100
+
+
+@dataclass(frozen=True)
+class _Block:
+    """A heading over one of: a PNG, markup, text."""
+
+    title: str
+    note: str = ""
+    png: str = ""
+    markup: Markup | None = None
+    text: str = ""
+    files: str = ""
+    folded: bool = False
+
+
+def write_report(results: Results) -> None:
+    path, config = results.folder.path, results.config
+    _write(path / "results.csv", results_csv(results))
+    (path / "figures").mkdir(exist_ok=True)
+    exhibiting = [run for run in results.finished if run.result.exhibits]
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figures = _figures(results)
+        exhibits = [
+            (results.name(run), [_exhibit(results, run, e) for e in run.result.exhibits])
+            for run in exhibiting[:_MOST_EXHIBITING_RUNS]
+        ]
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    page = environment.get_template("page.html.jinja").render(
+        results=results,
+        config=config,
+        presets=list(dict.fromkeys(command.preset for command in config.commands)),
+        overrides=list(dict.fromkeys(o for command in config.commands for o in command.overrides)),
+        tables=make_tables(results),
+        figures=figures,
+        exhibits=exhibits,
+        more_exhibits=len(exhibiting) - len(exhibits),
+        fixed={k: show(v) for k, v in columns(config.runs[0]).items() if k not in results.keys},
+        machines=list(dict.fromkeys(_machine(run) for run in results.finished)),
+    )
+    _write(path / "report.html", page.encode())
+
+
+def _figures(results: Results) -> list[_Block]:
+    blocks: dict[str, _Block] = {}
+    for view in results.config.views:
+        if isinstance(view, Table):
+            continue
+        figure = (
+            draw_curves(results, view) if isinstance(view, Curves) else draw_plot(results, view)
+        )
+        if figure is not None:
+            name = re.sub(r"[^a-z0-9]+", "-", view.title.lower()).strip("-")[:60] or "figure"
+            name += f"-{len(blocks)}" if name in blocks else ""
+            blocks[name] = _picture(results, figure, name, view.title, view.note)
+    return list(blocks.values())
+
+
+def _exhibit(results: Results, run: StoredRun, exhibit: Exhibit) -> _Block:
+    if exhibit.kind == "text":
+        return _Block(exhibit.title, text=exhibit.content)
+    path = results.folder.run(run.entry.id) / Path(exhibit.content).name
+    if exhibit.kind == "html":
+        return _Block(exhibit.title, markup=Markup(path.read_text("utf-8")), folded=True)
+    if exhibit.kind == "matrix":
+        figure = draw_matrix(np.load(path, allow_pickle=False), exhibit.axes)
+        return _picture(results, figure, f"{run.entry.id}-{path.stem}", exhibit.title, "")
+    automaton = load(path)
+    note = f"{automaton.num_states} states, in runs/{run.entry.id}/{path.name}"
+    if not can_draw(automaton):
+        return _Block(exhibit.title, note, text="Too large to draw.")
+    return _Block(exhibit.title, note, markup=Markup(to_svg(automaton, marked=exhibit.marked)))
+
+
+def _picture(results: Results, figure: Figure, name: str, title: str, note: str) -> _Block:
+    files = {}
+    for suffix, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format=suffix, dpi=150, metadata=metadata)
+        files[suffix] = buffer.getvalue()
+        _write(results.folder.path / "figures" / f"{name}.{suffix}", files[suffix])
+    png = base64.b64encode(files["png"]).decode()
+    return _Block(title, note, png=png, files=f"figures/{name}.png and .pdf")
+
+
+def _machine(run: StoredRun) -> str:
+    return ", ".join(f"{key}: {value}" for key, value in run.result.hardware.items())
+
+
+def _write(path: Path, data: bytes) -> None:
+    with atomic_write(path) as file:
+        file.write(data)

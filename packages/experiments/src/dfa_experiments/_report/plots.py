@@ -1,0 +1,146 @@
+"""The views' figures, drawn without pyplot and so without global state or a screen."""
+
+import math
+import textwrap
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import PercentFormatter
+from numpy.typing import NDArray
+
+from dfa_experiments._planning.resolve import show
+from dfa_experiments._report.results import Results, Summary, Variant, differing
+from dfa_experiments._views import Curves, Plot
+
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.alpha": 0.25,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+}
+"""Without `parse_math`, a `$` in a user's text would start a formula."""
+
+_MOST_LEGEND_ROWS = 20
+_DASHES = ("-", "--", ":", "-.")
+
+
+def draw_curves(results: Results, view: Curves) -> Figure | None:
+    variants = [
+        variant
+        for variant in results.variants
+        if any(name in run.result.curves for run in variant.finished for name in view.names)
+    ]
+    names = [n for n in view.names if any(n in run.result.curves for run in results.finished)]
+    if not names:
+        return None
+    keys, legend = differing([variant.settings for variant in variants]), []
+    figure, panels = _figure(len(names), len(variants) if keys else 0)
+    for index, variant in enumerate(variants):
+        legend.append(Line2D([], [], color=_colour(index), label=variant.label(keys)))
+        for axes, name in zip(panels, names, strict=True):
+            for curve in filter(None, (run.result.curves.get(name) for run in variant.finished)):
+                marker = "o" if len(curve.x) < 20 else ""
+                y = np.array(curve.y, dtype=float)
+                axes.plot(curve.x, y, color=_colour(index), lw=1.2, marker=marker, ms=3)
+    for axes, name in zip(panels, names, strict=True):
+        axes.set(xlabel=view.x, ylabel=name)
+    _legend(figure, legend if keys else [])
+    return figure
+
+
+def draw_plot(results: Results, view: Plot) -> Figure | None:
+    variants = [v for v in results.variants if any(v.summary(name) for name in view.y)]
+    by_setting = any(view.x in variant.settings for variant in variants)
+    keys = [key for key in differing([v.settings for v in variants]) if key != view.x]
+    series: dict[str, list[tuple[Any, Variant]]] = {}
+    for variant in variants:
+        summary = variant.summary(view.x)
+        x = variant.settings.get(view.x) if by_setting else summary and summary.mean
+        if x is not None:
+            label = variant.label(keys if by_setting else filter(None, [view.by]))
+            series.setdefault(label, []).append((x, variant))
+    if not series:
+        return None
+    numeric = all(type(x) in (int, float) for points in series.values() for x, _ in points)
+
+    figure, (axes,) = _figure(1, len(series) + len(view.y))
+    legend = [Line2D([], [], color=_colour(i), label=s) for i, s in enumerate(series) if s]
+    cited = False
+    for order, name in enumerate(view.y):
+        dashes = _DASHES[order % len(_DASHES)]
+        if len(view.y) > 1:
+            legend.append(Line2D([], [], color="0.3", ls=dashes, label=name))
+        for index, points in enumerate(series.values()):
+            found = [(x if numeric else show(x), s) for x, v in points if (s := v.summary(name))]
+            found.sort(key=lambda point: point[0] if numeric else 0)
+            cited |= _series(axes, found, _colour(index), dashes if by_setting else "", order == 0)
+    if cited:
+        legend.append(Line2D([], [], color="0.3", ls="", marker="x", label="the paper's figure"))
+    axes.set(xlabel=view.x, ylabel=view.y[0] if len(view.y) == 1 else "")
+    if view.log_x and numeric:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:,g}")
+        axes.xaxis.set_minor_formatter("")
+    _legend(figure, legend)
+    return figure
+
+
+def draw_matrix(values: NDArray[np.float32], labels: tuple[str, str]) -> Figure:
+    figure = Figure(figsize=(7, 2.8), layout="constrained")
+    axes = figure.subplots()
+    image = axes.imshow(values, aspect="auto", interpolation="nearest", cmap="Blues")
+    axes.set(xlabel=labels[0], ylabel=labels[1])
+    axes.grid(visible=False)
+    figure.colorbar(image, pad=0.01)
+    return figure
+
+
+def _series(
+    axes: Axes, points: list[tuple[Any, Summary]], colour: Any, dashes: str, main: bool
+) -> bool:
+    """Draws one line, and returns whether a paper's figure stands beside it."""
+    if not points:
+        return False
+    x, summaries = zip(*points, strict=True)
+    spread = [s.deviation or 0 for s in summaries]
+    marker = "o" if main or not dashes or len(x) == 1 else ""
+    axes.errorbar(
+        x, [s.mean for s in summaries], spread, color=colour, ls=dashes, marker=marker, ms=4
+    )
+    if summaries[0].percent:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    cited = [(at, s.paper) for at, s in points if s.paper is not None]
+    if cited:
+        axes.plot(*zip(*cited, strict=True), color=colour, ls="", marker="x", ms=6)
+    return bool(cited)
+
+
+def _figure(panels: int, legend_rows: int) -> tuple[Figure, list[Axes]]:
+    across = min(panels, 2)
+    down = math.ceil(panels / across)
+    height = 3.1 * down + 0.19 * min(legend_rows, _MOST_LEGEND_ROWS + 1)
+    figure = Figure(figsize=(9 if across > 1 else 7, height), layout="constrained")
+    return figure, [figure.add_subplot(down, across, index + 1) for index in range(panels)]
+
+
+def _legend(figure: Figure, lines: list[Line2D]) -> None:
+    if len(lines) > _MOST_LEGEND_ROWS:
+        rest = f"... and {len(lines) - _MOST_LEGEND_ROWS} more; colours repeat"
+        lines = [*lines[:_MOST_LEGEND_ROWS], Line2D([], [], ls="", label=rest)]
+    labels = [textwrap.shorten(str(line.get_label()), 110, placeholder=" ...") for line in lines]
+    if lines:
+        figure.legend(lines, labels, loc="outside lower center")
+
+
+def _colour(index: int) -> Any:
+    """The ten strong colours of tab20 first, then their pale twins."""
+    return matplotlib.colormaps["tab20"](2 * index % 20 + index // 10 % 2)

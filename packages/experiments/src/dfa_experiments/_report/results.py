@@ -1,0 +1,124 @@
+"""A folder's results in memory, and their statistics over seeds."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from dfa_experiments._errors import ExperimentError
+from dfa_experiments._planning.resolve import show
+from dfa_experiments._storage.folder import Folder
+from dfa_experiments._storage.records import Config, Result, RunEntry
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    entry: RunEntry
+    result: Result
+
+
+@dataclass(frozen=True)
+class Summary:
+    mean: float
+    deviation: float | None
+    """The sample standard deviation, which one seed does not have."""
+    count: int
+    paper: float | None
+    percent: bool
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The runs that differ in their seed alone."""
+
+    settings: dict[str, Any]
+    planned: int
+    finished: list[StoredRun]
+
+    def summary(self, name: str) -> Summary | None:
+        metrics = [run.result.metrics[name] for run in self.finished if name in run.result.metrics]
+        values = [metric.value for metric in metrics if metric.value is not None]
+        if not values:
+            return None
+        deviation = statistics.stdev(values) if len(values) > 1 else None
+        first = metrics[0]
+        return Summary(statistics.fmean(values), deviation, len(values), first.paper, first.percent)
+
+    def label(self, keys: Iterable[str]) -> str:
+        return _label(self.settings, keys)
+
+
+@dataclass(frozen=True)
+class Results:
+    folder: Folder
+    config: Config
+    finished: list[StoredRun]
+    failed: list[StoredRun]
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """The settings that differ between runs."""
+        return varying(self.config.runs)
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys(name for run in self.finished for name in run.result.metrics))
+
+    @cached_property
+    def variants(self) -> list[Variant]:
+        finished = {run.entry.id: run for run in self.finished}
+        alike: dict[str, list[RunEntry]] = {}
+        for entry in self.config.runs:
+            alike.setdefault(repr(sorted(columns(entry).items())), []).append(entry)
+        return [
+            Variant(columns(same[0]), len(same), [finished[e.id] for e in same if e.id in finished])
+            for same in alike.values()
+        ]
+
+    def name(self, run: StoredRun) -> str:
+        return f"{describe(run.entry, self.keys)} seed={run.entry.seed}".strip()
+
+    @property
+    def unfinished(self) -> int:
+        return len(self.config.runs) - len(self.finished) - len(self.failed)
+
+    def tally(self) -> str:
+        text = f"{len(self.finished)} of {len(self.config.runs)} runs finished"
+        for count, state in ((len(self.failed), "failed"), (self.unfinished, "unfinished")):
+            text += f", {count} {state}" if count else ""
+        return text + "."
+
+
+def load_results(folder: Folder) -> Results:
+    config = folder.config()
+    if config is None:
+        raise ExperimentError(
+            f"{folder.path} is not a run folder: it has no config.json. "
+            "Give the folder that `experiments run --out` wrote."
+        )
+    stored = [StoredRun(e, result) for e in config.runs if (result := folder.result(e.id))]
+    finished = [run for run in stored if run.result.error is None]
+    return Results(folder, config, finished, [r for r in stored if r.result.error is not None])
+
+
+def columns(entry: RunEntry) -> dict[str, Any]:
+    """A run's settings, and the version of its study if that is a user's."""
+    return entry.settings | ({"study": entry.source} if entry.source else {})
+
+
+def varying(entries: Sequence[RunEntry]) -> list[str]:
+    return differing([columns(entry) for entry in entries])
+
+
+def differing(rows: Sequence[dict[str, Any]]) -> list[str]:
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return [key for key in keys if len({repr(row.get(key, ...)) for row in rows}) > 1]
+
+
+def describe(entry: RunEntry, keys: Iterable[str]) -> str:
+    return _label(columns(entry), keys)
+
+
+def _label(settings: dict[str, Any], keys: Iterable[str]) -> str:
+    return " ".join(f"{key}={show(settings[key])}" for key in keys if key in settings)

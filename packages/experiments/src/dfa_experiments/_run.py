@@ -1,0 +1,102 @@
+"""What a study's `measure` is handed: one run, to ask for models and to record on."""
+
+import io
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import SupportsFloat
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dfa_core import DFA, MooreMachine, atomic_write, save
+from dfa_experiments._errors import ExperimentError
+from dfa_experiments._storage.records import Curve, Exhibit, Metric, Result
+from dfa_experiments._work.interface import Progress, T, Work
+
+
+class Run:
+    """One combination of settings on one seed. The runner makes it.
+
+    Attributes:
+        seed: The seed of all that the run draws.
+        device: The torch device to work on.
+        folder: The run's own folder, for any further files.
+        progress: Call it with a label, the steps done and the steps in all.
+    """
+
+    def __init__(
+        self, seed: int, device: str, folder: Path, models: Mapping[str, Path], progress: Progress
+    ) -> None:
+        self.seed = seed
+        self.device = device
+        self.folder = folder
+        self.progress = progress
+        self._models = models
+        self._result = Result(models=list(models))
+
+    def trained(self, work: Work[T]) -> T:
+        """The outcome of a training. Raises ExperimentError unless the study's `needs` has it."""
+        if work.key not in self._models:
+            raise ExperimentError(
+                f"The run asked for {work.describe()}, which the study's `needs` does not return."
+            )
+        return work.open(self._models[work.key], self.device)
+
+    def record(
+        self, name: str, value: SupportsFloat, *, paper: float | None = None, percent: bool = False
+    ) -> None:
+        """Stores a metric, with a paper's figure to stand beside it.
+
+        `percent` shows a fraction as a percentage in the report. NaN means not measured. Raises
+        ExperimentError for a name that the run has recorded already.
+        """
+        if name in self._result.metrics:
+            raise ExperimentError(f"The metric {name!r} is recorded twice in one run.")
+        self._result.metrics[name] = Metric(value=_finite(value), paper=paper, percent=percent)
+
+    def curve(self, name: str, x: Iterable[SupportsFloat], y: Iterable[SupportsFloat]) -> None:
+        """Stores a curve for the `Curves` views. Raises ValueError if the lengths differ."""
+        points = [(float(a), _finite(b)) for a, b in zip(x, y, strict=True) if math.isfinite(a)]
+        self._result.curves[name] = Curve(x=[a for a, _ in points], y=[b for _, b in points])
+
+    def note(self, title: str, text: str) -> None:
+        """Shows plain text in the report."""
+        self._result.exhibits.append(Exhibit(kind="text", title=title, content=text))
+
+    def automaton(
+        self, title: str, automaton: DFA | MooreMachine, *, marked: Iterable[tuple[int, str]] = ()
+    ) -> None:
+        """Stores an automaton as JSON and draws it, the `marked` (state, symbol) edges in red."""
+        path = self._next_file("automaton", "json")
+        save(automaton, path)
+        self._result.exhibits.append(
+            Exhibit(kind="automaton", title=title, content=path.name, marked=list(marked))
+        )
+
+    def matrix(self, title: str, values: ArrayLike, *, x: str = "", y: str = "") -> None:
+        """Stores a [rows, columns] array as `.npy` and draws it. `x` and `y` label the axes."""
+        array, buffer = np.asarray(values, dtype=np.float32), io.BytesIO()
+        if array.ndim != 2 or not array.size:
+            raise ExperimentError(f"The matrix {title!r} has shape {array.shape}; it needs 2 axes.")
+        np.save(buffer, array)
+        name = self._store("matrix", "npy", buffer.getvalue())
+        self._result.exhibits.append(Exhibit(kind="matrix", title=title, content=name, axes=(x, y)))
+
+    def _fragment(self, title: str, html: str) -> None:
+        """Embeds markup that a sibling package rendered, and so escaped."""
+        name = self._store("fragment", "html", html.encode())
+        self._result.exhibits.append(Exhibit(kind="html", title=title, content=name))
+
+    def _store(self, stem: str, suffix: str, data: bytes) -> str:
+        path = self._next_file(stem, suffix)
+        with atomic_write(path) as file:
+            file.write(data)
+        return path.name
+
+    def _next_file(self, stem: str, suffix: str) -> Path:
+        return self.folder / f"{stem}-{len(self._result.exhibits)}.{suffix}"
+
+
+def _finite(value: SupportsFloat) -> float | None:
+    return float(value) if math.isfinite(value) else None

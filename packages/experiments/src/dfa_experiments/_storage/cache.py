@@ -1,0 +1,71 @@
+"""Trained models that every study of this user shares.
+
+A run folder keeps its own copy of each, so the cache may be deleted at any time, and a cache that
+cannot be written costs only time.
+"""
+
+import functools
+import hashlib
+import importlib.util
+import os
+import tempfile
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from dfa_core import atomic_write
+
+VARIABLE = "DFA_EXPERIMENTS_CACHE"
+RECORD = "work.json"
+
+_TRAINING_CODE = ("dfa_core", "icl_data", "seq_models", "dfa_experiments._work")
+
+
+def fetch(key: str, device: str, target: Path) -> bool:
+    """Copies the cached model into `target`, and says whether there was one."""
+    source = _place(key, device)
+    if source is None or not os.access(source / RECORD, os.R_OK):
+        return False
+    _copy(source, target)
+    return True
+
+
+def publish(key: str, device: str, source: Path) -> None:
+    target = _place(key, device)
+    if target is None:
+        return
+    with suppress(OSError):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent) as staging:
+            _copy(source, Path(staging) / key)
+            (Path(staging) / key).rename(target)
+
+
+def _copy(source: Path, target: Path) -> None:
+    """The record goes last, because it marks the folder as whole."""
+    files = (path.relative_to(source) for path in source.rglob("*") if path.is_file())
+    for name in sorted(files, key=lambda name: name == Path(RECORD)):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(target / name) as file:
+            file.write((source / name).read_bytes())
+
+
+def _place(key: str, device: str) -> Path | None:
+    root = os.environ.get(VARIABLE) or user_cache_path("dfa-experiments")
+    if root == "off":
+        return None
+    return Path(root) / f"{_code_hash()}-{device.partition(':')[0]}" / key
+
+
+@functools.cache
+def _code_hash() -> str:
+    """Of the sources rather than their versions, which stand still in an editable install."""
+    digest = hashlib.sha256(f"{version('torch')} {version('transformers')}".encode())
+    for package in _TRAINING_CODE:
+        spec = importlib.util.find_spec(package)
+        assert spec is not None and spec.origin is not None
+        for path in sorted(Path(spec.origin).parent.rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]

@@ -1,0 +1,105 @@
+"""The run folder: where things lie in it, who may write to it, and what it remembers."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from dfa_experiments._errors import ExperimentError
+from dfa_experiments._storage.records import Config, Result
+
+_LOCK = ".lock"
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+
+    @property
+    def models(self) -> Path:
+        return self.path / "runs" / "models"
+
+    @property
+    def slurm(self) -> Path:
+        return self.path / "runs" / "slurm"
+
+    @property
+    def status(self) -> Path:
+        return self.path / "runs" / "status"
+
+    def run(self, run_id: str) -> Path:
+        return self.path / "runs" / run_id
+
+    def config(self) -> Config | None:
+        path = self.path / "config.json"
+        return Config.read(path) if path.is_file() else None
+
+    def config_of(self, study: str) -> Config | None:
+        """The folder's config, or None for a new folder. Refuses anybody else's folder."""
+        if self.path.exists() and not self.path.is_dir():
+            raise ExperimentError(f"{self.path} is a file. Give --out a folder.")
+        config = self.config()
+        if config is not None and config.study != study:
+            raise ExperimentError(
+                f"{self.path} holds the study {config.study!r}, not {study!r}. "
+                "Choose another folder with --out."
+            )
+        taken = [n for n in ("results.csv", "report.html", "figures") if (self.path / n).exists()]
+        if config is None and taken:
+            raise ExperimentError(
+                f"{self.path} is not a run folder, and its {taken[0]} would be overwritten. "
+                "Choose another folder with --out."
+            )
+        return config
+
+    def write_config(self, config: Config) -> None:
+        config.write(self.path / "config.json")
+
+    def has_result(self, run_id: str) -> bool:
+        return self._result_file(run_id).is_file()
+
+    def result(self, run_id: str) -> Result | None:
+        return Result.read(self._result_file(run_id)) if self.has_result(run_id) else None
+
+    def is_finished(self, run_id: str) -> bool:
+        result = self.result(run_id)
+        return result is not None and result.error is None
+
+    def write_result(self, run_id: str, result: Result) -> None:
+        result.write(self._result_file(run_id))
+
+    def forget_failure(self, run_id: str) -> None:
+        if not self.is_finished(run_id):
+            self._result_file(run_id).unlink(missing_ok=True)
+
+    def clear_leftovers(self) -> None:
+        """Removes what killed processes left half written. The caller holds the lock."""
+        shutil.rmtree(self.status, ignore_errors=True)
+        pattern = f".*.{'[0-9a-f]' * 12}.tmp"
+        for place in (pattern, f"figures/{pattern}", f"runs/**/{pattern}"):
+            for path in self.path.glob(place):
+                if path.is_file():
+                    path.unlink()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Holds the folder for this process. The system lets go however the process ends."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / _LOCK)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise ExperimentError(
+                f"Another `experiments run` is working in {self.path}. "
+                "Wait for it, stop it, or choose another folder with --out."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _result_file(self, run_id: str) -> Path:
+        return self.run(run_id) / "result.json"

@@ -1,0 +1,129 @@
+"""The JSON files of a run folder, format 1."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ValidationError
+
+from dfa_core import atomic_write
+from dfa_experiments._errors import ExperimentError
+from dfa_experiments._views import View
+
+FORMAT_VERSION = 1
+
+
+class _File(BaseModel):
+    format_version: int = FORMAT_VERSION
+
+    def write(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(path) as file:
+            file.write(self.model_dump_json(indent=1).encode() + b"\n")
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            fields = json.loads(path.read_bytes())
+            version = fields.get("format_version") if isinstance(fields, dict) else None
+            if version == FORMAT_VERSION:
+                return cls.model_validate(fields)
+            problem = "it has no format version"
+        except ValidationError as error:
+            first = error.errors()[0]
+            version, problem = None, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        except ValueError as error:
+            version, problem = None, str(error)
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise ExperimentError(
+                f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
+                "Upgrade dfa-experiments."
+            )
+        raise ExperimentError(
+            f"{path} is damaged or was not written by this program ({problem}). "
+            "Restore it or move it away."
+        )
+
+
+class RunEntry(BaseModel):
+    id: str
+    seed: int
+    preset: str
+    settings: dict[str, Any]
+    source: str | None = None
+    """The fingerprint of a user's study."""
+
+
+class Command(BaseModel):
+    line: str
+    preset: str
+    overrides: list[str]
+    study_file: str | None = None
+    """The text of the TOML file, if one was run."""
+    device: str
+    versions: dict[str, str]
+    hardware: dict[str, str]
+
+
+class Config(_File):
+    """`config.json`: every run that the folder holds or awaits, and the commands that asked."""
+
+    study: str
+    summary: str
+    commands: list[Command]
+    views: list[View]
+    runs: list[RunEntry]
+
+
+class Metric(BaseModel):
+    value: float | None
+    """None where the measurement was not finite."""
+    paper: float | None = None
+    percent: bool = False
+
+
+class Curve(BaseModel):
+    x: list[float]
+    y: list[float | None]
+
+
+class Exhibit(BaseModel):
+    """Something to look at. `content` is the text, or the name of a file in the run's folder."""
+
+    kind: Literal["text", "automaton", "matrix", "html"]
+    title: str
+    content: str = ""
+    marked: list[tuple[int, str]] = []
+    axes: tuple[str, str] = ("", "")
+
+
+class Result(_File):
+    """`runs/ID/result.json`. It is written last, so a run without one is unfinished."""
+
+    error: str | None = None
+    traceback: str | None = None
+    metrics: dict[str, Metric] = {}
+    curves: dict[str, Curve] = {}
+    exhibits: list[Exhibit] = []
+    models: list[str] = []
+    hardware: dict[str, str] = {}
+
+
+class WorkRecord(_File):
+    """`runs/models/KEY/work.json`. It is written last, so a model without one is unfinished."""
+
+    work: dict[str, Any]
+    failure: str | None = None
+
+
+class TrainingLog(_File):
+    """`runs/models/KEY/training.json`: the curves of each stage, or a classifier's epochs."""
+
+    stages: list[dict[str, Any]]
+    backend: dict[str, str] = {}
+
+
+class SlurmRecord(_File):
+    """`runs/slurm/jobs.json`: the name of the job array last submitted for the folder."""
+
+    job_name: str

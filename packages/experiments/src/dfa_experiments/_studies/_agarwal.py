@@ -1,0 +1,47 @@
+"""Set-ups and figures of "In-Context Learning and Finite Automata" (Agarwal et al. 2025)."""
+
+from dfa_experiments._work.in_context_settings import InContextSettings
+
+# The trainings that several studies share, so that each is done once.
+TRANSFORMER: dict[str, object] = {"model": "transformer-52k", "curriculum": "3S3A"}
+CONV_ATTENTION: dict[str, object] = {"model": "conv-attention", "epochs": 5}
+SMALL_LSTM: dict[str, object] = {"model": "lstm-68k", "epochs": 20}
+LARGE_LSTM: dict[str, object] = {"model": "lstm-531k", "epochs": 20}
+
+QUERY_LENGTHS = [100, 200, 300, 400, 500, 600]
+
+_ACCURACY = {  # Tables 4 and 7
+    "transformer-52k": (0.9992, 0.9936, 0.9751, 0.9430, 0.9053, 0.8634),
+    "lstm-68k": (0.8423, 0.8464, 0.8465, 0.8463, 0.8458, 0.8447),
+    "lstm-531k": (0.9839, 0.9889, 0.9891, 0.9891, 0.9887, 0.9883),
+}
+SOLVER = dict(zip(QUERY_LENGTHS, (0.9961, 0.9960, 0.9951, 0.9954, 0.9956, 0.9963), strict=True))
+_WHOLE_SEQUENCES = {"transformer-52k": 0.9405, "lstm-68k": 0.0, "lstm-531k": 0.0}
+_AS_PUBLISHED = {"layers": 2, "position": "rope"}
+
+
+def paper_accuracy(settings: InContextSettings, query_length: int = 100) -> float | None:
+    if not _is_published(settings) or query_length not in QUERY_LENGTHS:
+        return None
+    return _ACCURACY[settings.model][QUERY_LENGTHS.index(query_length)]
+
+
+def paper_whole_sequences(settings: InContextSettings, query_length: int) -> float | None:
+    published = _is_published(settings) and query_length == 100
+    return _WHOLE_SEQUENCES[settings.model] if published else None
+
+
+def _is_published(settings: InContextSettings) -> bool:
+    """Whether the paper has a figure for this architecture, task and curriculum."""
+    transformer = settings.model == "transformer-52k"
+    changed = [
+        name
+        for name, value in settings.model_options.items()
+        if name != "dropout" and not (transformer and _AS_PUBLISHED.get(name) == value)
+    ]
+    return (
+        settings.model in _ACCURACY
+        and not changed
+        and (settings.task, settings.absorbing) == ("5S5A", False)
+        and settings.curriculum == (("3S3A",) if transformer else ())
+    )

@@ -1,0 +1,89 @@
+"""The measurements that the in-context studies share. Models and solver are scored alike."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfa_experiments._run import Run
+from dfa_experiments._work.in_context_settings import InContextSettings
+from dfa_experiments._work.interface import Work
+from icl_data import TrajectorySet
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from dfa_experiments._work.in_context import TrainedModel
+
+Hits = NDArray[np.bool_]
+"""[samples, query steps]: whether each next state was predicted."""
+
+SCORING = (
+    "Accuracy is for each step of the query, teacher-forced, on automata that training never saw. "
+    "The ceiling is the table solver on the same samples, teacher-forced and also learning from "
+    "the query so far."
+)
+
+_WINDOW = 25
+_MOST_POINTS = 400
+
+
+def needs_training(settings: InContextSettings, seed: int) -> Sequence[Work[Any]]:
+    return [settings.training(seed)]
+
+
+def model_hits(model: "nn.Module", data: TrajectorySet, *, free_running: bool = False) -> Hits:
+    from seq_models import evaluate
+
+    return np.equal(evaluate(model, data, free_running=free_running).predictions, data.targets)
+
+
+def solver_hits(data: TrajectorySet, *, free_running: bool = False) -> Hits:
+    mode = "free-running" if free_running else "learning"
+    return np.equal(data.solver_predictions(mode), data.targets)
+
+
+def record_accuracy(
+    run: Run, model: "nn.Module", data: TrajectorySet, paper: float | None = None
+) -> Hits:
+    hits = model_hits(model, data)
+    run.record("accuracy", hits.mean(), paper=paper, percent=True)
+    run.record("ceiling", solver_hits(data).mean(), percent=True)
+    return hits
+
+
+def record_training(run: Run, trained: "TrainedModel", parameters: int | None = None) -> None:
+    """The size, the steps taken, and the curves over all stages, their steps counted on."""
+    run.record("parameters", sum(p.numel() for p in trained.model.parameters()), paper=parameters)
+    run.record("steps", sum(len(history.losses) for history in trained.histories))
+    run.record(
+        "validation accuracy", trained.histories[-1].validation_accuracies.max(), percent=True
+    )
+    points: dict[str, list[tuple[float, float]]] = {}
+    start = 0
+    for history in trained.histories:
+        stride = max(_WINDOW, len(history.losses) // _MOST_POINTS)
+        stride = min(stride, history.steps_per_epoch)
+        for name, values, every, pooled in (
+            ("training loss", history.losses, stride, stride),
+            ("training accuracy", history.accuracies, stride, stride),
+            ("validation loss", history.validation_losses, history.steps_per_epoch, 1),
+            ("validation accuracy", history.validation_accuracies, history.steps_per_epoch, 1),
+        ):
+            means = values[: len(values) // pooled * pooled].reshape(-1, pooled).mean(axis=1)
+            points.setdefault(name, []).extend(
+                (start + every * (index + 1), mean) for index, mean in enumerate(means)
+            )
+            points[name].append((start + len(history.losses), np.nan))  # a gap between stages
+        start += len(history.losses)
+    for name, curve in points.items():
+        run.curve(name, *zip(*curve[:-1], strict=True))
+
+
+def step_reaching(accuracies: NDArray[np.floating[Any]], level: float) -> float:
+    """The first step at which the last 25 batches average `level`; NaN if there is none."""
+    window = min(_WINDOW, len(accuracies))
+    means = np.convolve(accuracies, np.ones(window) / window, mode="valid")
+    reached = np.flatnonzero(means >= level)
+    return float(reached[0] + window) if len(reached) else np.nan

@@ -1,0 +1,79 @@
+"""Figure 8, and whether a model trained with absorbing states only repeats the state."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfa_experiments import Curves, InContextSettings, Preset, Run, Study, Table
+from dfa_experiments._studies._agarwal import CONV_ATTENTION, TRANSFORMER
+from dfa_experiments._studies._in_context import (
+    SCORING,
+    model_hits,
+    needs_training,
+    record_training,
+    solver_hits,
+)
+from dfa_experiments._work.in_context_settings import data_of
+from icl_data import TrajectorySet
+
+_BOTH = {"absorbing": [True, False]}
+_SCORED = ("model", "repeat", "ceiling")
+_PARTS = {
+    "all": "All steps, with an absorbing state",
+    "before": "Before absorption",
+    "after": "After absorption",
+    "transfer": "Automata without an absorbing state",
+}
+
+
+def measure(settings: InContextSettings, run: Run) -> None:
+    trained = run.trained(settings.training(run.seed))
+    record_training(run, trained)
+    trapped = data_of(settings, settings.task, absorbing=True).test
+    free = data_of(settings, settings.task, absorbing=False).test
+    free = free.subset(~_absorbing(free).any(axis=1))
+    absorbed = np.take_along_axis(_absorbing(trapped), trapped.queries.states[:, :-1], axis=1)
+    run.record("steps absorbed", absorbed.mean(), percent=True)
+
+    def hits(data: TrajectorySet) -> dict[str, NDArray[np.bool_]]:
+        repeat = data.queries.states[:, :-1] == data.targets
+        found = model_hits(trained.model, data), repeat, solver_hits(data)
+        return dict(zip(_SCORED, found, strict=True))
+
+    for name, found in hits(trapped).items():
+        for part, steps in (
+            ("all", found),
+            ("before", found[~absorbed]),
+            ("after", found[absorbed]),
+        ):
+            run.record(f"{name}, {part}", steps.mean(), percent=True)
+    for name, found in hits(free).items():
+        run.record(f"{name}, transfer", found.mean(), percent=True)
+
+
+def _absorbing(data: TrajectorySet) -> NDArray[np.bool_]:
+    """[samples, states]."""
+    return np.asarray((data.tables == np.arange(data.tables.shape[1])[:, None]).all(axis=2))
+
+
+study = Study(
+    name="icl-absorbing",
+    summary="What a model learns from automata with an absorbing state (Figure 8).",
+    settings=InContextSettings,
+    needs=needs_training,
+    measure=measure,
+    quick=Preset(TRANSFORMER | {"absorbing": True, "epochs": 5}, CONV_ATTENTION | _BOTH),
+    paper=Preset(TRANSFORMER | _BOTH, CONV_ATTENTION | _BOTH, seeds=5),
+    views=[
+        Table(
+            title="How much of a query is absorbed",
+            metrics=("steps absorbed",),
+            note="`absorbing` says what a model was trained on; all are tested on the same "
+            f"samples. `repeat` always predicts the current state. {SCORING}",
+        ),
+        *(
+            Table(title=title, metrics=tuple(f"{name}, {part}" for name in _SCORED))
+            for part, title in _PARTS.items()
+        ),
+        Curves(title="Validation", names=("validation loss", "validation accuracy")),
+    ],
+)

@@ -1,0 +1,49 @@
+"""Figure 6: the curriculum, its direct control, and each phase transition."""
+
+from dfa_experiments import Curves, InContextSettings, Preset, Run, Study, Table
+from dfa_experiments._studies._agarwal import SMALL_LSTM, TRANSFORMER, paper_accuracy
+from dfa_experiments._studies._in_context import (
+    SCORING,
+    needs_training,
+    record_accuracy,
+    record_training,
+    step_reaching,
+)
+
+_BOTH = {"curriculum": ["3S3A", "none"]}
+
+
+def measure(settings: InContextSettings, run: Run) -> None:
+    trained = run.trained(settings.training(run.seed))
+    record_accuracy(run, trained.model, trained.data.test, paper_accuracy(settings))
+    record_training(run, trained)
+    *earlier, last = trained.histories
+    if earlier:
+        run.record("first transition", step_reaching(earlier[0].accuracies, 0.9))
+    run.record("last transition", step_reaching(last.accuracies, 0.9))
+
+
+study = Study(
+    name="icl-curriculum",
+    summary="Whether a model learns 5S5A directly, or only after 3S3A (Figure 6).",
+    settings=InContextSettings,
+    needs=needs_training,
+    measure=measure,
+    quick=Preset(TRANSFORMER | _BOTH),
+    paper=Preset(TRANSFORMER | _BOTH | {"model.layers": [2, 3]}, SMALL_LSTM | _BOTH, seeds=5),
+    views=[
+        Table(title="Accuracy", metrics=("accuracy", "ceiling", "steps"), note=SCORING),
+        Table(
+            title="Phase transitions",
+            metrics=("first transition", "last transition"),
+            note="The step, within the first and the last stage, at which training accuracy over "
+            "25 batches first reaches 90%. A dash means never. The paper puts them in epochs 3 to "
+            "4 and 1 to 2: steps 500 to 1,000 and 0 to 500.",
+        ),
+        Curves(
+            title="Training",
+            names=("training loss", "training accuracy", "validation loss", "validation accuracy"),
+            note="A line for each seed. It breaks where the next stage begins.",
+        ),
+    ],
+)

@@ -1,0 +1,82 @@
+"""Tables 4 and 7, Figures 3 and 7: queries longer than in training."""
+
+from pydantic import Field
+
+from dfa_experiments import InContextSettings, Plot, Preset, Run, Study, Table
+from dfa_experiments._studies import _agarwal as paper
+from dfa_experiments._studies._in_context import (
+    SCORING,
+    model_hits,
+    needs_training,
+    record_accuracy,
+    solver_hits,
+)
+
+_SHORT = {"query_length": paper.QUERY_LENGTHS}
+_ALL = {"query_length": [*paper.QUERY_LENGTHS, 3000, 10000]}
+
+
+class LengthSettings(InContextSettings):
+    query_length: int = Field(100, ge=1)
+    """The test query's steps. The demonstrations stay as in training."""
+    long_samples: int = Field(20, ge=1)
+    """The test samples used for a query of over 600 steps."""
+    free_running_length: int = Field(100, ge=0)
+    """The longest query that is also run free."""
+
+
+def measure(settings: LengthSettings, run: Run) -> None:
+    trained, length = run.trained(settings.training(run.seed)), settings.query_length
+    test = trained.data.test
+    if length > paper.QUERY_LENGTHS[-1]:
+        test = test.subset(slice(settings.long_samples))
+    if length != test.task.query_steps:
+        test = test.with_query_steps(length, seed=settings.data_seed)
+    run.record("samples", len(test))
+    record_accuracy(run, trained.model, test, paper.paper_accuracy(settings, length))
+    if length <= settings.free_running_length:
+        model = model_hits(trained.model, test, free_running=True)
+        solver = solver_hits(test, free_running=True)
+        published = paper.paper_whole_sequences(settings, length)
+        run.record("free-running", model.mean(), percent=True)
+        run.record("solver free-running", solver.mean(), percent=True)
+        run.record("whole sequences", model.all(axis=1).mean(), paper=published, percent=True)
+        run.record("solver whole sequences", solver.all(axis=1).mean(), percent=True)
+
+
+study = Study(
+    name="icl-length",
+    summary="Queries of 100 to 10,000 steps, and position codes (Tables 4 and 7).",
+    settings=LengthSettings,
+    needs=needs_training,
+    measure=measure,
+    quick=Preset(
+        paper.TRANSFORMER | {"query_length": [100, 300, 600]},
+        paper.CONV_ATTENTION | {"query_length": [100, 300, 600, 3000]},
+    ),
+    paper=Preset(
+        paper.TRANSFORMER | _ALL | {"model.position": ["rope", "none"]},
+        paper.TRANSFORMER | _SHORT | {"model.position": "learned", "model.max_length": 2048},
+        *(model | _ALL for model in (paper.CONV_ATTENTION, paper.SMALL_LSTM, paper.LARGE_LSTM)),
+        seeds=5,
+    ),
+    views=[
+        Plot(
+            title="Accuracy against query length",
+            x="query_length",
+            y=("accuracy", "ceiling"),
+            log_x=True,
+        ),
+        Table(title="Teacher-forced", metrics=("samples", "accuracy", "ceiling"), note=SCORING),
+        Table(
+            title="Free-running",
+            metrics=(
+                "free-running",
+                "solver free-running",
+                "whole sequences",
+                "solver whole sequences",
+            ),
+            note="Each prediction is fed back as the next state. A whole sequence has no mistake.",
+        ),
+    ],
+)

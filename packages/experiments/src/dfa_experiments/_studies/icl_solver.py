@@ -1,0 +1,100 @@
+"""Section 4.1: how long the demonstrations must be for the table solver."""
+
+import math
+from dataclasses import replace
+from typing import Literal
+
+from pydantic import Field
+
+from dfa_core import AutomatonError, shortest_demonstration_length
+from dfa_experiments import Curves, Preset, Run, Settings, Study, Table
+from dfa_experiments._studies._agarwal import QUERY_LENGTHS, SOLVER
+from dfa_experiments._work.in_context_settings import TaskName, task_of
+from icl_data import TrajectorySet, TrajectoryTask, make_trajectories
+
+_MODES: tuple[Literal["free-running", "teacher-forced", "learning"], ...] = (
+    "free-running",
+    "teacher-forced",
+    "learning",
+)
+_PAPER_STEPS = {"3S3A": 30, "5S5A": 90}
+_GRIDS = {"task": "3S3A", "query_length": 30}, {"task": "5S5A", "query_length": QUERY_LENGTHS}
+
+
+class SolverSettings(Settings):
+    task: TaskName = "5S5A"
+    """States and actions."""
+    automata: Literal["spanning", "uniform"] = "spanning"
+    """How tables are drawn; the paper's are spanning."""
+    query_length: int = Field(100, ge=1)
+    """The query's steps. At the task's own length, demonstration lengths are searched too."""
+    samples: int = Field(2000, ge=1)
+    """Automata for each figure."""
+    target: float = Field(0.995, gt=0, le=1)
+    """The free-running accuracy that the demonstrations must give."""
+
+
+def measure(settings: SolverSettings, run: Run) -> None:
+    def draw(task: TrajectoryTask) -> TrajectorySet:
+        return make_trajectories(task, sizes=(0, 0, settings.samples), seed=run.seed).test
+
+    usual = task_of(settings.task, settings.automata)
+    task = replace(usual, query_steps=settings.query_length)
+    published = SOLVER.get(settings.query_length) if settings.task == "5S5A" else None
+    data = draw(task)
+    for mode in _MODES:
+        paper = published if mode == "free-running" else None
+        run.record(
+            mode, (data.solver_predictions(mode) == data.targets).mean(), paper=paper, percent=True
+        )
+    if task != usual:
+        return
+
+    lengths = sorted({max(1, round(task.demo_steps * sixths / 6)) for sixths in range(2, 11)})
+    sets = [draw(replace(task, demo_steps=steps)) for steps in lengths]
+    for mode in _MODES:
+        run.curve(mode, lengths, [(d.solver_predictions(mode) == d.targets).mean() for d in sets])
+    try:
+        shortest: float = shortest_demonstration_length(
+            task.num_states,
+            task.num_actions,
+            seed=run.seed,
+            target=settings.target,
+            query_length=task.query_steps,
+            samples=settings.samples,
+            kind=task.kind,
+        )
+    except AutomatonError as error:
+        shortest = math.nan
+        run.note("No length reaches the target", str(error))
+    run.record("shortest demonstrations", shortest, paper=_PAPER_STEPS.get(settings.task))
+
+
+study = Study(
+    name="icl-solver",
+    summary="The table solver against demonstration length, and the 99.5% rule (Section 4.1).",
+    settings=SolverSettings,
+    measure=measure,
+    quick=Preset(*_GRIDS),
+    paper=Preset(*_GRIDS, seeds=5),
+    views=[
+        Table(
+            title="The solver's accuracy",
+            metrics=_MODES,
+            note="For each step, with the task's demonstrations. Free-running goes on from its own "
+            "answers. Teacher-forced is told each true state, as the models are. Learning also "
+            "remembers the query so far, and is the models' ceiling.",
+        ),
+        Table(
+            title="The length that the rule gives",
+            metrics=("shortest demonstrations",),
+            note="The steps in each of 3 demonstrations at which free-running accuracy reaches "
+            "the target. A dash means that none does: a walk that is trapped shows nothing new.",
+        ),
+        Curves(
+            title="Accuracy against demonstration length",
+            names=_MODES,
+            x="steps in each demonstration",
+        ),
+    ],
+)

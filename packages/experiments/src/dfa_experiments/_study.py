@@ -1,0 +1,69 @@
+"""What a study is: what to run, what to measure and what to draw."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+if TYPE_CHECKING:
+    from dfa_experiments._run import Run
+    from dfa_experiments._views import View
+    from dfa_experiments._work.interface import Work
+
+
+class Settings(BaseModel):
+    """The base of a study's settings: a frozen pydantic model whose fields all have defaults.
+
+    The string under a field is its help in `experiments list STUDY`. A field `x_options` of type
+    dict collects the `x.*` keys.
+    """
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        protected_namespaces=(),
+    )
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class Preset:
+    """The runs of a study before any override.
+
+    Each grid maps settings to values, and a list sweeps its setting. The runs are every
+    combination in every grid, on seeds 0 to `seeds` - 1.
+    """
+
+    def __init__(self, *grids: Mapping[str, object], seeds: int = 1) -> None:
+        self.grids = grids or ({},)
+        self.seeds = seeds
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study(Generic[S]):
+    """A study that `experiments run` can run.
+
+    Attributes:
+        name: What its run folders are marked with.
+        summary: One sentence, for the list and the report.
+        settings: Its subclass of `Settings`.
+        measure: Called once for each combination of settings and seed; records on the `Run`.
+        needs: The trained models that a run will ask for. They are trained first, once each, and
+            together where they share a shape.
+        quick: The default preset, which takes minutes on a laptop.
+        paper: The full-size preset.
+        views: The report's tables and plots. Without a `Table`, one shows every metric.
+    """
+
+    name: str
+    summary: str
+    settings: type[S]
+    measure: "Callable[[S, Run], None]"
+    needs: "Callable[[S, int], Sequence[Work[Any]]]" = lambda settings, seed: ()
+    quick: Preset = Preset()  # noqa: RUF009
+    paper: Preset = Preset()  # noqa: RUF009
+    views: "Sequence[View]" = ()

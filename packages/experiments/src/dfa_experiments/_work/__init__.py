@@ -1,0 +1,1 @@
+"""Work that runs and studies share: the trainings."""

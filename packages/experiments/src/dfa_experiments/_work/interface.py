@@ -1,0 +1,50 @@
+"""What the runner asks of a piece of shared work."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+from typing import Any, Generic, Self, TypeVar
+
+from dfa_experiments._identity import identify
+from dfa_experiments._study import Settings
+
+T = TypeVar("T")
+
+Progress = Callable[[str, int, int], None]
+"""Called with what is being done, the steps done and the most steps that it may take."""
+
+
+class Work(Settings, Generic[T]):
+    """A description of work whose outcome, a folder that opens as a `T`, depends on it alone."""
+
+    kind: str
+
+    @property
+    def key(self) -> str:
+        return identify(self.stored())
+
+    def stored(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    @abstractmethod
+    def shape(self) -> Hashable:
+        """Equal for pieces that one call of `perform` can do together."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """A few words on its shape, for progress and dry runs."""
+
+    @abstractmethod
+    def check(self, device: str) -> None:
+        """Raises ValueError, before anything runs, if work of this shape cannot be done."""
+
+    @classmethod
+    @abstractmethod
+    def perform(
+        cls, pieces: Sequence[tuple[Self, Path]], device: str, progress: Progress
+    ) -> Sequence[str | None]:
+        """Does each piece in its folder, going on from what is there. Returns why each failed."""
+
+    @abstractmethod
+    def open(self, folder: Path, device: str) -> T:
+        """Loads what `perform` left in the folder."""
