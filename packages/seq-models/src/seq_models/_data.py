@@ -83,7 +83,8 @@ def check_data(data: SequenceData, name: str) -> Samples:
     if not (len(tokens) == len(lengths) == len(positions) and positions.shape == targets.shape):
         raise ModelError(
             f"{name}: the shapes disagree. Wanted tokens [N, T], lengths [N], positions and "
-            f"targets [N, Q]; got {tokens.shape}, {lengths.shape}, {positions.shape} and {targets.shape}."
+            f"targets [N, Q]; got {tokens.shape}, {lengths.shape}, {positions.shape} and "
+            f"{targets.shape}."
         )
     last = positions.max(axis=1).astype(np.int64)
     faults = {

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+import numpy as np
 import torch
 
 Piece = TypeVar("Piece")
@@ -40,6 +41,9 @@ class Workers:
 @contextmanager
 def workers() -> Iterator[Workers]:
     """As many single-threaded workers as torch has threads."""
+    # Once glibc has seen a block of nearly 32 MiB freed, it keeps freed memory for reuse. Until
+    # then it returns each piece's activations to the system and faults them in again.
+    np.empty(31 << 20, np.uint8)
     with one_thread() as threads:
         if threads == 1:
             yield Workers()

@@ -3,17 +3,12 @@
 import torch
 from torch import Tensor, nn
 
+from seq_models._ops.dense import affine
+
 
 def normal(generator: torch.Generator, std: float, *shape: int) -> nn.Parameter:
     """A parameter [1, *shape] drawn from N(0, std^2)."""
     return nn.Parameter(torch.randn(1, *shape, generator=generator) * std)
-
-
-def affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """x [R, ..., I] times weight [R, I, O], plus bias [R, O]."""
-    rows = x.flatten(1, -2)
-    product = rows.bmm(weight) if bias is None else torch.baddbmm(bias[:, None], rows, weight)
-    return product.view(*x.shape[:-1], weight.shape[-1])
 
 
 class Linear(nn.Module):

@@ -6,7 +6,8 @@ from torch import Tensor, nn
 from seq_models._models.base import Pass, RunModel, generator_of
 from seq_models._models.cache import Cache
 from seq_models._models.config import RecurrentConfig
-from seq_models._models.layers import Linear, affine, normal
+from seq_models._models.layers import Linear, normal
+from seq_models._ops.dense import affine
 from seq_models._ops.lookup import select_rows
 from seq_models._ops.recurrence import recurrence
 from seq_models._threads import one_thread

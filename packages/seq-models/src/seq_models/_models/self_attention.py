@@ -9,10 +9,11 @@ from torch.nn import functional as F
 from seq_models._models.base import Pass
 from seq_models._models.cache import Cache
 from seq_models._models.config import TransformerConfig
-from seq_models._models.layers import LayerNorm, Linear, affine
+from seq_models._models.layers import LayerNorm, Linear
 from seq_models._ops.attention import attention, sdpa
 from seq_models._ops.attention.by_token import token_shares
 from seq_models._ops.attention.reference import attention_weights, rotate
+from seq_models._ops.dense import affine
 from seq_models._ops.lookup import lookup, select_rows, sum_rows
 from seq_models._ops.simd import supports
 from seq_models._ops.standardize import standardize

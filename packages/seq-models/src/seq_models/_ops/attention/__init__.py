@@ -19,8 +19,9 @@ def attention(
     """`reference.attention`, on the fastest path for these tensors. A mask drops weights."""
     if supports(q, k, v):
         return cpu.attention(q, k, v, positions, rope_base, mask)
+    if q.is_cuda:
+        return cuda.attention(q, k, v, positions, rope_base, mask)
     if mask is not None:
         note_backend("attention", "reference")
-        weights = mask(reference.attention_weights(q, k, positions, rope_base))
-        return (weights.to(v.dtype) @ v.transpose(2, 3)).transpose(2, 3)
-    return (cuda if q.is_cuda else sdpa).attention(q, k, v, positions, rope_base)
+        return reference.attention(q, k, v, positions, rope_base, mask)
+    return sdpa.attention(q, k, v, positions, rope_base)

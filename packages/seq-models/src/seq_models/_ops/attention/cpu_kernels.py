@@ -10,7 +10,17 @@ from numpy.typing import NDArray
 from seq_models._ops.simd import Floats, Indices, kernel, part
 from seq_models._ops.simd.functions import LOG2_E, exp2
 from seq_models._ops.simd.product import product
-from seq_models._ops.simd.vectors import LANES, Pointer, at, drop, load, splat, store, where_below
+from seq_models._ops.simd.vectors import (
+    LANES,
+    Pointer,
+    at,
+    drop,
+    load,
+    load4,
+    splat,
+    store,
+    where_below,
+)
 
 # q, k, v [N, rows, H, D]; positions [N, Q]; turns [T, 2, D / 2] of cosines and sines, or [0, ...].
 Inputs = tuple[Floats, Floats, Floats, Indices, Floats]
@@ -22,20 +32,30 @@ KEY_BLOCK = 96
 
 
 @part
-def _copy_row(
+def _copy(source: Pointer, target: Pointer, size: int) -> None:
+    for d in range(0, size - 3, 4):
+        store(target, d, load4(source, d))
+    for d in range(size - size % 4, size):
+        target[d] = source[d]
+
+
+@part
+def _turn(
     source: Pointer, target: Pointer, size: int, turns: Floats, position: int, sign: float
 ) -> None:
-    """Rotate by the position's angles, or with sign -1 back. With no turns, just copy."""
-    half = size // 2
+    """Copy a row, rotated by the position's angles if there are any; with sign -1, back."""
     if len(turns) == 0:
-        for d in range(size):
-            target[d] = source[d]
+        _copy(source, target, size)
         return
-    turn = at(turns, position * size)
-    for d in range(half):
-        cos, sin = turn[d], np.float32(sign) * turn[half + d]
-        low, high = source[d], source[half + d]
-        target[d], target[half + d] = low * cos - high * sin, low * sin + high * cos
+    half, turn = size // 2, at(turns, position * size)
+    for d in range(0, half - 3, 4):
+        cos, sin = load4(turn, d), load4(turn, half + d) * sign
+        low, high = load4(source, d), load4(source, half + d)
+        store(target, d, low * cos - high * sin)
+        store(target, half + d, low * sin + high * cos)
+    for d in range(half - half % 4, half):
+        c, s, x, y = turn[d], np.float32(sign) * turn[half + d], source[d], source[half + d]
+        target[d], target[half + d] = x * c - y * s, x * s + y * c
 
 
 @part
@@ -45,10 +65,8 @@ def _pack_keys(inputs: Inputs, n: int, h: int, keys: Floats, values: Floats) -> 
     (_, length, heads, size), pitch = k.shape, keys.shape[1]
     for t in range(_span(positions, n, 0, positions.shape[1])[1]):
         row = ((n * length + t) * heads + h) * size
-        _copy_row(at(k, row), at(keys, t * pitch), size, turns, t, 1.0)
-        source, target = at(v, row), at(values, t * pitch)
-        for d in range(size):
-            target[d] = source[d]
+        _turn(at(k, row), at(keys, t * pitch), size, turns, t, 1.0)
+        _copy(at(v, row), at(values, t * pitch), size)
 
 
 @part
@@ -68,7 +86,7 @@ def _pack_queries(inputs: Inputs, n: int, h: int, first: int, block: Floats, lan
     for lane in range(LANES):
         i = min(first + lane, count - 1)
         source = at(q, ((n * count + i) * heads + h) * size)
-        _copy_row(source, at(block, lane * block.shape[1]), size, turns, positions[n, i], 1.0)
+        _turn(source, at(block, lane * block.shape[1]), size, turns, positions[n, i], 1.0)
         for d in range(size):
             lanes[d, lane] = block[lane, d] * (LOG2_E / np.sqrt(size))
         lanes[size, lane] = positions[n, i]
@@ -187,9 +205,8 @@ def backward(
                 for d in range(size):
                     block[0, d] = dq_lanes[d, i - first]
                 target_row = at(d_q, ((n * count + i) * heads + h) * size)
-                _copy_row(at(block, 0), target_row, size, turns, positions[n, i], -1.0)
+                _turn(at(block, 0), target_row, size, turns, positions[n, i], -1.0)
         for t in range(length):
             row = ((n * length + t) * heads + h) * size
-            _copy_row(at(d_keys, t * pitch), at(d_k, row), size, turns, t, -1.0)
-            for d in range(size):
-                d_v[n, t, h, d] = d_values[t, d]
+            _turn(at(d_keys, t * pitch), at(d_k, row), size, turns, t, -1.0)
+            _copy(at(d_values, t * pitch), at(d_v, row), size)

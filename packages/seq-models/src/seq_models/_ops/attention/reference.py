@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from seq_models._ops.dropout import Mask
+
 
 def rope_angles(positions: Tensor, size: int, base: float) -> Tensor:
     """Angles [..., size / 2] in float32: pair i turns by position * base ** (-2 i / size)."""
@@ -32,7 +34,12 @@ def attention_weights(
 
 
 def attention(
-    q: Tensor, k: Tensor, v: Tensor, positions: Tensor | None, rope_base: float | None
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    positions: Tensor | None,
+    rope_base: float | None,
+    mask: Mask | None = None,
 ) -> Tensor:
     """Let each query row attend to the keys up to its own position.
 
@@ -42,9 +49,12 @@ def attention(
         v: [R, B, T, H, D].
         positions: [R, B, Q] int64 in [0, T), in any order and with repeats. None means all rows.
         rope_base: the base of the rotary code, or None for no rotation.
+        mask: dropout on the weights [R, B, H, Q, T].
 
     Returns:
         [R, B, Q, H, D].
     """
     weights = attention_weights(q, k, positions, rope_base)
+    if mask is not None:
+        weights = mask(weights)
     return torch.einsum("rbhqt,rbthd->rbqhd", weights.to(v.dtype), v)

@@ -13,11 +13,11 @@ _MOST_COUNTED_ROWS = 160
 def sum_rows(table: Tensor, index: Tensor) -> Tensor:
     """For each run, sums of L rows of its table: [R, V, C] and [R, ..., L] -> [R, ..., C]."""
     _, rows, width = table.shape
+    if table.is_cuda and rows <= _MOST_COUNTED_ROWS:
+        return reference.sum_rows_by_product(table, index)
     flat = index.flatten(1, -2)
     if supports(table) and width % LANES == 0:
         sums = cpu.sum_rows(table, flat)
-    elif table.is_cuda and rows <= _MOST_COUNTED_ROWS:
-        sums = reference.sum_rows_by_product(table, flat)
     else:
         sums = reference.sum_rows(table, flat)
     return sums.view(*index.shape[:-1], width)

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from seq_models._ops.dense import affine
+
 
 def sum_rows(table: Tensor, index: Tensor) -> Tensor:
     """For each run, sums of L rows of its table: [R, V, C] and [R, N, L] -> [R, N, C]."""
@@ -13,6 +15,8 @@ def sum_rows(table: Tensor, index: Tensor) -> Tensor:
 
 
 def sum_rows_by_product(table: Tensor, index: Tensor) -> Tensor:
-    """The same through counts [R, N, V], which spares a GPU the sort in an embedding's backward."""
-    counts = table.new_zeros(*index.shape[:2], table.shape[1])
-    return counts.scatter_add_(2, index, table.new_ones(()).expand(index.shape)).bmm(table)
+    """The same through counts, which spares a GPU the sort in an embedding's backward."""
+    table = F.pad(table, (0, 0, 0, -table.shape[1] % 8))  # tensor cores need aligned rows
+    counts = table.new_zeros(*index.shape[:-1], table.shape[1])
+    counts.scatter_add_(-1, index, table.new_ones(()).expand(index.shape))
+    return affine(counts, table, None)

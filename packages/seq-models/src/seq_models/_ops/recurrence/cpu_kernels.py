@@ -93,9 +93,9 @@ def backward(
 ) -> None:
     """Go back through what `forward` saved, given d_outputs [B, T, H] and panels [H / 16, N, 16].
 
-    d_table [V, N] and d_panels [N / 16, H, 16] are added to. d_hidden and d_cell [B, H] go in as the
-    last state's gradient and come out as the first's. The scratch, [S B, N + 16] and [H, S B],
-    gathers S steps for each update of d_panels.
+    d_table [V, N] and d_panels [N / 16, H, 16] are added to. d_hidden and d_cell [B, H] go in as
+    the last state's gradient and come out as the first's. The scratch, [S B, N + 16] and
+    [H, S B], gathers S steps for each update of d_panels.
     """
     index, hidden, cells, gates = saved
     d_table, d_panels, d_hidden, d_cell = gradients

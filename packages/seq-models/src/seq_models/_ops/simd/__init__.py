@@ -4,12 +4,14 @@ numba keys its cache on the file of a kernel alone. After changing this folder, 
 `*.nbi` files under `_ops`.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 import torch
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -17,20 +19,21 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Kernels allocate nothing, so they do without reference counts.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
     """Compiled at first use, kept on disk, and run without the GIL."""
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
     except RuntimeError:  # no folder is writable
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
 
 
 def part(function: Function) -> Function:
     """A piece of kernels, which Python never calls."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
 def supports(*tensors: Tensor) -> bool:
@@ -51,7 +54,7 @@ def array(tensor: Tensor) -> NDArray[Any]:
 
 def empty(*shape: int) -> Floats:
     """An array that starts on a cache line, in huge pages if it is large."""
-    count = int(np.prod(shape))
+    count = math.prod(shape)
     room = np.empty(count + 16, np.float32)
     start = -room.ctypes.data % 64 // 4
     return room[start : start + count].reshape(shape)

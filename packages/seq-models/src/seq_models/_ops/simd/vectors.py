@@ -111,6 +111,7 @@ store = _instruction(
 splat = _instruction(_VectorType(LANES), lambda b, value: _spread(b, value, LANES))
 splat4 = _instruction(_VectorType(4), lambda b, value: _spread(b, value, 4))
 
+
 # fma(x, y, z) is x y + z. where_below(x, limit, a, b) is a where x < limit, else b (so for NaN).
 fma = _lanewise(lambda b, x, y, z: _call(b, "fmuladd", x, y, z))
 absolute = _lanewise(lambda b, x: _call(b, "fabs", x))
@@ -119,7 +120,7 @@ where_below = _lanewise(lambda b, x, limit, y, z: b.select(b.fcmp_ordered("<", x
 low_bits_as_exponent = _lanewise(
     lambda b, x: b.bitcast(b.shl(_bits(b, x), _spread(b, _INT(23), x.type.count)), x.type)
 )
-# drop(x, rows, column, threshold) is 0 where the int32 product of the hashes is below the threshold.
+# drop(x, rows, column, threshold) is 0 where the hashes' int32 product is below the threshold.
 drop = _instruction(None, _hashed)
 
 
