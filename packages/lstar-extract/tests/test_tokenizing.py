@@ -23,6 +23,7 @@ CASES = {
     "bytes": (_bytes, " ", SYMBOLS, True),
     "bytes unspaced": (_bytes, "", SYMBOLS, False),
     "merges across spaces": (lambda: _bytes(use_regex=False), " ", SYMBOLS, False),
+    "bars": (lambda: trained_bpe(pre_tokenizers.Split("|", "removed")), "|", SYMBOLS, True),
     "metaspace": (lambda: trained_bpe(pre_tokenizers.Metaspace()), " ", SYMBOLS, False),
     "letters": (lambda: trained_bpe(pre_tokenizers.Split(Regex("."), "isolated")), "", "gob", True),
 }

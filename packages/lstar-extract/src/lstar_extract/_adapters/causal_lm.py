@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, final
 
 from .._errors import ExtractionError
-from .._extras import require_extra
+from .._extras import require_modules
 from .._protocols import Label
 from .architecture import longest_input, vocabulary_size
 from .encoding import EncodeWord, Encoding, FunctionEncoding, refuse_collisions
@@ -56,7 +56,7 @@ class CausalLanguageModel(NetworkAdapter):
         empty_label: Label | None = None,
         device: str | None = None,
     ) -> None:
-        require_extra("hf", "CausalLanguageModel")
+        require_modules("CausalLanguageModel", "torch", "transformers")
         self._model = model = open_model(model, "AutoModelForCausalLM", device)
         if model.get_output_embeddings() is None or model.config.is_encoder_decoder:
             raise ExtractionError(

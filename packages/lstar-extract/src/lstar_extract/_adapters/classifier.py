@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, final
 
 from .._errors import ExtractionError
-from .._extras import require_extra
+from .._extras import require_modules
 from .._protocols import Label
 from .architecture import longest_input, padding_for, vocabulary_size
 from .encoding import EncodeWord, Encoding, FunctionEncoding
@@ -55,7 +55,7 @@ class HuggingFaceClassifier(NetworkAdapter):
         empty_label: Label | None = None,
         device: str | None = None,
     ) -> None:
-        require_extra("hf", "HuggingFaceClassifier")
+        require_modules("HuggingFaceClassifier", "torch", "transformers")
         self._model = model = open_model(model, "AutoModelForSequenceClassification", device)
         self._text: TextEncoding | None = None
         encoding: Encoding

@@ -33,11 +33,15 @@ def encodes_independently(tokenizer: Any, separator: str, symbols: Sequence[str]
         return False
     if cutter["type"] == "ByteLevel":  # its pattern starts a piece at each single space
         return cutter["use_regex"] and separator == " " and not any(map(_has_space, symbols))
+    if cutter["type"] != "Split" or cutter["invert"]:
+        return False
+    if cutter["pattern"] == {"String": separator} and cutter["behavior"] == "Removed":
+        texts = [*symbols, *(token.content for token in added)]
+        return len(separator) == 1 and not any(separator in text for text in texts)
     letters = set(separator).union(*symbols)
     return (
-        cutter["type"] == "Split"
-        and cutter["pattern"] in _EVERY_CHARACTER
-        and (cutter["behavior"], cutter["invert"]) == ("Isolated", False)
+        cutter["pattern"] in _EVERY_CHARACTER
+        and cutter["behavior"] == "Isolated"
         and "\n" not in letters
         and not any(letters.issuperset(token.content) for token in added)
     )

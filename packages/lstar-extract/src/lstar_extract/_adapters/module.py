@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, final
 
 from .._errors import ExtractionError, require_count
-from .._extras import require_extra
+from .._extras import require_modules
 from .._model_calls import call_model
 from .._protocols import Label, Word
 from .batching import Padding
@@ -61,7 +61,7 @@ class TorchModule(NetworkAdapter):
         empty_label: Label | None = None,
         max_length: int | None = None,
     ) -> None:
-        require_extra("torch", "TorchModule")
+        require_modules("TorchModule", "torch")
         check_module(module, "TorchModule")
         if max_length is not None:
             require_count("max_length", max_length, 1)

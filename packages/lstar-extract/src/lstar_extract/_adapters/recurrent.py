@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, final
 import numpy as np
 
 from .._errors import ExtractionError
-from .._extras import require_extra
+from .._extras import require_modules
 from .._model_calls import call_model
 from .._protocols import Floats, Label, Word
 from .batching import Padding, batches_by_length
@@ -62,7 +62,7 @@ class RecurrentModule:
         labels: Sequence[Label] | None = None,
         threshold: float | None = None,
     ) -> None:
-        require_extra("torch", "RecurrentModule")
+        require_modules("RecurrentModule", "torch")
         check_module(module, "RecurrentModule")
         if not callable(start):
             raise ExtractionError(

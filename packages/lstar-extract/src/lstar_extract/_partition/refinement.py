@@ -12,7 +12,7 @@ import numpy as np
 
 from .._codes import Code
 from .._errors import ExtractionError, require_count
-from .._extras import require_extra
+from .._extras import require_modules
 from .._hypothesis import Hypothesis
 from .._protocols import Floats, Stepper
 from .._teacher import Search, Teacher
@@ -52,7 +52,7 @@ class PartitionRefinement:
                 "Partition refinement needs a model with a start state and a step. Wrap a "
                 "recurrent module in RecurrentModule, or use the method 'surrogate' or 'direct'."
             )
-        require_extra("torch", "Partition refinement")
+        require_modules("Partition refinement", "sklearn")
         return _Search(self, teacher, ReachedStates(model, teacher.oracle))
 
 

@@ -1,83 +1,125 @@
-"""The surrogate network: one recurrent layer under the model's own frozen classifier.
+"""The surrogate's network: an embedding, a learned start state and one recurrent layer.
 
-This is the deterministic continuous-state automaton (DCSA) of Zhang, Wei and Sun (2024).
-Shapes: B words, T symbols, H hidden units, R representation units, C classes.
+Under the model's frozen classifier this is the paper's deterministic continuous-state automaton.
+Shapes: B words, T symbols, K alphabet, H hidden units, G gate units, S state, R representation.
 """
 
+import math
+from collections.abc import Callable
+
 import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch import Tensor, nn
 
-_LAYERS = {"rnn": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
-_WIDEST_COPY = 128
-_NARROW_WIDTH = 64
+from .._codes import Ints
+from .cells import Array, Cell, Pullback
 
 
-class SurrogateNetwork(nn.Module):
-    """A state is [B, H], or [B, 2H] for an LSTM: its output, then its memory."""
-
-    head_weight: Tensor
-    head_bias: Tensor
+class Network:
+    """All parameters are views of the one vector `values`, so an optimizer step is a few calls."""
 
     def __init__(
-        self,
-        cell: str,
-        num_symbols: int,
-        head: tuple[NDArray[np.float32], NDArray[np.float32]],
-        *,
-        width: int | None,
-        bounded: bool,
-        generator: torch.Generator,
+        self, cell: Cell, symbols: int, width: int, projected: int | None, rng: np.random.Generator
     ) -> None:
-        """`head` is weight [C, R] and bias [C]; `bounded` says that Rep(x) lies in [-1, 1]."""
-        super().__init__()
-        size = head[0].shape[1]
-        self.width = width = width or (size if size <= _WIDEST_COPY else _NARROW_WIDTH)
-        # Built without storage, so that torch's own initialisation draws no global randomness.
-        with torch.device("meta"):
-            self.embedding = nn.Parameter(torch.empty(num_symbols, width))
-            self.origin = nn.Parameter(torch.empty(width * (2 if cell == "lstm" else 1)))
-            self.layer = _LAYERS[cell](width, width, batch_first=True)
-            # A tanh state cannot reach a ReLU output, nor one of another size.
-            self.projection = nn.Identity() if bounded and width == size else nn.Linear(width, size)
-        self.to_empty(device="cpu").float()
-        for parameter in self.parameters():
-            nn.init.uniform_(parameter, -(width**-0.5), width**-0.5, generator=generator)
-        nn.init.normal_(self.embedding, generator=generator)
-        self.register_buffer("head_weight", torch.tensor(head[0], dtype=torch.float32))
-        self.register_buffer("head_bias", torch.tensor(head[1], dtype=torch.float32))
+        """With `projected`, a linear layer takes the output to a representation of that size."""
+        self._cell, self._width = cell, width
+        self._shapes = {
+            "embedding": (symbols, width),
+            "origin": (cell.parts * width,),
+            "input": (width, cell.gates * width),
+            "input_bias": (cell.gates * width,),
+            "recurrent": (width, cell.gates * width),
+            "recurrent_bias": (cell.gates * width,),
+        }
+        if projected is not None:
+            self._shapes |= {"projection": (width, projected), "projection_bias": (projected,)}
+        sizes = [math.prod(shape) for shape in self._shapes.values()]
+        self.values = rng.uniform(-(width**-0.5), width**-0.5, sum(sizes)).astype(np.float32)
+        pieces = zip(
+            self._shapes.items(), np.split(self.values, np.cumsum(sizes[:-1])), strict=True
+        )
+        self.weights = {name: piece.reshape(shape) for (name, shape), piece in pieces}
+        self.weights["embedding"][:] = rng.standard_normal((symbols, width))
 
-    def start(self, count: int) -> Tensor:
-        """The learned start state, `count` times."""
-        return self.origin.tanh().expand(count, -1)
+    def start(self) -> Array:
+        """The state before any symbol, [S]."""
+        return np.asarray(np.tanh(self.weights["origin"]))
 
-    def step(self, state: Tensor, symbols: Tensor) -> Tensor:
-        """The states after one more symbol each, [B]."""
-        _, last = self._run(state, symbols[:, None])
-        return torch.cat(last, dim=-1)[0] if isinstance(last, tuple) else last[0]
+    def step(self, states: Array, symbols: Ints) -> Array:
+        """The states [B, S] after one more symbol each."""
+        return self._step(self._table()[symbols], states)[0]
 
-    def output(self, state: Tensor) -> Tensor:
-        """The logits of each state, [B, C]."""
-        return self.head(self.projection(state[:, : self.width]))
+    def represent(self, states: Array) -> Array:
+        """The paper's State(x): states [B, S] in the model's representation space, [B, R]."""
+        weights, output = self.weights, states[:, : self._width]
+        if "projection" not in weights:
+            return output
+        return np.asarray(output @ weights["projection"] + weights["projection_bias"])
 
-    def head(self, representation: Tensor) -> Tensor:
-        """The frozen classifier, [B, R] to [B, C]."""
-        return nn.functional.linear(representation, self.head_weight, self.head_bias)
+    def read(
+        self, tokens: Ints, lengths: Ints, tape: list[tuple[Array, Pullback]] | None = None
+    ) -> Array:
+        """The final states [B, S] of words [B, T] that come longest first.
 
-    def forward(self, tokens: Tensor, lengths: Tensor) -> Tensor:
-        """State(x) in the model's representation space, [B, R], for right-padded words [B, T]."""
-        start = self.start(len(tokens))
-        hidden = start[:, : self.width]
-        if tokens.shape[1]:
-            every, _ = self._run(start, tokens)
-            last = every[torch.arange(len(tokens)), lengths - 1]
-            hidden = last if lengths.all() else torch.where(lengths[:, None] > 0, last, hidden)
-        state: Tensor = self.projection(hidden)
-        return state
+        `tape` gets each position's previous states and pullback, for the words still being read.
+        """
+        table, finals = self._table(), np.tile(self.start(), (len(tokens), 1))
+        states = finals.copy()
+        live_counts = (lengths[:, None] > np.arange(lengths[0])).sum(axis=0).tolist()
+        for column, live in zip(tokens.T, live_counts, strict=False):
+            previous = states[:live]
+            states, pullback = self._step(table.take(column[:live], axis=0), previous)
+            finals[:live] = states
+            if tape is not None:
+                tape.append((previous, pullback))
+        return finals
 
-    def _run(self, state: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor | tuple[Tensor, ...]]:
-        parts = tuple(part.contiguous() for part in state[None].split(self.width, dim=-1))
-        inputs = nn.functional.embedding(tokens, self.embedding)
-        every, last = self.layer(inputs, parts if len(parts) > 1 else parts[0])
-        return every, last
+    def gradient(self, tokens: Ints, lengths: Ints, slope: Callable[[Array], Array]) -> Array:
+        """A loss's gradient in `values`, by backpropagation through time.
+
+        `slope` takes the words' State(x), [B, R], to the loss's gradient there.
+        """
+        weights, width = self.weights, self._width
+        tape: list[tuple[Array, Pullback]] = []
+        finals = self.read(tokens, lengths, tape)
+        d_output, found = slope(self.represent(finals)), {}
+        if "projection" in weights:
+            found["projection"] = finals[:, :width].T @ d_output
+            found["projection_bias"] = d_output.sum(axis=0)
+            d_output = d_output @ weights["projection"].T
+        d_states = np.zeros_like(finals)
+        d_states[:, :width] = d_output
+
+        none = np.zeros((0, len(weights["input_bias"])), np.float32)
+        d_inputs, d_recurrents, outputs = [none], [none], [finals[:0, :width]]
+        transposed = np.ascontiguousarray(weights["recurrent"].T)
+        for previous, pullback in reversed(tape):
+            # A word that has ended keeps its final gradient until the loop reaches its end.
+            live = d_states[: len(previous)]
+            d_input, d_recurrent, live[:] = pullback(live)
+            live[:, :width] += d_recurrent @ transposed
+            d_inputs.append(d_input)
+            d_recurrents.append(d_recurrent)
+            outputs.append(previous[:, :width])
+
+        symbols = tokens.T[::-1][np.arange(tokens.shape[1])[::-1, None] < lengths]
+        one_hot = np.arange(len(weights["embedding"]))[:, None] == symbols
+        d_table = one_hot.astype(np.float32) @ np.concatenate(d_inputs)
+        d_recurrent = np.concatenate(d_recurrents)
+        found |= {
+            "embedding": d_table @ weights["input"].T,
+            "origin": d_states.sum(axis=0) * (1 - self.start() ** 2),
+            "input": weights["embedding"].T @ d_table,
+            "input_bias": d_table.sum(axis=0),
+            "recurrent": np.concatenate(outputs).T @ d_recurrent,
+            "recurrent_bias": d_recurrent.sum(axis=0),
+        }
+        return np.concatenate([found[name].ravel() for name in self._shapes])
+
+    def _table(self) -> Array:
+        """Each symbol's share of the gates, [K, G]."""
+        weights = self.weights
+        return np.asarray(weights["embedding"] @ weights["input"] + weights["input_bias"])
+
+    def _step(self, inputs: Array, states: Array) -> tuple[Array, Pullback]:
+        recurrent = states[:, : self._width] @ self.weights["recurrent"]
+        recurrent += self.weights["recurrent_bias"]
+        return self._cell.step(inputs, recurrent, states)

@@ -2,108 +2,122 @@
 
 L_D is the cross-entropy between the model's label and the frozen head on the surrogate's final
 state. L_Rep is alpha times the L1 distance between that state and the model's representation.
+Both are averaged over a batch, and one AdamW takes the steps of both.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from copy import deepcopy
+from functools import partial
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from .._adapters.encoding import TableEncoding
-from .._errors import ExtractionError
+from .._codes import Ints
 from .._protocols import Floats, Head, Word
-from .distilled import classes_of, final_states
-from .network import SurrogateNetwork
+from .adamw import AdamW
+from .cells import CELLS, Array
+from .distilled import Distilled, logits_of
+from .network import Network
 from .settings import Distillation
 
-Loss = Callable[[Tensor, Tensor], Tensor]
-"""From the final states [B, R] of the training words at some places [B] to their mean loss."""
+Slope = Callable[[Ints, Array], Array]
+"""From the places [B] of some training words and their State(x) [B, R] to a loss's gradient."""
 
-# Words are sorted by length within this many batches: little padding, and still some mixing.
+_WIDEST_COPY, _NARROW_WIDTH = 128, 64
+# Words are sorted by length within this many batches: short loops, and still some mixing.
 _BATCHES_SORTED_TOGETHER = 8
 
 
+def distil(
+    alphabet: Sequence[str],
+    words: Sequence[Word],
+    representations: Floats,
+    head: Head,
+    settings: Distillation,
+    *,
+    seed: int,
+    keep_going: Callable[[], bool],
+) -> Distilled:
+    """Train a surrogate on N > 0 words and the model's representations of them, [N, R].
+
+    Returns it as it was after the last of the epochs that agree best with the model's labels on
+    those words. `keep_going` is asked before every update, and ends the training with False.
+    """
+    training = Training(TableEncoding(alphabet)(words), representations, head, settings)
+    rng, size = np.random.default_rng(seed), representations.shape[1]
+    width = settings.width or (size if size <= _WIDEST_COPY else _NARROW_WIDTH)
+    # A tanh state cannot reach a ReLU output, nor one of another size. The empty word is left
+    # out of this because its vector may be an adapter's stand-in.
+    reachable = width == size and (np.abs(representations[list(map(bool, words))]) <= 1).all()
+    network = Network(CELLS[settings.cell], len(alphabet), width, None if reachable else size, rng)
+    training.run(network, rng, keep_going)
+    return Distilled(network, alphabet, head)
+
+
 class Training:
-    """One seeded run on the CPU, where a network this small is fastest."""
+    """The words as rows of symbol indices, with what the model made of them."""
 
     def __init__(
-        self,
-        alphabet: Sequence[str],
-        words: Sequence[Word],
-        representations: Floats,
-        head: Head,
-        settings: Distillation,
-        seed: int,
+        self, rows: list[list[int]], representations: Floats, head: Head, settings: Distillation
     ) -> None:
-        if not len(words) or not np.isfinite(representations).all():
-            raise ExtractionError(
-                "The surrogate needs training words with finite representations. Give more "
-                "words or a larger budget, and check the model's weights."
-            )
-        self._settings, self._head = settings, head
-        self._rng = np.random.default_rng(seed)
-        self._rows = TableEncoding(alphabet)(words)
-        self._lengths = torch.tensor([len(row) for row in self._rows])
-        self._tokens = torch.zeros(len(words), int(self._lengths.max()), dtype=torch.int64)
-        filled = torch.arange(self._tokens.shape[1]) < self._lengths[:, None]
-        self._tokens[filled] = torch.tensor([i for row in self._rows for i in row]).long()
-        self._targets = torch.tensor(representations, dtype=torch.float32)
-        self._classes = torch.tensor(classes_of(head, representations))
-        self._network = SurrogateNetwork(
-            settings.cell,
-            len(alphabet),
-            (head.weight, head.bias),
-            width=settings.width,
-            bounded=bool((self._targets[self._lengths > 0].abs() <= 1).all()),
-            generator=torch.Generator().manual_seed(int(self._rng.integers(2**63))),
-        )
-        self._parameters = list(self._network.parameters())
-        self._optimizer = torch.optim.AdamW(self._parameters, settings.learning_rate, fused=True)
+        self._targets, self._head, self._settings = representations, head, settings
+        self._classes = logits_of(head, representations).argmax(axis=1)
+        self._lengths = np.array([len(row) for row in rows], np.intp)
+        self._starts = np.cumsum(self._lengths) - self._lengths
+        self._symbols = np.array([symbol for row in rows for symbol in row], np.intp)
 
-    def run(self, keep_going: Callable[[], bool]) -> SurrogateNetwork:
-        """Train, and return the last of the epochs that agree best with the model's labels."""
-        losses = [self._disagreement, self._distance][: 1 + self._settings.align]
-        best, best_rate, perfect = self._network, -1.0, 0
-        for _ in range(self._settings.epochs):
-            finished = all(self._pass(loss, keep_going) for loss in losses)
-            if not finished and best_rate < 0:
+    def run(
+        self, network: Network, rng: np.random.Generator, keep_going: Callable[[], bool]
+    ) -> None:
+        settings = self._settings
+        optimizer = AdamW(network.values, settings.learning_rate)
+        slopes = [self.label_slope, self.distance_slope] if settings.align else [self.label_slope]
+
+        def finish_pass(slope: Slope) -> bool:
+            for places in self._batches(rng):
+                if not keep_going():
+                    return False
+                optimizer.step(network.gradient(*self._words(places), partial(slope, places)))
+            return True
+
+        best, best_rate, perfect = network.values, 0.0, 0
+        for _ in range(settings.epochs):
+            if not all(map(finish_pass, slopes)):
                 break
-            rate = self._agreement() if finished else -1.0
+            rate = self._agreement(network)
             if rate >= best_rate:
-                best, best_rate = deepcopy(self._network), rate
+                best, best_rate = network.values.copy(), rate
             perfect = perfect + 1 if rate == 1 else 0
-            if not finished or perfect == self._settings.settle:
+            if perfect == settings.settle:
                 break
-        return best
+        network.values[:] = best
 
-    def _disagreement(self, states: Tensor, places: Tensor) -> Tensor:
-        return torch.nn.functional.cross_entropy(self._network.head(states), self._classes[places])
+    def label_slope(self, places: Ints, states: Array) -> Array:
+        logits = logits_of(self._head, states)
+        errors = np.exp(logits - logits.max(axis=1, keepdims=True))
+        errors /= errors.sum(axis=1, keepdims=True)
+        errors[np.arange(len(places)), self._classes[places]] -= 1
+        return np.asarray(errors @ self._head.weight / len(places))
 
-    def _distance(self, states: Tensor, places: Tensor) -> Tensor:
-        total = torch.nn.functional.l1_loss(states, self._targets[places], reduction="sum")
-        return total * (self._settings.alpha / len(places))
+    def distance_slope(self, places: Ints, states: Array) -> Array:
+        signs = np.sign(states - self._targets[places])
+        return np.asarray(signs * (self._settings.alpha / len(places)))
 
-    def _pass(self, loss: Loss, keep_going: Callable[[], bool]) -> bool:
-        for places in self._batches():
-            if not keep_going():
-                return False
-            lengths = self._lengths[places]
-            self._optimizer.zero_grad()
-            with torch.enable_grad():
-                states = self._network(self._tokens[places, : int(lengths.max())], lengths)
-                torch.autograd.backward(loss(states, places))
-            self._optimizer.step()
-        return True
-
-    def _batches(self) -> Iterator[Tensor]:
-        size, lengths = self._settings.batch_size, self._lengths.numpy()
-        order = self._rng.permutation(len(lengths))
+    def _batches(self, rng: np.random.Generator) -> Iterator[Ints]:
+        """The places of each batch's words, longest first."""
+        size, order = self._settings.batch_size, rng.permutation(len(self._lengths))
         pools = np.arange(len(order)) // (size * _BATCHES_SORTED_TOGETHER)
-        batches = torch.from_numpy(order[np.lexsort((lengths[order], pools))]).split(size)
-        return (batches[i] for i in self._rng.permutation(len(batches)))
+        order = order[np.lexsort((-self._lengths[order], pools))]
+        return (order[i : i + size] for i in rng.permutation(np.arange(0, len(order), size)))
 
-    def _agreement(self) -> float:
-        found = classes_of(self._head, final_states(self._network, self._rows))
-        return float(np.mean(self._classes.numpy() == found))
+    def _words(self, places: Ints) -> tuple[Ints, Ints]:
+        """Tokens [B, T] and lengths [B]. Past a word's end come symbols that are never read."""
+        lengths = self._lengths[places]
+        positions = self._starts[places, None] + np.arange(lengths[0])
+        return self._symbols.take(positions, mode="clip"), lengths
+
+    def _agreement(self, network: Network) -> float:
+        order, hits = np.argsort(-self._lengths), 0
+        for places in np.array_split(order, -(-len(order) // 512)):
+            states = network.represent(network.read(*self._words(places)))
+            hits += (logits_of(self._head, states).argmax(axis=1) == self._classes[places]).sum()
+        return hits / len(order)
