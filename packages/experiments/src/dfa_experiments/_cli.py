@@ -32,7 +32,13 @@ def _short_errors(command: Callable[P, int]) -> Callable[P, None]:
     return guarded
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["line"] = shlex.join(["experiments", *args])
+        return super().parse_args(ctx, args)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="dfa-experiments")
 def main() -> None:
     """Run studies of finite automata and neural sequence models, and report on them."""
@@ -91,7 +97,7 @@ def run_command(
     if dry_run:
         show_groups(launch)
         return 0
-    return run_study(launch, shlex.join(["experiments", *sys.argv[1:]]))
+    return run_study(launch, click.get_current_context().meta["line"])
 
 
 @main.command("report")

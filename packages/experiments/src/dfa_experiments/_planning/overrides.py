@@ -8,6 +8,9 @@ Sweeps = dict[str, list[object]]
 """The values that each setting takes."""
 
 
+_CLOSING = {"(": ")", "[": "]", "{": "}"}
+
+
 class Typed(str):
     """A value as typed on the command line. Its setting's type decides what it means."""
 
@@ -29,7 +32,7 @@ def parse_overrides(arguments: Iterable[str]) -> Sweeps:
 
 def split_values(text: str, key: str) -> list[str]:
     """Splits at commas outside brackets and quotes. A quoted value stays a plain string."""
-    parts, start, depth, quote, escaped = [], 0, 0, "", False
+    parts, start, quote, escaped, opened = [], 0, "", False, list[str]()
     for at, char in enumerate(text):
         if escaped:
             escaped = False
@@ -39,11 +42,12 @@ def split_values(text: str, key: str) -> list[str]:
             quote = "" if char == quote else quote
         elif char in "'\"" and text[:at].rstrip()[-1:] in ("", ",", "["):
             quote = char
-        elif char in "([{":
-            depth += 1
-        elif char in ")]}":
-            depth = max(0, depth - 1)
-        elif char == "," and depth == 0:
+        elif char in _CLOSING:
+            opened.append(_CLOSING[char])
+        elif char in opened:
+            while opened.pop() != char:  # what a regex's class holds, as in [(], is never closed
+                pass
+        elif char == "," and not opened:
             parts.append(text[start:at])
             start = at + 1
     if quote:

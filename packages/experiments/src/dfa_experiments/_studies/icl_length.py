@@ -1,6 +1,9 @@
 """Tables 4 and 7, Figures 3 and 7: queries longer than in training."""
 
-from pydantic import Field
+import math
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from dfa_experiments import InContextSettings, Plot, Preset, Run, Study, Table
 from dfa_experiments._studies import _agarwal as paper
@@ -11,6 +14,8 @@ from dfa_experiments._studies._in_context import (
     record_accuracy,
     solver_hits,
 )
+from dfa_experiments._user_code import is_reference
+from dfa_experiments._work.in_context_settings import task_of
 
 _SHORT = {"query_length": paper.QUERY_LENGTHS}
 _ALL = {"query_length": [*paper.QUERY_LENGTHS, 3000, 10000]}
@@ -23,6 +28,22 @@ class LengthSettings(InContextSettings):
     """The test samples used for a query of over 600 steps."""
     free_running_length: int = Field(100, ge=0)
     """The longest query that is also run free."""
+
+    @model_validator(mode="after")
+    def _within_learned_positions(self) -> Self:
+        if self.model_options.get("position") == "learned" and not is_reference(self.model):
+            from seq_models import TransformerConfig
+
+            task = task_of(self.task, self.automata)
+            demonstration = 2 * math.floor(task.demo_steps * (1 + task.variation) + 0.5) + 2
+            tokens = task.num_demos * demonstration + 2 * self.query_length + 2
+            most = self.model_options.get("max_length", TransformerConfig.max_length)
+            if isinstance(most, int) and tokens > most:
+                raise ValueError(
+                    f"query_length={self.query_length} makes up to {tokens} tokens, and the "
+                    f"learned position code has {most}. Raise model.max_length."
+                )
+        return self
 
 
 def measure(settings: LengthSettings, run: Run) -> None:

@@ -22,6 +22,7 @@ from icl_data import TrajectorySplits
 from seq_models import History
 
 _PER_RUN = {"lr", "weight_decay", "clip_norm"}
+_FEWEST = dict.fromkeys(("train_samples", "validation_samples", "test_samples"), 1)
 _LOG = "training.json"
 
 
@@ -62,6 +63,8 @@ class InContextTraining(Work[TrainedModel]):
             raise ExperimentError("precision=bf16 needs --device cuda.")
         for option in settings.model_options.keys() & {"vocab_size", "num_classes", "seed"}:
             raise ExperimentError(f"model.{option} is set by the study.")
+        for task in (*settings.curriculum, settings.task):
+            data_of(settings.model_copy(update=_FEWEST), task)
         model = self._build(self.seed)
         if is_reference(settings.model):
             seq_models.check_causal(

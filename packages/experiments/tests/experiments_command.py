@@ -1,0 +1,66 @@
+"""Runs the command as a user would, and reads what it leaves."""
+
+import csv
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from dfa_experiments._cli import main
+
+COMMAND = [sys.executable, "-m", "dfa_experiments"]
+TOY = "toy.py:study"
+TINY = ["task=3S3A", "train_samples=48", "validation_samples=24", "test_samples=24"]
+
+
+def experiments(*arguments, code=0):
+    """In this process, which saves its imports. The workers are real processes all the same."""
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result.output
+
+
+@contextmanager
+def started(*arguments, **options):
+    process = subprocess.Popen(
+        [*COMMAND, *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+        **options,
+    )
+    with process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+def rows(folder="out"):
+    with Path(folder, "results.csv").open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def values(folder="out"):
+    return {(row["run"], row["metric"]): row["value"] for row in rows(folder)}
+
+
+def metric(name, folder="out"):
+    return [float(row["value"] or "nan") for row in rows(folder) if row["metric"] == name]
+
+
+def calls():
+    """(x, seed, process, threads) of each measurement that the toy study has begun."""
+    path = Path("calls.txt")
+    return [tuple(line.split()) for line in path.read_text().splitlines()] if path.exists() else []

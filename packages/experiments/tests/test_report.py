@@ -1,0 +1,152 @@
+import os
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+from dfa_experiments import Table
+from dfa_experiments._report.results import Results, StoredRun
+from dfa_experiments._report.tables import make_tables
+from dfa_experiments._storage.folder import Folder
+from dfa_experiments._storage.records import Config, Metric, Result, RunEntry
+from experiments_command import TOY, experiments, rows
+
+HOSTILE = "=1+1</td><script>document.title='run'</script>$\\bad{$[/b]&"
+
+
+def table_of(view, *runs):
+    """Each run is (settings, metrics), or (settings, None) if it is unfinished."""
+    entries = [
+        RunEntry(id=str(i), seed=i, preset="quick", settings=s) for i, (s, _) in enumerate(runs)
+    ]
+    finished = [
+        StoredRun(
+            entry,
+            Result(
+                metrics={
+                    k: v if isinstance(v, Metric) else Metric(value=v) for k, v in metrics.items()
+                }
+            ),
+        )
+        for entry, (_, metrics) in zip(entries, runs, strict=True)
+        if metrics is not None
+    ]
+    config = Config(study="s", summary="", commands=[], views=[view], runs=entries)
+    (table,) = make_tables(Results(Folder(Path()), config, finished, []))
+    return [table.header, *table.rows]
+
+
+def test_a_table_gives_mean_sample_deviation_seeds_and_the_papers_figure():
+    def rate(value):
+        return {"m": Metric(value=value, paper=0.5, percent=True)}
+
+    runs = [({"k": 1}, rate(v)) for v in (0.1, 0.2, 0.6)] + [
+        ({"k": 2}, rate(0.99999)),
+        ({"k": 2}, None),
+    ]
+    assert table_of(Table(title="t"), *runs) == [
+        ["k", "seeds", "m", "paper"],
+        ["1", "3", "30.00% ± 26.46", "50.00%"],
+        ["2", "1 of 2", "99.99%", "50.00%"],
+    ]
+
+
+def test_a_seed_without_a_value_is_counted_out_loud():
+    runs = [({"k": 1}, {"m": 4}), ({"k": 1}, {"m": None}), ({"k": 2}, {"m": None})]
+    assert table_of(Table(title="t"), *runs)[1:] == [["1", "2", "4 (n=1)"], ["2", "1", "-"]]
+
+
+def test_the_best_settings_are_chosen_on_the_named_metric_alone():
+    runs = [
+        ({"model": "a", "lr": 1}, {"valid": 0.9, "test": 0.1, "size": 5}),
+        ({"model": "a", "lr": 2}, {"valid": 0.8, "test": 0.9, "size": 2}),
+        ({"model": "b", "lr": 1}, {"valid": 0.1, "test": 0.2, "size": 1}),
+        ({"model": "b", "lr": 2}, {"valid": 0.7, "test": 0.3, "size": 1}),
+        ({"model": "b", "lr": 2}, None),
+    ]
+    best = Table(title="t", metrics=("test",), best="valid", over=("lr",))
+    assert table_of(best, *runs)[1:] == [["a", "1", "1", "0.1"], ["b", "1", "1", "0.2"]]
+    least = Table(
+        title="t",
+        metrics=("size",),
+        best="size",
+        lowest=True,
+        over=("lr",),
+        at_least={"valid": 0.75},
+    )
+    assert table_of(least, *runs)[1:] == [["a", "2", "1", "2"]]
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.links, self.text = [], [], ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name.endswith(("src", "href"))]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture
+def hostile_page():
+    experiments("run", "toy.py:drawn", f'text=plain,"{HOSTILE}"', "x=-1,2", "--out", "out")
+    return Path("out/report.html")
+
+
+def test_the_page_stands_alone_and_users_text_stays_text(hostile_page):
+    page = Page(hostile_page.read_text())
+    assert "script" not in page.tags
+    assert page.text.count(HOSTILE) >= 8
+    assert page.tags.count("svg") == 2
+    assert page.links
+    assert all(link.startswith("data:image/png") for link in page.links)
+    assert {(row["text"], row["x"]) for row in rows() if row["metric"] == f"'{HOSTILE}"} == {
+        (f"'{HOSTILE}", "-1.0"),
+        (f"'{HOSTILE}", "2.0"),
+    }
+    assert Path("out/figures/square-by-x.pdf").read_bytes().startswith(b"%PDF")
+    assert Path("out/figures/ramps.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_a_browser_shows_the_page_and_runs_nothing(hostile_page, tmp_path):
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += " --disable-component-update --disable-sync --enable-logging=stderr --dump-dom"
+    flags += " --no-sandbox" * (os.geteuid() == 0)
+    command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path / 'profile'}"]
+    shown = subprocess.run(
+        [*command, hostile_page.resolve().as_uri()], capture_output=True, text=True, timeout=120
+    )
+    assert "<title>drawn</title>" in shown.stdout
+    assert Page(shown.stdout).text.count(HOSTILE) >= 8
+    assert "CONSOLE" not in shown.stderr
+
+
+def test_a_report_says_how_it_was_made_and_needs_no_studys_code():
+    experiments("run", TOY, "--preset", "paper", "x=2", "--seeds", 1, "--out", "out")
+    page = Path("out/report.html")
+    first = page.read_text()
+    text = re.sub(r"\s+", " ", Page(first).text)
+    assert "Preset paper, overridden: x=2; --seeds 1." in text
+    assert "experiments run toy.py:study --preset paper x=2 --seeds 1 --out out" in text
+    Path("toy.py").unlink()
+    page.unlink()
+    experiments("report", "out")
+    assert page.read_text() == first
+
+
+def test_a_later_or_damaged_file_is_refused_by_name():
+    experiments("run", TOY, "--out", "out")
+    result = next(Path("out").glob("runs/*/result.json"))
+    result.write_text('{"format_version": 2}')
+    assert "Upgrade dfa-experiments" in experiments("report", "out", code=2)
+    result.write_text('{"format_version": 1, "metr')
+    assert f"{result} is damaged" in experiments("report", "out", code=2)

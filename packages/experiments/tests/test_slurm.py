@@ -1,0 +1,91 @@
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from experiments_command import TINY, TOY, calls, experiments, metric, started, until, values
+from local_slurm import cluster, slurm
+from test_trainings import OWN_MODEL
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("one_node")]
+
+RUN = "run", TOY, "--out", "out", "--executor", "slurm"
+
+
+@pytest.fixture(scope="module")
+def one_node():
+    with cluster():
+        yield
+
+
+def jobs():
+    return slurm("squeue", "--noheader", "--array", "--format=%i").split()
+
+
+def start_requeued_job_now(job):
+    until(lambda: "PENDING" in slurm("squeue", "--noheader", "--format=%T", f"--job={job}"))
+    slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
+
+
+def test_an_array_gets_its_resources_and_one_failure_stops_no_other():
+    resources = "slurm.partition=urgent", "slurm.gpus=1", "slurm.time=17", "--device", "cpu"
+    with started(*RUN, "act=wait,crash,fine", *resources) as process:
+        until(calls)
+        assert [job.partition("_")[2] for job in sorted(jobs())] == ["0", "1", "2"]
+        shown = slurm("scontrol", "show", "job", min(jobs()))
+        for expected in ("Partition=urgent", "TimeLimit=00:17:00", "gpu:1", "Requeue=1"):
+            assert expected in shown
+        Path("go").touch()
+        assert process.wait() == 1
+    assert (metric("square"), metric("failed")) == ([1, 1], [1])
+
+
+@pytest.mark.parametrize("cause", ["pre-emption", "time limit"])
+def test_a_job_that_is_taken_off_its_node_is_requeued(cause):
+    with started(*RUN, "act=wait", "slurm.cpus=2") as process:
+        until(calls)
+        (job,) = jobs()
+        if cause == "pre-emption":
+            slurm("sbatch", "--partition=urgent", "--cpus-per-task=2", "--wrap=true")
+        else:
+            slurm("scancel", "--signal=USR2", job)
+        start_requeued_job_now(job)
+        until(lambda: len(calls()) == 2)
+        Path("go").touch()
+        assert process.wait() == 0
+    assert metric("square") == [1]
+
+
+def test_jobs_outlive_a_killed_command_and_are_not_submitted_twice():
+    with started(*RUN, "act=wait"):
+        until(calls)
+    assert "scancel --name=" in experiments("run", TOY, "--out", "out", code=2)
+    with started(*RUN, "act=wait") as process:
+        until(lambda: "Waiting for the Slurm jobs" in process.stdout.readline())
+        Path("go").touch()
+        assert process.wait() == 0
+    assert (len(calls()), metric("square")) == (1, [1])
+
+
+def test_ctrl_c_cancels_the_array():
+    with started(*RUN, "act=wait", "x=1,2,3") as process:
+        until(calls)
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait() == 130
+    until(lambda: not jobs(), 30)
+
+
+def test_slurms_refusal_is_passed_on():
+    assert "partition" in experiments(*RUN, "slurm.partition=absent", code=2).lower()
+    experiments("run", TOY, "--out", "out")
+
+
+def test_a_users_model_trains_on_slurm_as_it_does_locally(monkeypatch):
+    monkeypatch.setenv("DFA_EXPERIMENTS_CACHE", "off")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    Path("clustered.py").write_text(OWN_MODEL)
+    command = "run", "icl-recurrent", *TINY, "model=clustered.py:make", "epochs=2", "--seeds", 2
+    experiments(*command, "--out", "out", "--executor", "slurm")
+    experiments(*command, "--out", "local")
+    assert values("out") == values("local")
