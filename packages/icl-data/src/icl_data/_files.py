@@ -23,6 +23,16 @@ DataSet: TypeAlias = TrajectorySplits | TrajectorySet | WordSplits | WordSet
 _FORMAT = "icl-data"
 _VERSION = 1
 _ALONE = "all"  # the part's name when a file holds one set
+# What zipfile, numpy and a header of the wrong shape raise.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+    LookupError,
+    TypeError,
+    ValueError,
+)
 
 
 def save(data: DataSet, path: str | os.PathLike[str]) -> None:
@@ -35,12 +45,13 @@ def save(data: DataSet, path: str | os.PathLike[str]) -> None:
     if not isinstance(data, DataSet):
         raise DataError(f"save(data, path) takes a data set first, not {type(data).__name__}.")
     alone = isinstance(data, TrajectorySet | WordSet)
-    parts = {_ALONE: data} if alone else {name: getattr(data, name) for name in SPLITS}
+    parts: dict[str, Any] = {_ALONE: data} if alone else {s: getattr(data, s) for s in SPLITS}
     kind = "words" if isinstance(data, WordSet | WordSplits) else "trajectories"
     header: dict[str, Any] = {"format": _FORMAT, "format_version": _VERSION, "kind": kind}
     if isinstance(data, WordSplits):
         header["sparse"] = data.sparse
-    header["parts"], arrays = {}, {}
+    header["parts"] = {}
+    arrays: dict[str, Any] = {}
     for name, part in parts.items():
         record, own = (
             pack_trajectories(part) if isinstance(part, TrajectorySet) else pack_words(part)
@@ -77,18 +88,6 @@ def load(path: str | os.PathLike[str]) -> DataSet:
         ) from error
 
 
-# What zipfile, numpy and a header of the wrong shape raise.
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    RuntimeError,
-    LookupError,
-    TypeError,
-    ValueError,
-)
-
-
 def _unpack(header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> DataSet:
     if header["format"] != _FORMAT:
         raise DataError(f"it holds {header['format']!r}, not a data set of icl-data.")
@@ -105,8 +104,13 @@ def _unpack(header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Da
     if header["kind"] == "trajectories":
         sets = [unpack_trajectories(*part) for part in parts]
         return sets[0] if len(sets) == 1 else TrajectorySplits(*sets)
+    if header["kind"] != "words":
+        raise KeyError(header["kind"])
     words = [unpack_words(*part) for part in parts]
-    return words[0] if len(words) == 1 else WordSplits(*words, sparse=bool(header["sparse"]))
+    if len(words) == 1:
+        return words[0]
+    train, validation, test = words
+    return WordSplits(train, validation, test, bool(header["sparse"]))
 
 
 def _narrow(array: NDArray[Any]) -> NDArray[Any]:

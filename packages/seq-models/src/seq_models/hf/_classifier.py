@@ -128,4 +128,4 @@ def _initialize(model: nn.Module, scale: float, generator: torch.Generator) -> N
         if name.endswith("word_embeddings.weight"):
             weight[PAD] = 0
     for name, buffer in model.named_buffers():
-        buffer.copy_(torch.arange(buffer.shape[-1]) if name.endswith("position_ids") else 0)
+        buffer[:] = torch.arange(buffer.shape[-1]) if name.endswith("position_ids") else 0

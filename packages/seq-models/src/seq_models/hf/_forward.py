@@ -75,7 +75,7 @@ class Forward:
 
     def _heads(self, name: str, rows: Tensor) -> Tensor:
         """[B, T, D] -> [B, H, T, D / H]."""
-        return self._linear(name, rows).unflatten(2, (self.config.heads, -1)).transpose(1, 2)
+        return self._linear(name, rows).view(*rows.shape[:2], self.config.heads, -1).transpose(1, 2)
 
     def _attend(self, query: Tensor, key: Tensor, value: Tensor, attended: Tensor) -> Tensor:
         if not self._drops:

@@ -99,7 +99,7 @@ class _Run:
         if ClassifierHistory(tuple(self.epochs)).best is epoch:
             self.state["best"].copy_(self.optimizer.vector)
 
-    @torch.enable_grad()  # type: ignore[no-untyped-call]
+    @torch.enable_grad()
     def _fit(self) -> float:
         # Each epoch has generators of its own, so that a checkpoint stores none.
         rng = np.random.default_rng([self._seed, len(self.epochs)])
@@ -117,10 +117,10 @@ class _Run:
     @torch.no_grad()
     def _validate(self) -> tuple[float, float]:
         data = self._validation
-        logits = torch.empty(len(data.labels), self._forward.config.num_labels)
+        logits = torch.empty(len(data.labels), self._forward.config.num_labels).double()
         for rows, tokens in by_length(data.tokens):
-            logits[rows] = self._forward(tokens.to(self._device)).cpu()
+            logits[rows] = self._forward(tokens.to(self._device)).cpu().double()
         losses = functional.cross_entropy(logits, data.labels, reduction="none")
         # One minus the errors, so that no error gives exactly 1 however the weights round.
         errors = data.weights[logits.argmax(1) != data.labels].sum()
-        return float(losses.double() @ data.weights), 1 - float(errors)
+        return float(losses @ data.weights), 1 - float(errors)
