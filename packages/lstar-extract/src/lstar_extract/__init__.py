@@ -16,6 +16,7 @@ from ._fidelity import Fidelity
 from ._methods import Auto, Direct, Passive, Surrogate, Whitebox
 from ._partition import PartitionRefinement
 from ._protocols import Head, Labeller, Representer, Stepper
+from ._report import render_report
 from ._result import Disagreement, FrontierEntry, Result, SurrogateScores, TargetComparison
 
 __all__ = [
@@ -50,4 +51,5 @@ __all__ = [
     "Whitebox",
     "evaluate",
     "extract",
+    "render_report",
 ]

@@ -81,7 +81,7 @@ class _Search:
         self._partition = Partition(settings.dimensions)
 
     def __call__(self, hypothesis: Hypothesis) -> list[Code]:
-        hypothesis = hypothesis.minimized()
+        hypothesis = hypothesis.minimal
         limit = self._partition.splits + self._settings.max_splits
         while True:
             before = self._partition.splits
@@ -99,7 +99,8 @@ class _Search:
             differing = np.flatnonzero(level.labels != hypothesis.outputs[states]).tolist()
             if found := self._teacher.mismatches(hypothesis, [level.words[i] for i in differing]):
                 return found
-            fresh, conflicts = self._visit(cells, level, states.tolist())
+            numbers = self._cell_numbers(hypothesis, level.vectors)
+            fresh, conflicts = self._visit(cells, level, numbers, states.tolist())
             if found := self._try_suffixes(hypothesis, conflicts):
                 return found
             if self._split(conflicts, split_limit):
@@ -110,13 +111,23 @@ class _Search:
             level = self._states.successors(level, fresh)
             states = hypothesis.transitions[states[fresh]].ravel()
 
+    def _cell_numbers(self, hypothesis: Hypothesis, vectors: Floats) -> list[int]:
+        """A one-state hypothesis has no conflicts to refine on, and would pass at once.
+
+        Weiss et al. avoid it by seeding the learner with the shortest accepted and rejected
+        words. Here the walk finds them, by taking each visibly different state for a cell.
+        """
+        if hypothesis.num_states == 1:
+            return [hash(row.tobytes()) for row in np.round(vectors, 2)]
+        return list(self._partition.cells(vectors).tolist())
+
     def _visit(
-        self, cells: dict[int, _Cell], level: Reached, states: list[int]
+        self, cells: dict[int, _Cell], level: Reached, numbers: list[int], states: list[int]
     ) -> tuple[list[int], dict[int, _Conflict]]:
         """Record a level. Return its places that reach a new cell, and one conflict a cell."""
         fresh: list[int] = []
         conflicts: dict[int, _Conflict] = {}
-        for place, number in enumerate(self._partition.cells(level.vectors).tolist()):
+        for place, number in enumerate(numbers):
             word, vector, state = level.words[place], level.vectors[place], states[place]
             if number not in cells:
                 cells[number] = _Cell(state)

@@ -1,0 +1,5 @@
+"""The `lstar-extract` command."""
+
+from .command import main
+
+__all__ = ["main"]

@@ -1,0 +1,76 @@
+"""Options that are more than a string or a number: the alphabet, the words and the target."""
+
+import csv
+import math
+import re
+from pathlib import Path
+
+from dfa_core import AutomatonError, load, load_words
+
+from .._codes import Codec
+from .._errors import ExtractionError
+from .._protocols import Label, Word
+from .._result import Automaton
+from .._target import resolve_target
+
+_LIKE_A_FILE = re.compile(r"[^()|*+?\[\]{}]+\.(json|dot|gv|jff|att)", re.IGNORECASE)
+
+
+def parse_alphabet(row: str) -> Word:
+    """The symbols of one CSV row. Spaces after a comma are dropped, unless they are quoted."""
+    try:
+        symbols = next(csv.reader([row], skipinitialspace=True, strict=True), [])
+    except csv.Error as error:
+        raise ExtractionError(f"--alphabet is not one CSV row: {error}.") from None
+    if "" in symbols:
+        raise ExtractionError(
+            f"--alphabet {row!r} holds an empty symbol. Put a comma or a space that is itself a "
+            """symbol in double quotes: --alphabet 'a,","," "'."""
+        )
+    return Codec(symbols).alphabet
+
+
+def parse_seconds(text: str) -> float | None:
+    """A time limit, or None for no limit."""
+    try:
+        seconds = math.inf if text.lower() == "none" else float(text)
+    except ValueError:
+        seconds = math.nan
+    if not seconds > 0:
+        raise ExtractionError(f"--time-limit takes seconds above 0, or 'none', not {text!r}.")
+    return None if seconds == math.inf else seconds
+
+
+def read_words(
+    path: str | None, alphabet: Word, separator: str | None
+) -> tuple[list[Word] | None, list[Label] | None]:
+    """The words of a file, and their labels if it has any."""
+    if path is None:
+        return None, None
+    try:
+        return load_words(path, alphabet, separator)
+    except AutomatonError as error:
+        if separator is None:
+            raise
+        try:  # the separator may be meant for the tokenizer alone
+            return load_words(path, alphabet)
+        except AutomatonError:
+            raise error from None
+
+
+def read_target(text: str | None, alphabet: Word) -> Automaton | None:
+    """The automaton in a file of that name, else that of the regex."""
+    if text is None:
+        return None
+    try:
+        is_file = Path(text).is_file()
+    except OSError:  # a long regex is no valid file name
+        is_file = False
+    if not is_file and not _LIKE_A_FILE.fullmatch(text):
+        return resolve_target(text, alphabet)
+    stored = load(text)
+    if not isinstance(stored, Automaton):
+        raise ExtractionError(
+            f"--target {text} holds a {type(stored).__name__}. Give a DFA or a Moore machine."
+        )
+    return resolve_target(stored, alphabet)

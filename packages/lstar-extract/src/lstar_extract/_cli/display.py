@@ -1,0 +1,104 @@
+"""What the command shows: an example and progress on stderr, then the result on stdout."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Table
+
+from dfa_core import DFA
+
+from .._budget import Progress
+from .._fidelity import Fidelity
+from .._protocols import Word
+from .._report.account import percent, rates_of, spell, stop_sentence, warnings_of
+from .._result import Result
+
+_SECONDS_BETWEEN_LINES = 5.0
+
+
+def plain_console(*, stderr: bool) -> Console:
+    """A console on which users' symbols and labels stay text."""
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def show_example(console: Console, model: Any, alphabet: Word, words: list[Word] | None) -> None:
+    """Show one word as the model will get it, since a wrong separator raises no error."""
+    typical = next((word for word in words or () if len(word) > 1), (alphabet * 3)[:4])[:8]
+    describe = getattr(model, "describe", lambda word: f"the tuple {word}")
+    console.print(f"Example: the word {spell(typical, alphabet)} reaches the model as ", end="")
+    console.print(describe(typical))
+
+
+@contextmanager
+def progress_display(
+    console: Console, seconds: float | None, queries: int | None
+) -> Iterator[Callable[[Progress], None]]:
+    """A live bar of the budget on a terminal; in a log, a line every few seconds."""
+    text = bars.TextColumn("{task.description}", markup=False)
+    live = console.is_interactive
+    bar = bars.Progress(bars.BarColumn(16), text, console=console, transient=True, disable=not live)
+    task = bar.add_task("starting", total=1 if seconds or queries else None)
+    due = 0.0
+
+    def show(now: Progress) -> None:
+        nonlocal due
+        line = f"{now.seconds:3.0f} s  {now.stage}: queries {now.queries:,}"
+        if now.states is not None and now.validation is not None:
+            line += f", states {now.states:,}, best validation {percent(now.validation)}"
+        spent = max(
+            now.seconds / seconds if seconds else 0, now.queries / queries if queries else 0
+        )
+        bar.update(task, description=line, completed=spent)
+        if not live and now.seconds >= due:
+            due = now.seconds + _SECONDS_BETWEEN_LINES
+            console.print(line)
+
+    with bar:
+        yield show
+
+
+def show_result(result: Result, rates: Mapping[str, Fidelity], files: Sequence[Path]) -> None:
+    """The report's main figures."""
+    console, automaton = plain_console(stderr=False), result.automaton
+    kind = "DFA" if isinstance(automaton, DFA) else "Moore machine"
+    console.print(
+        f"A {automaton.num_states:,}-state {kind}, from {result.queries:,} queries in "
+        f"{result.seconds:.1f} s. Stop reason: {result.stop_reason}. {stop_sentence(result)}",
+        style="bold",
+    )
+    table = Table("Agreement on held-out words", box=box.SIMPLE_HEAD, padding=0, pad_edge=False)
+    for heading in ("Rate", "95% interval", "Majority", "Words"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for name, f in {**rates_of(result), **rates}.items():
+        interval = f"{percent(f.low)}-{percent(f.high)}"
+        table.add_row(name, percent(f.rate), interval, percent(f.majority), f"{f.count:,}")
+    console.print(table)
+    for line in [*_target_lines(result), *result.notes]:
+        console.print(line)
+    for warning in warnings_of(result):
+        console.print(f"Warning: {warning}", style="yellow")
+    if all(path.name != "automaton.svg" for path in files):
+        console.print("The automaton is too large to draw, so there is no automaton.svg.")
+    console.print(f"Wrote {', '.join(map(str, files))}")
+
+
+def _target_lines(result: Result) -> Iterator[str]:
+    target, alphabet = result.target, result.automaton.alphabet
+    if target is None:
+        return
+    if target.distinguishing_word is None:
+        yield "The automaton is equivalent to the target."
+    else:
+        word = spell(target.distinguishing_word, alphabet)
+        yield f"The automaton differs from the target, first on: {word}"
+    if not target.model_errors:
+        yield "No word was found that the model gets wrong."
+        return
+    yield "The shortest words found that the model gets wrong:"
+    for error in target.model_errors[:5]:
+        yield f"  {spell(error.word, alphabet)}  (model: {error.model}, target: {error.expected})"

@@ -1,0 +1,69 @@
+"""The geometry of a small chart of fidelities. The template turns it into SVG."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from .._fidelity import Fidelity
+
+_LEFT, _RIGHT, _TOP, _BOTTOM = 58.0, 424.0, 12.0, 190.0
+
+
+@dataclass(frozen=True)
+class Point:
+    """Pixel positions of one fidelity: its rate, its interval and its majority rate."""
+
+    value: int
+    fidelity: Fidelity
+    x: float
+    rate: float
+    low: float
+    high: float
+    majority: float
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Points from left to right, and ticks as pairs of a pixel position and a text."""
+
+    points: list[Point]
+    x_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str]]
+    logarithmic: bool
+
+
+def chart_of(fidelities: Mapping[int, Fidelity]) -> Chart:
+    """Lay out fidelities against a count; one that spans two decades gets a log axis."""
+    first, last = min(fidelities), max(fidelities)
+    logarithmic = first > 0 and last >= 30 * first
+    scale = math.log if logarithmic else float
+    lowest = min(min(f.low, f.majority) for f in fidelities.values())
+    step = next(s for s in (1, 2, 5, 10, 20) if 100 - 5 * s <= 100 * lowest)
+    floor = min(100 - step, step * math.floor(100 * lowest / step))
+
+    def x(value: int) -> float:
+        span = scale(last) - scale(first)
+        share = (scale(value) - scale(first)) / span if span else 0.5
+        return round(_LEFT + share * (_RIGHT - _LEFT), 1)
+
+    def y(rate: float) -> float:
+        return round(_TOP + (100 - 100 * rate) / (100 - floor) * (_BOTTOM - _TOP), 1)
+
+    points = [
+        Point(value, f, x(value), y(f.rate), y(f.low), y(f.high), y(f.majority))
+        for value, f in sorted(fidelities.items())
+    ]
+    return Chart(
+        points,
+        x_ticks=[(x(value), f"{value:,}") for value in _ticks(first, last, logarithmic)],
+        y_ticks=[(y(percent / 100), f"{percent}%") for percent in range(floor, 101, step)],
+        logarithmic=logarithmic,
+    )
+
+
+def _ticks(first: int, last: int, logarithmic: bool) -> list[int]:
+    decades = [10**power for power in range(len(str(last)) + 1)]
+    if logarithmic:
+        return [m * decade for decade in decades for m in (1, 3) if first <= m * decade <= last]
+    step = next(m * d for d in decades for m in (1, 2, 5) if last - first <= 8 * m * d)
+    return list(range(-(-first // step) * step, last + 1, step))
