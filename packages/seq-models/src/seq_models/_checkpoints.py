@@ -96,6 +96,8 @@ def _rebuild(record: dict[str, Any], weights: Mapping[str, Tensor], file: Path) 
             "Build one, and pass it as load_model(path, into=model)."
         )
     try:
+        if record["config"]["layers"] > len(weights):
+            raise ModelError("it has more layers than tensors.")
         with torch.device("meta"):  # a damaged size must not allocate anything
             model = construct(record["architecture"], record["config"], seed=0)
     except (ModelError, KeyError, TypeError, RuntimeError) as error:

@@ -46,7 +46,7 @@ class Dropout:
         """Independent masks [R, B, sites, Q, columns] for rows at positions [Q] or [R, B, Q]."""
         device = self.keys.device
         site = torch.arange(sites.start, sites.stop, device=device)
-        keys = _mix((self.keys[..., None] + site) & _LOW_BITS)[..., None]
+        keys = _mix((_mix(self.keys)[..., None] + site) & _LOW_BITS)[..., None]
         of_row = _mix(keys ^ _mix(2 * rows[..., None, :]))
         of_column = _mix(keys ^ _mix(2 * torch.arange(columns, device=device) + 1))
         threshold = int(self.rate * 2**32) - 2**31

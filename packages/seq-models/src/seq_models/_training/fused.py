@@ -1,6 +1,6 @@
 """The GPU's step: all runs in one forward pass, in static shapes and with no host sync."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from typing import cast
 
 import numpy as np
@@ -57,7 +57,7 @@ class FusedGroup(Group):
         rows = np.pad(array.astype(np.int32), ((0, 1), (0, 0)), constant_values=blank)
         return torch.from_numpy(rows).to(self.device)
 
-    def steps(self, plan: NDArray[np.int64]) -> Iterator[None]:
+    def steps(self, plan: NDArray[np.int64]) -> Generator[None, None, None]:
         needed = np.append(self.lesson.train.needed, 1)[plan[0]].max(axis=(1, 2))
         widths = np.minimum(-(-needed // _BUCKET) * _BUCKET, self._longest)
         self._plan.copy_(torch.from_numpy(plan))

@@ -1,7 +1,8 @@
 """Runs that take their steps together, with their parameters in one flat buffer [R, P]."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 
 import numpy as np
 import torch
@@ -51,7 +52,7 @@ class Group:
         enabled = self._precision == "bf16"
         return torch.autocast(self.device.type, torch.bfloat16, enabled, cache_enabled=False)
 
-    def steps(self, plan: NDArray[np.int64]) -> Iterator[None]:
+    def steps(self, plan: NDArray[np.int64]) -> Generator[None, None, None]:
         """Follow a plan [2, steps, R, B] of rows and keys; fill the log and yield at each step."""
         raise NotImplementedError
 
@@ -68,8 +69,9 @@ class Group:
             For each run its losses and accuracies [2, steps], up to where it diverged.
         """
         plan = self.plan()
-        for _ in self.steps(plan):
-            after_step()
+        with closing(self.steps(plan)) as steps:
+            for _ in steps:
+                after_step()
         targets_of_row = np.append((self.lesson.train.targets >= 0).sum(axis=1), 0)
         counts = torch.from_numpy(targets_of_row[plan[0]].sum(axis=2))
         curves = (self.log.cpu() / counts[..., None]).permute(1, 2, 0).numpy()

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import cast
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -50,7 +51,7 @@ def _require_fit(model: nn.Module, lessons: Sequence[Lesson], device: torch.devi
     for samples in data:
         samples.require_within(vocab_size, None)
         longest, highest = samples.needed.argmax(), samples.tokens.max(axis=1).argmax()
-        tokens, positions, _ = samples.batch(torch.tensor([longest, highest]).numpy(), device)
+        tokens, positions, _ = samples.batch(np.array([longest, highest]), device)
         try:
             with torch.no_grad(), evaluating(model):
                 samples.require_within(None, logits_at(model, tokens, positions).shape[-1])
@@ -71,6 +72,11 @@ def _kind(model: nn.Module, device: torch.device) -> type[Group]:
     return ShardedGroup if device.type == "cpu" else FusedGroup
 
 
+def _free_bytes(device: torch.device) -> int:
+    torch.cuda.empty_cache()
+    return torch.cuda.mem_get_info(device)[0]
+
+
 def teams(
     states: Sequence[RunState], lessons: Sequence[Lesson], device: torch.device
 ) -> Iterator[tuple[type[Group], list[RunState]]]:
@@ -84,9 +90,7 @@ def teams(
         kind = _kind(members[0].model, device)
         most = torch.get_num_threads()
         if kind is FusedGroup:
-            torch.cuda.empty_cache()
-            free, _ = torch.cuda.mem_get_info(device)
-            most = runs_that_fit(cast(RunModel, members[0].model), lessons, free)
+            most = runs_that_fit(cast(RunModel, members[0].model), lessons, _free_bytes(device))
         size = math.ceil(len(members) / math.ceil(len(members) / most))
         for first in range(0, len(members), size):
             yield kind, members[first : first + size]

@@ -5,7 +5,7 @@ alone and are summed in order, so a run has the same bits in any group and on an
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -44,7 +44,7 @@ class ShardedGroup(Group):
         ]
         self._parameters = [list(model.parameters()) for model in self._models]
 
-    def steps(self, plan: NDArray[np.int64]) -> Iterator[None]:
+    def steps(self, plan: NDArray[np.int64]) -> Generator[None, None, None]:
         gradients = torch.empty_like(self.optimizer.parameters)
         self.log.zero_()
         with workers() as pool:

@@ -36,6 +36,11 @@ class RunState:
     def is_in(self, lesson: Lesson) -> bool:
         return self.failure is None and self.stage == lesson.index
 
+    def steps_done(self) -> int:
+        """The steps of all stages. The epoch in which the run diverged counts whole."""
+        whole = sum(len(h.validation_losses) * h.steps_per_epoch for h in self.histories)
+        return whole + (self.histories[-1].steps_per_epoch if self.failure else 0)
+
     def steps_left(self, lessons: Sequence[Lesson]) -> int:
         most = sum(lesson.max_epochs * lesson.steps_per_epoch for lesson in lessons[self.stage :])
         return 0 if self.failure else most - self.steps

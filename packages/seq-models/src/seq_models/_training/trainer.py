@@ -109,7 +109,7 @@ class _Trainer:
             self._recount()
 
     def _recount(self) -> None:
-        self.done = sum(len(history.losses) for s in self.states for history in s.histories)
+        self.done = sum(state.steps_done() for state in self.states)
         self.most = self.done + sum(state.steps_left(self.lessons) for state in self.states)
         self._report(0)
 

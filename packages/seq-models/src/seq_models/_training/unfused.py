@@ -1,6 +1,6 @@
 """The step of any other module: one run, whole batches, and the module's own forward."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from seq_models._training.state import flatten, trained_parameters, unflatten
 class UnfusedGroup(Group):
     """A group of one. The global generators are seeded anew at each step, for its dropout."""
 
-    def steps(self, plan: NDArray[np.int64]) -> Iterator[None]:
+    def steps(self, plan: NDArray[np.int64]) -> Generator[None, None, None]:
         (state,) = self.states
         model = state.model.train()
         parameters = trained_parameters(model)

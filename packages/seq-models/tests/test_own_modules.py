@@ -1,0 +1,110 @@
+"""Users' modules in the trainer, the wrapper and the causality check."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from seq_fixtures import CLASSES, VOCAB, assert_same_result, echo_data, small, users_model
+from seq_models import ModelError, Run, Stage, TokenModel, check_causal, evaluate, train
+
+STAGE = Stage(echo_data(96), echo_data(24, seed=1), max_epochs=1)
+
+
+def wrapped(block):
+    return TokenModel(block, width=8, vocab_size=VOCAB, num_classes=CLASSES)
+
+
+class TokensOnly(nn.Module):
+    """Its optional second argument is not for positions, and its head is lazy."""
+
+    def __init__(self):
+        super().__init__()
+        self.embedding = nn.Embedding(VOCAB, 16, sparse=True)
+        self.gru = nn.GRU(16, 16, batch_first=True)
+        self.head = nn.LazyLinear(CLASSES)
+
+    def forward(self, tokens, state=None):
+        return self.head(self.gru(self.embedding(tokens), state)[0])
+
+
+class OneAhead(nn.Module):
+    def forward(self, x):
+        return x + 0.01 * nn.functional.pad(x[:, 1:], (0, 0, 0, 1))
+
+
+def test_a_module_of_tokens_alone_learns():
+    stage = replace(STAGE, max_epochs=20, threshold=1.0)
+    (result,) = train(lambda seed: TokensOnly(), [stage], [Run(learning_rate=3e-2)])
+    assert evaluate(result.model, echo_data(50, seed=2)).accuracy > 0.95
+
+
+def test_the_seed_decides_everything_and_global_generators_are_left_alone():
+    def draws():
+        return torch.rand(1).item(), random.random(), np.random.rand()  # noqa: NPY002
+
+    def after_seeding(work):
+        for seed in (torch.manual_seed, random.seed, np.random.seed):
+            seed(11)
+        return work(), draws()
+
+    runs = [Run(seed=1), Run(seed=2), Run(seed=1)]
+    (first, other, again), found = after_seeding(lambda: train(users_model, [STAGE], runs))
+    assert found == after_seeding(lambda: None)[1]
+    assert_same_result(first, again)
+    assert not torch.equal(first.model.head.weight, other.model.head.weight)
+    assert first.model.block.calls == 4
+
+
+def test_frozen_parameters_of_a_built_in_model_stay_frozen():
+    def make(seed):
+        model = small("rope", seed)
+        model.embedding.requires_grad_(False)
+        return model
+
+    (result,) = train(make, [STAGE], [Run(weight_decay=0.1)])
+    assert torch.equal(result.model.embedding, make(0).embedding)
+    assert not torch.equal(result.model.head.weight, make(0).head.weight)
+
+
+@pytest.mark.parametrize(
+    ("block", "message"),
+    [
+        (OneAhead, "position 0 change with the tokens after position 0"),
+        (lambda: nn.GRU(8, 4, batch_first=True, bidirectional=True), "read the answers"),
+        (lambda: nn.TransformerEncoderLayer(8, 2, 8, batch_first=True), "read the answers"),
+        (lambda: nn.GRU(8, 8), "batch_first=True"),
+        (lambda: nn.Linear(8, 3), "must return the shape it is given"),
+    ],
+)
+def test_a_block_that_reads_ahead_or_misshapes_is_refused(block, message):
+    with pytest.raises(ModelError, match=message):
+        check_causal(wrapped(block()), vocab_size=VOCAB)
+    with pytest.raises(ModelError, match=message):
+        train(lambda seed: wrapped(block()), [STAGE])
+
+
+def test_checking_and_evaluating_leave_the_model_as_it_was():
+    model = users_model()
+    model.block.gru.eval()
+    check_causal(model, vocab_size=VOCAB)
+    evaluate(model, STAGE.validation, free_running=True)
+    assert model.block.training and not model.block.gru.training
+    assert model.block.calls == 0
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (lambda: nn.Embedding(3, CLASSES), "Enlarge its vocabulary"),
+        (lambda: nn.Embedding(VOCAB, 2), "targets holds 3"),
+        (lambda: nn.Sequential(nn.Embedding(VOCAB, 4), nn.Flatten()), "must return logits"),
+        (nn.Identity, "no parameter"),
+    ],
+)
+def test_a_module_that_does_not_fit_the_data_is_refused(model, message):
+    with pytest.raises(ModelError, match=message):
+        train(lambda seed: model(), [STAGE])
