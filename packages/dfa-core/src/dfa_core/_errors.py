@@ -60,7 +60,9 @@ def state_mask(states: Iterable[int], name: str, num_states: int) -> Mask:
     if len(values) and isinstance(values[0], bool | np.bool_):
         if len(values) != num_states:
             raise AutomatonError(f"{name} has {len(values)} Booleans for {num_states} states.")
-        return np.array(values, np.bool_)
+        if (flags := np.array(values)).dtype != np.bool_:
+            raise AutomatonError(f"{name} mixes Booleans with state numbers. Use one or the other.")
+        return flags
     numbers = integer_array(values, name)
     if numbers.ndim != 1:
         raise AutomatonError(f"{name} must be a flat list of states, not {brief(states)}.")

@@ -37,6 +37,6 @@ _TOO_DENSE = "Minimise it, hide the dead state, or save it as JSON or DOT."
 DRAWN_STATES = Limit(500, "states in a picture", _TOO_DENSE)
 DRAWN_EDGES = Limit(5_000, "merged edges in a picture", _TOO_DENSE)
 
-WALKED_STEPS = Limit(
-    32_000_000, "steps in all", "Lower the target or the samples, or add demonstrations."
-)
+_OUT_OF_REACH = "Lower the target or the samples, or add demonstrations."
+WALKED_STEPS = Limit(32_000_000, "steps in all", _OUT_OF_REACH)
+DEMONSTRATION_STEPS = Limit(100_000, "steps a demonstration", _OUT_OF_REACH)

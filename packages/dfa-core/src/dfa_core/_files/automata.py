@@ -11,7 +11,7 @@ from .._types import WordLike
 from .atomic import atomic_write
 from .att import read_att
 from .dot_reader import read_dot
-from .dot_writer import write_dot
+from .dot_stamped import write_dot
 from .jflap import read_jflap
 from .json_format import Stored, read_json, write_json
 from .text import naming, read_text
@@ -71,7 +71,7 @@ def draw(
     word: WordLike | None = None,
     marked: Iterable[tuple[int, str]] = (),
 ) -> None:
-    """Write a `.svg`, `.png` or `.pdf` picture atomically, with the options and errors of `to_svg`."""
+    """Write a `.svg`, `.png` or `.pdf` picture atomically. Options and errors: see `to_svg`."""
     with naming(path) as file:
         kind = _extension(file, PICTURE_FORMATS, "drawn")[1:]
         data = render(automaton, kind, hide_dead, word, marked)

@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from .._errors import AutomatonError
 from .._graphviz import open_graph
 
+Nodes = dict[str, dict[str, str]]  # attributes, by node name
+Edges = list[tuple[str, str, str]]  # tail, label, head
+
 _ATTRIBUTES = ("label", "shape", "style", "root", "initial", "peripheries", "output_type")
-_TOKEN = r'(?ms)"(?:\\.|[^"\\])*+"|//[^\n]*|^#[^\n]*|/\*.*?(?:\*/|\Z)|->|(?P<mark>[{}<>]|\w+)'
+_TOKEN = r'(?ms)"(?:\\.|[^"\\])*+"|(?P<comment>//[^\n]*|^#[^\n]*|/\*.*?(?:\*/|\Z))|->|\w+|\S'
 
 
 @dataclass(frozen=True)
 class DotGraph:
     stamp: str  # the `dfa_core` attribute, on files that this package wrote
-    nodes: dict[str, dict[str, str]]
-    edges: list[tuple[str, str, str]]  # tail, label, head
+    nodes: Nodes
+    edges: Edges
 
 
 def parse_dot(text: str) -> DotGraph:
@@ -42,21 +45,28 @@ def _character(match: re.Match[str]) -> str:
 
 
 def _single_graph(text: str) -> str:
-    """Graphviz ignores whatever follows the graph, and merges parallel edges if it is `strict`."""
+    """Graphviz ignores whatever follows the graph and merges the parallel edges of a `strict` one,
+    and pygraphviz cannot list a node called "", which is a common name for the start marker."""
     depth = angles = 0
-    closed, strict = False, None
-    for token in re.finditer(_TOKEN, text):
-        mark = token["mark"]
-        if mark and closed:
+    closed, previous = False, ""
+
+    def mend(token: re.Match[str]) -> str:
+        nonlocal depth, angles, closed, previous
+        if token["comment"]:
+            return token[0]
+        if closed and token[0] != ";":
             line = text.count("\n", 0, token.start()) + 1
             raise AutomatonError(
                 f"Line {line} comes after the graph's closing brace. Keep one graph in a file."
             )
-        if mark in ("<", ">"):
-            angles = max(angles + (1 if mark == "<" else -1), 0)
-        elif mark in ("{", "}") and not angles:
-            depth += 1 if mark == "{" else -1
+        is_value, previous = previous in ("=", "+"), token[0]
+        if token[0] in ("<", ">"):
+            angles = max(angles + (1 if token[0] == "<" else -1), 0)
+        elif token[0] in ("{", "}") and not angles:
+            depth += 1 if token[0] == "{" else -1
             closed = not depth
-        elif mark and not depth and mark.lower() == "strict":
-            strict = strict or token
-    return text[: strict.start()] + text[strict.end() :] if strict else text
+        elif token[0] == '""' and not is_value and not angles:
+            return '"(unnamed)"'
+        return "" if not depth and token[0].lower() == "strict" else token[0]
+
+    return re.sub(_TOKEN, mend, text)

@@ -1,29 +1,26 @@
-"""Read the automaton in a DOT graph: ours, AALpy's, LearnLib's, PySimpleAutomata's or a typed one."""
+"""Read DOT as this package, AALpy, LearnLib, PySimpleAutomata or a person writes it."""
 
 import re
 
 from .._errors import AutomatonError, brief
-from .._transition_system import TransitionSystem
-from .._types import Label
-from .dot_graph import DotGraph, parse_dot, unescape
-from .json_format import Stored, check_version
+from .dot_graph import DotGraph, Edges, Nodes, parse_dot, unescape
+from .dot_stamped import in_written_order, read_stamped
+from .json_format import Stored
 from .listing import EMPTY_MOVES, Listing, typed_outputs
 
-_Nodes = dict[str, dict[str, str]]
-_Edges = list[tuple[str, str, str]]
 _UNSEEN_SHAPES = {"none", "point", "plain", "plaintext"}
 
 
 def read_dot(text: str) -> Stored:
     graph = parse_dot(text)
     states, edges, starts = _without_markers(graph)
-    listing = Listing(sort_symbols=not graph.stamp)
+    listing = Listing()
     for name in states:
         listing.state(name)
     listing.starts = [listing.state(name) for name in starts]
     accepting = [number for number, node in enumerate(states.values()) if _is_accepting(node)]
     if graph.stamp:
-        return _read_own(graph.stamp, listing, states, edges, accepting)
+        return in_written_order(read_stamped(graph.stamp, listing, states, edges, accepting), text)
     outputs = _state_outputs(states, bool(accepting))
     if outputs is None and not accepting and (steps := _mealy_steps(edges)):
         for tail, symbol, _, head in steps:
@@ -36,13 +33,13 @@ def read_dot(text: str) -> Stored:
     ) * len(labels)
     symbols = {label: [unescape(label)] if literal else _symbols(label) for label in labels}
     for tail, label, head in edges:
-        for symbol in symbols[label]:
-            listing.add_edge(tail, symbol, head)
+        for move in symbols[label]:
+            listing.add_edge(tail, move, head)
     return listing.acceptor(accepting) if outputs is None else listing.moore(typed_outputs(outputs))
 
 
-def _without_markers(graph: DotGraph) -> tuple[_Nodes, _Edges, list[str]]:
-    """The states, their edges and the start states. A marker is an unseen node that points at one."""
+def _without_markers(graph: DotGraph) -> tuple[Nodes, Edges, list[str]]:
+    """States, edges and start states. A marker is an unseen node that points at a start."""
     real = {head for _, _, head in graph.edges}
     real |= {tail for tail, label, _ in graph.edges if label.strip().lower() not in ("", "start")}
     states = {
@@ -78,39 +75,7 @@ def _is_accepting(node: dict[str, str]) -> bool:
     return node["shape"].lower().startswith("double") or node["peripheries"] == "2"
 
 
-def _read_own(
-    stamp: str, listing: Listing, states: _Nodes, edges: _Edges, accepting: list[int]
-) -> Stored:
-    kind, _, version = stamp.partition(" ")
-    check_version(int(version) if re.fullmatch("[0-9]{1,9}", version) else version)
-    symbols = {label: unescape(label) for label in {label for _, label, _ in edges}}
-    for tail, label, head in edges:
-        listing.add_edge(tail, symbols[label], head)
-    if kind == "moore":
-        return listing.moore([_own_output(name, node) for name, node in states.items()])
-    if kind == "transition-system":
-        machine = listing.moore([None] * len(states))
-        return TransitionSystem(machine.alphabet, machine.transitions)
-    return listing.acceptor(accepting)
-
-
-def _own_output(name: str, node: dict[str, str]) -> Label:
-    _, bar, text = node["label"].partition("|")
-    kind = node["output_type"] or "str"
-    constants = {("none", "None"): None, ("bool", "True"): True, ("bool", "False"): False}
-    if bar and kind == "str":
-        return unescape(text)
-    if kind == "int" and re.fullmatch("-?[0-9]{1,4000}", text):
-        return int(text)
-    if (kind, text) in constants:
-        return constants[kind, text]
-    raise AutomatonError(
-        f"State {brief(name)} has the label {brief(node['label'])}, but it needs `name|output` with "
-        f"an output of its output_type, {kind}."
-    )
-
-
-def _state_outputs(states: _Nodes, has_accepting: bool) -> list[str] | None:
+def _state_outputs(states: Nodes, has_accepting: bool) -> list[str] | None:
     """Moore outputs, from AALpy's records `name|output` or LearnLib's `name / output`."""
     records = any(node["shape"].lower().endswith("record") for node in states.values())
     if has_accepting and not records:
@@ -130,7 +95,7 @@ def _state_outputs(states: _Nodes, has_accepting: bool) -> list[str] | None:
     return list(outputs.values()) or None
 
 
-def _mealy_steps(edges: _Edges) -> list[tuple[str, str, str, str]]:
+def _mealy_steps(edges: Edges) -> list[tuple[str, str, str, str]]:
     """(tail, input, output, head) from `input/output`, or from `a | b<br/>output` in HTML."""
     steps, plain = [], []
     for tail, label, head in edges:

@@ -59,7 +59,7 @@ def _parse(text: str) -> ElementTree.Element:
 
 
 def _options(read: str) -> list[str | None]:
-    """The alternatives in a <read>: `a,b` and `[0-9]` list several, and nothing is an empty move."""
+    """The alternatives in a <read>: `a,b` and `[0-9]` list several; none is an empty move."""
     if span := re.fullmatch(r"\[([ -~])-([ -~])\]", read):
         if span[1] > span[2]:
             raise AutomatonError(f"The range {read} runs backwards. Swap its ends.")

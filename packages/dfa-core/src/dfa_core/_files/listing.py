@@ -18,12 +18,11 @@ EMPTY_MOVES = {"ε", "ϵ", "λ", "<eps>", "<epsilon>"}
 
 @dataclass
 class Listing:
-    """States are numbered in the order in which they are first named."""
+    """States are numbered in the order in which they are first named; symbols are sorted."""
 
     numbers: dict[Hashable, int] = field(default_factory=dict)
     edges: list[tuple[int, str | None, int]] = field(default_factory=list)
     starts: list[int] = field(default_factory=list)
-    sort_symbols: bool = True
 
     def state(self, name: Hashable) -> int:
         return self.numbers.setdefault(name, len(self.numbers))
@@ -63,8 +62,7 @@ class Listing:
 
     def _alphabet(self) -> Word:
         STATES.check(len(self.numbers), "The automaton")
-        symbols = dict.fromkeys(symbol for _, symbol, _ in self.edges if symbol is not None)
-        return tuple(sorted(symbols) if self.sort_symbols else symbols)
+        return tuple(sorted({symbol for _, symbol, _ in self.edges if symbol is not None}))
 
     def _deterministic_alphabet(self) -> Word:
         if cause := self._nondeterminism():

@@ -10,7 +10,7 @@ from .diagram import Diagram, Drawable
 from .source import drawable_edges, picture_source
 
 PICTURE_FORMATS = (".svg", ".png", ".pdf")
-# PNG: twice the screen's resolution, but at most 4,800 pixels a side. PDF: a page may not pass 200in.
+# PNG: twice a screen's resolution, up to 4,800 pixels a side. PDF: a page ends at 200 inches.
 _PAGE = {"svg": {}, "png": {"dpi": "192", "size": "25,25"}, "pdf": {"size": "190,190"}}
 
 

@@ -9,7 +9,7 @@ from .diagram import Diagram, Edge
 # `dot` draws best but takes minutes on dense graphs and cannot be interrupted; `neato` is quick.
 _DOT_EDGES = 120
 _LINE, _LINES, _LONGEST_TEXT = 24, 6, 40  # characters a line, lines a label, characters a symbol
-_FONT = 'fontname="Helvetica,Arial,sans-serif"'
+_FONT = 'fontsize=12, fontname="Helvetica,Arial,sans-serif"'
 _PLAIN = ""
 _TAKEN = ', color="#0b62c4", fontcolor="#0b62c4", penwidth=2.4'
 _MARKED = ', color="#c62828", fontcolor="#c62828", penwidth=2, style=dashed'
@@ -42,12 +42,15 @@ def picture_source(
     lines = [
         "digraph {",
         "rankdir=LR; pad=0.1" if layered else "overlap=scale; outputorder=edgesfirst; maxiter=200",
-        f'node [shape=circle, style=filled, fillcolor=white, color="#333333", fontsize=12, {_FONT}]',
-        f'edge [color="#666666", arrowsize=0.7, fontsize=12, len={length:.2f}, {_FONT}]',
+        f'node [shape=circle, style=filled, fillcolor=white, color="#333333", {_FONT}]',
+        f'edge [color="#666666", arrowsize=0.7, len={length:.2f}, {_FONT}]',
         *_nodes(diagram, {state for tail, _, head in taken for state in (tail, head)}),
     ]
     for (tail, head, style), symbols in merged.items():
-        lines.append(f'{tail} -> {head} [label="{_edge_label(symbols)}"{style}]')
+        # A second loop would run through the first one's label, so it hangs below the state.
+        below = style and tail == head and (tail, head, _PLAIN) in merged
+        ports = ", tailport=se, headport=sw" if below else ""
+        lines.append(f'{tail} -> {head} [label="{_edge_label(symbols)}"{style}{ports}]')
     return "\n".join([*lines, "}"]), "dot" if layered else "neato"
 
 

@@ -6,6 +6,7 @@ The regex can be exponentially longer than the DFA, so its length is limited.
 import heapq
 from collections import defaultdict
 from contextlib import suppress
+from functools import cache
 from math import inf
 
 from .._algorithms.closures import Acceptor, reversal
@@ -23,27 +24,34 @@ _MIRROR_STATES = 1_000  # a mirror image larger than this would not give a usabl
 def acceptor_regex(minimal: Acceptor, alphabet: Word) -> str:
     if not minimal.accepting.any():
         return NOTHING
-    columns = sorted_columns(alphabet)
-    acceptor, backwards = minimal._replace(table=minimal.table[:, columns]), False
+    columns, size = sorted_columns(alphabet), len(minimal.table)
+    forward = minimal._replace(table=minimal.table[:, columns])
+    symbols = tuple(sorted(alphabet))
     # A language such as `.*a.{9}` has a small DFA, and so a short regex, only when read backwards.
     with suppress(AutomatonError):
-        most = min(len(minimal.table) - 1, _MIRROR_STATES)
-        acceptor, backwards = reversal(acceptor, most), True
-    writer = Writer(alphabet)
-    graph = _Graph(writer)
-    live = acceptor.live().tolist()
-    terms: dict[Word, Term] = {}
+        mirror = reversal(forward, min(size + 1, _MIRROR_STATES))
+        text = _regex(mirror, symbols, backwards=True)
+        if 2 * len(mirror.table) > size:
+            with suppress(AutomatonError):
+                return min(_regex(forward, symbols, backwards=False), text, key=len)
+        return text
+    return _regex(forward, symbols, backwards=False)
+
+
+def _regex(acceptor: Acceptor, alphabet: Word, *, backwards: bool) -> str:
+    writer, live = Writer(alphabet), acceptor.live().tolist()
+    term_of = cache(writer.symbols)
+    edges: list[tuple[int, int, Term]] = [(_SOURCE, acceptor.start, ())]
+    edges += [(state, _SINK, ()) for state in acceptor.finals()]
     for state, row in enumerate(acceptor.table.tolist()):
         groups = defaultdict(list)
-        for column, target in zip(columns, row, strict=True):
+        for symbol, target in zip(alphabet, row, strict=True):
             if live[target]:
-                groups[target].append(alphabet[column])
-        for target, symbols in groups.items():
-            if (key := tuple(symbols)) not in terms:
-                terms[key] = writer.symbols(symbols)
-            graph.link(*((target, state) if backwards else (state, target)), terms[key])
-    for tail, head in [(_SOURCE, acceptor.start), *((state, _SINK) for state in acceptor.finals())]:
-        graph.link(*((head, tail) if backwards else (tail, head)), ())
+                groups[target].append(symbol)
+        edges += [(state, target, term_of(tuple(group))) for target, group in groups.items()]
+    graph = _Graph(writer)
+    for tail, head, term in edges:
+        graph.link(head if backwards else tail, tail if backwards else head, term)
     graph.eliminate_all([state for state, alive in enumerate(live) if alive])
     term = graph.after[_SINK][_SOURCE] if backwards else graph.after[_SOURCE][_SINK]
     text = writer.text(term)

@@ -17,15 +17,15 @@ from .._limits import REGEX_LENGTH, REGEX_NESTING, REGEX_SIZE
 
 ESCAPE = r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|N\{[^}]*\}|[0-7]{1,3}|.)"
 _TOKEN = rf"""(?sx)
-    (?P<back_references> \\(?![0-7]{{3}})[1-9] | \(\?P= )
-  | (?P<look_around> \(\?<?[=!] )
-  | (?P<word_boundaries> \\[bB] )
-  | (?P<conditional_groups> \(\?\( )
-  | (?P<atomic_groups> \(\?> )
-  | (?P<possessive_repeats> (?:[*+?]|\{{(?:[0-9]+|[0-9]*,[0-9]*)\}})\+ )
+    (?P<reference> \\(?![0-7]{{3}})[1-9] | \(\?P= )
+  | (?P<look> \(\?<?[=!] )
+  | (?P<boundary> \\[bB] )
+  | (?P<conditional> \(\?\( )
+  | (?P<atomic> \(\?> )
+  | (?P<possessive> (?:[*+?]|\{{(?:[0-9]+|[0-9]*,[0-9]*)\}})\+ )
   | (?P<comment> \(\?\#(?:\\.|[^\\)])*+\) )
   | (?P<flags> \(\?[aisu]+\) )
-  | (?P<scoped_verbose_and_multiline_flags> \(\?[-aiLmsux] )
+  | (?P<other_flags> \(\?[-aiLmsux] )
   | (?P<open> \((?:\?:|\?P<\w+>)? )
   | (?P<close> \) )
   | (?P<bar> \| )
@@ -35,17 +35,14 @@ _TOKEN = rf"""(?sx)
   | (?P<set> \[\^?+\]?+(?:\\.|[^\\\]])*+\] | \\[dDsSwW] | \. )
   | (?P<literal> {ESCAPE} | . )
 """
-_SUPPORTED = {
-    "comment",
-    "flags",
-    "open",
-    "close",
-    "bar",
-    "repeat",
-    "begin",
-    "end",
-    "set",
-    "literal",
+_REFUSED = {
+    "reference": "back-references",
+    "look": "look-around",
+    "boundary": "word boundaries",
+    "conditional": "conditional groups",
+    "atomic": "atomic groups",
+    "possessive": "possessive repeats",
+    "other_flags": "flags other than a leading (?a), (?i), (?s) or (?u)",
 }
 
 
@@ -117,9 +114,8 @@ def _tokens(pattern: str) -> list[re.Match[str]]:
     tokens, depth = [], 0
     for token in re.finditer(_TOKEN, pattern):
         kind = str(token.lastgroup)
-        if kind not in _SUPPORTED:
-            name = kind.replace("k_", "k-").replace("scoped_", "scoped, ").replace("_", " ")
-            raise _unsupported(name, token)
+        if kind in _REFUSED:
+            raise _unsupported(_REFUSED[kind], token)
         depth += (kind == "open") - (kind == "close")
         REGEX_NESTING.check(depth, "The regex")
         if token[0] == "[":  # an unclosed set: stop, since each further one would scan to the end

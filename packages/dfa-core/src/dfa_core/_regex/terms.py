@@ -14,7 +14,7 @@ from .._types import Word
 
 @dataclass(frozen=True)
 class Factor:
-    """`atom{low,high}`. The atom is a set of `characters`, a group of `options` or a long symbol."""
+    """`atom{low,high}`. The atom is a set of characters, a group of options or a long symbol."""
 
     atom: str
     low: int = 1
@@ -68,8 +68,8 @@ class Writer:
     def __init__(self, alphabet: Word) -> None:
         self._long = {symbol for symbol in alphabet if len(symbol) > 1}
 
-    def symbols(self, symbols: list[str]) -> Term:
-        options = [
+    def symbols(self, symbols: Word) -> Term:
+        options: list[Term] = [
             (Factor(f"({''.join(map(_escape, s))})", depth=1),) for s in symbols if len(s) > 1
         ]
         if characters := frozenset(s for s in symbols if len(s) == 1):

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from .._errors import AutomatonError, brief, generator, whole_number
-from .._limits import WALKED_STEPS
+from .._limits import DEMONSTRATION_STEPS, WALKED_STEPS
 from .._types import Seed
 from .sampling import random_tables, random_walks
 from .solver import solve
@@ -53,10 +53,9 @@ def shortest_demonstration_length(
 
     length = 1
     while (reached := accuracy(length)) < target:
-        WALKED_STEPS.check(
-            2 * length * count * samples,
-            f"The solver reaches only {reached:.2%} at {length:,} steps, and going on",
-        )
+        subject = f"The solver reaches only {reached:.2%} at {length:,} steps, and going on"
+        DEMONSTRATION_STEPS.check(2 * length, subject)
+        WALKED_STEPS.check(2 * length * count * samples, subject)
         more = random_walks(tables, walks.states[..., -1], length, seed=rng)
         walks = Trajectories(
             np.concatenate([walks.states, more.states[..., 1:]], axis=-1),

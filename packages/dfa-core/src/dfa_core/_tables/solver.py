@@ -58,7 +58,8 @@ def recover_tables(demonstrations: Trajectories, num_states: int, num_actions: i
 def solve(demonstrations: Trajectories, queries: Trajectories, *, mode: _Mode) -> Ints:
     """Predict each query's next states from its sample's demonstrations.
 
-    At a transition that it has not seen, the solver guesses that the state stays the same.
+    At a transition that it has not seen, the solver guesses the state that the demonstrations
+    visit most: a lost walk is likeliest to meet the true one there.
 
     Args:
         demonstrations: [N, D, T] or [N, T].
@@ -89,14 +90,22 @@ def solve(demonstrations: Trajectories, queries: Trajectories, *, mode: _Mode) -
         np.maximum(queries.actions.T, 0, order="C"),
     )
     rows = np.arange(states.shape[1]) * size
+    guesses = _most_visited(demonstrations.states, size)
     predictions = np.empty(actions.shape, np.int32)
     state = states[0]
     for step, action in enumerate(actions):
         cells = (rows + state) * width + action
         successors = known[cells]
         unseen = successors < 0
-        predictions[step] = np.where(unseen, state, successors)
+        predictions[step] = np.where(unseen, guesses, successors)
         if mode == "learning":
             known[cells[unseen]] = states[step + 1, unseen]
         state = predictions[step] if mode == "free-running" else states[step + 1]
     return np.where(queries.actions < 0, -1, predictions.T)
+
+
+def _most_visited(states: Ints, size: int) -> Ints:
+    """[N, ...] -> [N]; the lowest state wins a tie."""
+    samples = np.arange(len(states)).reshape(-1, *[1] * (states.ndim - 1))
+    visits = np.bincount((samples * size + states)[states >= 0], minlength=len(states) * size)
+    return np.asarray(visits.reshape(len(states), size).argmax(axis=1))

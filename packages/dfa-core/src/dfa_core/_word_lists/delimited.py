@@ -8,27 +8,11 @@ from collections.abc import Iterator
 from itertools import islice
 
 from .._errors import AutomatonError, brief
-from .entries import LABEL_NAMES, WORD_NAMES, Entry, is_truth, plain_label
+from .entries import LABEL_NAMES, NOT_LABELS, WORD_NAMES, Entry, is_truth, plain_label
 
 _Row = tuple[int, list[str]]
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30  # rows
-_NOT_LABELS = {
-    "",
-    "id",
-    "index",
-    "#",
-    "no",
-    "n",
-    "row",
-    "length",
-    "count",
-    "weight",
-    "split",
-    "comment",
-    "note",
-    "notes",
-}
 _ADD_HEADER = "Name the columns in a header: word,label."
 
 
@@ -55,7 +39,7 @@ def read_delimited(text: str, usual: str, separator: str | None) -> list[Entry]:
     for line, cells in rows[place + 1 :]:
         if any(cell.strip() for cell in cells[len(header) :]):
             raise AutomatonError(
-                f"Line {line} has more cells than the header. Quote a word that holds {delimiter!r}."
+                f"Line {line} has more cells than the header. Quote words holding {delimiter!r}."
             )
         if cells != header:  # files joined end to end repeat it
             cells += [""] * (len(header) - len(cells))
@@ -133,7 +117,7 @@ def _columns(header: _Row) -> tuple[int, int | None]:
         for known in (WORD_NAMES, LABEL_NAMES)
     )
     others = [
-        i for i, name in enumerate(names) if i not in (word, label) and name not in _NOT_LABELS
+        i for i, name in enumerate(names) if i not in (word, label) and name not in NOT_LABELS
     ]
     twice = any(names.count(names[i]) > 1 for i in (word, label) if i is not None)
     if not twice and word is not None and (label is not None or len(others) <= 1):

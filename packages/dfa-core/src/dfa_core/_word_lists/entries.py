@@ -10,6 +10,7 @@ from .._types import Label, Word
 
 WORD_NAMES = ("word", "words", "string", "sequence", "text", "input", "sentence", "trace")
 LABEL_NAMES = ("label", "labels", "class", "accepted", "accepts", "accept", "output", "target")
+NOT_LABELS = ("", "id", "index", "no", "n", "row", "length", "count", "split", "comment", "notes")
 TRUTH = dict.fromkeys(["1", "true", "yes", "y", "t", "+", "accept", "accepted"], True)
 TRUTH |= dict.fromkeys(["0", "false", "no", "n", "f", "-", "reject", "rejected"], False)
 

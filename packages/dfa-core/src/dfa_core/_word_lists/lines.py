@@ -5,7 +5,7 @@ import re
 
 from .._errors import AutomatonError, brief
 from .._files.json_format import parse_json
-from .entries import LABEL_NAMES, WORD_NAMES, Entry
+from .entries import LABEL_NAMES, NOT_LABELS, WORD_NAMES, Entry
 
 Lines = list[tuple[int, str]]
 
@@ -21,6 +21,12 @@ def read_json_lines(lines: Lines) -> list[Entry]:
                 next((fields[name] for name in names if name in fields), None)
                 for names in (WORD_NAMES, LABEL_NAMES)
             )
+            others = sorted(fields.keys() - {*WORD_NAMES, *LABEL_NAMES, *NOT_LABELS})
+            if word is not None and label is None and others:
+                raise AutomatonError(
+                    f'Line {number} has no "label", and {brief(others[0])} may or may not be one. '
+                    "Rename that key or remove it."
+                )
         if isinstance(word, list) and all(type(s) in (str, int) and s != "" for s in word):
             word = tuple(map(str, word))
         if not isinstance(word, str | tuple) or isinstance(label, list | dict):

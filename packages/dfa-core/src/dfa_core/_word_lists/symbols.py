@@ -76,7 +76,7 @@ def _segment(line: int, text: str, known: frozenset[str], sizes: list[int]) -> W
     parts = tuple(text.split())
     if known.issuperset(parts) and " " not in known:
         return parts
-    # ways[i] counts the readings of text[:i], up to two, and last[i] is where one of them came from.
+    # ways[i] counts the readings of text[:i], up to two; last[i] is where one of them came from.
     ways, last = [1] + [0] * len(text), [0] * (len(text) + 1)
     for start, character in enumerate(text):
         if ways[start]:
@@ -91,8 +91,8 @@ def _segment(line: int, text: str, known: frozenset[str], sizes: list[int]) -> W
         return parts  # the caller names the part that is no symbol
     if ways[-1] > 1:
         raise AutomatonError(
-            f"Line {line}, {brief(text)}, splits into symbols in more than one way. Put a separator "
-            "between the symbols, and name it."
+            f"Line {line}, {brief(text)}, splits into symbols in more than one way. Put a "
+            "separator between the symbols, and name it."
         )
     pieces, end = [], len(text)
     while end:

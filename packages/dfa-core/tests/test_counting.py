@@ -1,0 +1,73 @@
+from collections import Counter
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from automaton_cases import language, random_dfa
+from dfa_core import DFA, AutomatonError
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_counts_and_listings_match_brute_force(seed):
+    dfa = random_dfa(seed, "abc")
+    members = language(dfa, 4)
+    for length in range(5):
+        expected = sorted(word for word in members if len(word) == length)
+        assert list(dfa.words(length)) == expected
+        assert dfa.count_words(length) == len(expected)
+        assert sorted(dfa.sample_words(length, len(expected), seed=0, distinct=True)) == expected
+
+
+def test_counts_are_exact_on_both_sides_of_64_bits():
+    dfa, fibonacci = DFA.from_regex("(0|10)*1?"), [1, 2]
+    for _ in range(120):
+        fibonacci.append(fibonacci[-1] + fibonacci[-2])
+    assert [dfa.count_words(length) for length in range(85, 122)] == fibonacci[85:]
+    assert [DFA.from_regex("[01]*").count_words(n) for n in (62, 63, 64)] == [2**62, 2**63, 2**64]
+
+
+def test_listing_is_lazy_and_continues_across_batches():
+    words = islice(DFA.from_regex("[01]*").words(100), 2500)
+    assert [int("".join(word), 2) for word in words] == list(range(2500))
+
+
+def test_sampling_is_uniform_over_words_not_over_branches():
+    counts = Counter(DFA.from_regex("aaaa|b[ab]{3}").sample_words(4, 9000, seed=0))
+    assert len(counts) == 9
+    assert all(880 < count < 1120 for count in counts.values())  # four standard deviations
+
+
+@pytest.mark.parametrize("length", [61, 63, 64, 65, 1100])
+def test_long_words_are_uniform_at_both_ends(length):
+    dfa = DFA.from_regex("(00|01|10)[01]*")
+    words = dfa.sample_words(length, 600, seed=1, distinct=True)
+    assert len(set(words)) == 600
+    assert dfa.accepts_many(words).all()
+    ones = (np.array(words) == "1").mean(axis=0)
+    assert np.allclose(ones[[0, 1, length // 2, -2, -1]], [1 / 3, 1 / 3, 0.5, 0.5, 0.5], atol=0.08)
+
+
+def test_a_rare_word_is_drawn_directly():
+    assert DFA.from_regex("(abab)*").sample_words(2000, 2, seed=0) == [("a", "b") * 1000] * 2
+
+
+def test_the_seed_decides_the_sample():
+    dfa = DFA.from_regex("[ab]*")
+    first = dfa.sample_words(80, 5, seed=3)
+    assert first == dfa.sample_words(80, 5, seed=np.random.default_rng(3))
+    assert first != dfa.sample_words(80, 5, seed=4)
+
+
+def test_impossible_requests_are_refused():
+    dfa = DFA.from_regex("(aa)*")
+    with pytest.raises(AutomatonError, match="the language has 0"):
+        dfa.sample_words(3, 1, seed=0)
+    with pytest.raises(AutomatonError, match="2 distinct words"):
+        dfa.sample_words(2, 2, seed=0, distinct=True)
+    with pytest.raises(AutomatonError, match="length must be"):
+        dfa.count_words(-1)
+    with pytest.raises(AutomatonError, match="limit"):
+        dfa.count_words(10**12)
+    with pytest.raises(AutomatonError, match="limit"):
+        dfa.sample_words(2, 10**12, seed=0)
