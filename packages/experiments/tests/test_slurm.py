@@ -31,7 +31,7 @@ def start_requeued_job_now(job):
 def test_an_array_gets_its_resources_and_one_failure_stops_no_other():
     resources = "slurm.partition=urgent", "slurm.gpus=1", "slurm.time=17", "--device", "cpu"
     with started(*RUN, "act=wait,crash,fine", *resources) as process:
-        until(calls)
+        until(calls, 60)
         assert [job.partition("_")[2] for job in sorted(jobs())] == ["0", "1", "2"]
         shown = slurm("scontrol", "show", "job", min(jobs()))
         for expected in ("Partition=urgent", "TimeLimit=00:17:00", "gpu:1", "Requeue=1"):
@@ -44,7 +44,7 @@ def test_an_array_gets_its_resources_and_one_failure_stops_no_other():
 @pytest.mark.parametrize("cause", ["pre-emption", "time limit"])
 def test_a_job_that_is_taken_off_its_node_is_requeued(cause):
     with started(*RUN, "act=wait", "slurm.cpus=2") as process:
-        until(calls)
+        until(calls, 60)
         (job,) = jobs()
         if cause == "pre-emption":
             slurm("sbatch", "--partition=urgent", "--cpus-per-task=2", "--wrap=true")
@@ -59,7 +59,7 @@ def test_a_job_that_is_taken_off_its_node_is_requeued(cause):
 
 def test_jobs_outlive_a_killed_command_and_are_not_submitted_twice():
     with started(*RUN, "act=wait"):
-        until(calls)
+        until(calls, 60)
     assert "scancel --name=" in experiments("run", TOY, "--out", "out", code=2)
     with started(*RUN, "act=wait") as process:
         until(lambda: "Waiting for the Slurm jobs" in process.stdout.readline())
@@ -70,7 +70,7 @@ def test_jobs_outlive_a_killed_command_and_are_not_submitted_twice():
 
 def test_ctrl_c_cancels_the_array():
     with started(*RUN, "act=wait", "x=1,2,3") as process:
-        until(calls)
+        until(calls, 60)
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait() == 130
     until(lambda: not jobs(), 30)

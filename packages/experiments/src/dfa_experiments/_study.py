@@ -36,11 +36,15 @@ class Preset:
 
     Each grid maps settings to values, and a list sweeps its setting. The runs are every
     combination in every grid, on seeds 0 to `seeds` - 1.
+
+    An override applies to every grid, but for one of the setting `by`: its value picks the grids
+    that have that value, and a new value takes the first grid, less that grid's `by.*` options.
     """
 
-    def __init__(self, *grids: Mapping[str, object], seeds: int = 1) -> None:
+    def __init__(self, *grids: Mapping[str, object], seeds: int = 1, by: str = "model") -> None:
         self.grids = grids or ({},)
         self.seeds = seeds
+        self.by = by
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,7 @@ no accounting database. A job that is requeued resumes like any other interrupte
 """
 
 import getpass
+import os
 import shutil
 import subprocess
 import time
@@ -135,7 +136,12 @@ class JobArray:
         )
         job = _Job(Folder(folder.path.resolve()), self.device, self.settings.cpus)
         try:
+            # An enclosing job's variables must not reach these jobs, but the way to Slurm must.
+            config = {
+                key: value for key, value in os.environ.items() if key.startswith("SLURM_CONF")
+            }
             with submitit.helpers.clean_env():
+                os.environ.update(config)
                 return executor.map_array(job, shares)
         except FailedJobError as error:
             raise ExperimentError(f"Slurm refused the jobs: {str(error).strip()}") from None

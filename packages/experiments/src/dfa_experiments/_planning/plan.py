@@ -105,12 +105,21 @@ def _sweeps(values: Mapping[str, object]) -> Sweeps:
 
 
 def _combinations(preset: Preset, overrides: Sweeps, seeds: int) -> Iterator[dict[str, object]]:
-    for grid in preset.grids:
-        # A preset's `model.*` options are for its own models, so they go when `model` is set.
-        kept = {k: v for k, v in grid.items() if k.partition(".")[0] not in overrides}
-        sweeps = _sweeps(kept) | overrides
+    for sweeps in _grids(preset, overrides):
         count = seeds * math.prod(map(len, sweeps.values()))
         if count > MOST_RUNS:
             raise ExperimentError(f"That is {count:,} runs; the limit is {MOST_RUNS:,} a grid.")
         for values in itertools.product(*sweeps.values()):
             yield dict(zip(sweeps, values, strict=True))
+
+
+def _grids(preset: Preset, overrides: Sweeps) -> list[Sweeps]:
+    grids, by = [_sweeps(grid) for grid in preset.grids], preset.by
+    if by not in overrides:
+        return [grid | overrides for grid in grids]
+    bare = {key: values for key, values in grids[0].items() if not key.startswith(f"{by}.")}
+    return [
+        grid | overrides | {by: [value]}
+        for value in overrides[by]
+        for grid in [g for g in grids if show(value) in map(show, g.get(by, ()))] or [bare]
+    ]

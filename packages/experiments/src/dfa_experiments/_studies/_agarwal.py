@@ -6,7 +6,7 @@ from dfa_experiments._work.in_context_settings import InContextSettings
 TRANSFORMER: dict[str, object] = {"model": "transformer-52k", "curriculum": "3S3A"}
 CONV_ATTENTION: dict[str, object] = {"model": "conv-attention", "epochs": 5}
 SMALL_LSTM: dict[str, object] = {"model": "lstm-68k", "epochs": 20}
-LARGE_LSTM: dict[str, object] = {"model": "lstm-531k", "epochs": 20}
+LARGE_LSTM: dict[str, object] = {"model": "lstm-531k", "epochs": 10}
 
 QUERY_LENGTHS = [100, 200, 300, 400, 500, 600]
 

@@ -75,8 +75,8 @@ study = Study(
     summary="The table solver against demonstration length, and the 99.5% rule (Section 4.1).",
     settings=SolverSettings,
     measure=measure,
-    quick=Preset(*_GRIDS),
-    paper=Preset(*_GRIDS, seeds=5),
+    quick=Preset(*_GRIDS, by="task"),
+    paper=Preset(*_GRIDS, seeds=5, by="task"),
     views=[
         Table(
             title="The solver's accuracy",

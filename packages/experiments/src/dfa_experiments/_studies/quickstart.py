@@ -12,6 +12,14 @@ from dfa_experiments._work.in_context_settings import ModelName
 from dfa_experiments._work.interface import Work
 from lstar_extract import HuggingFaceClassifier, Surrogate, extract, render_report
 
+_BERT_TRAINING = {
+    "words_per_epoch": 4800,
+    "batch_size": 48,
+    "lr": 3e-3,
+    "warmup_steps": 100,
+    "stop_accuracy": 1.0,
+}
+
 
 class QuickstartSettings(InContextSettings):
     model: ModelName = "conv-attention"
@@ -20,13 +28,21 @@ class QuickstartSettings(InContextSettings):
     """Its most epochs."""
     language: LanguageName = "tomita-4"
     """The BERT's language: a name, a regex or an automaton file."""
-    bert_epochs: int = Field(60, ge=1)
+    bert_epochs: int = Field(25, ge=1)
     """The BERT's most epochs."""
-    surrogate_epochs: int = Field(60, ge=1)
+    surrogate_epochs: int = Field(20, ge=1)
     """The surrogate's most epochs."""
 
     def classifier(self, seed: int) -> ClassifierWork:
-        return ClassifierWork(language=self.language, epochs=self.bert_epochs, seed=seed)
+        return ClassifierWork(
+            language=self.language,
+            lengths=tuple(range(17)),
+            per_length=1500,
+            data_seed=self.data_seed,
+            init_scale=0.15,
+            training=_BERT_TRAINING | {"epochs": self.bert_epochs},
+            seed=seed,
+        )
 
 
 def needs(settings: QuickstartSettings, seed: int) -> Sequence[Work[Any]]:

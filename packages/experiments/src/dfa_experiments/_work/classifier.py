@@ -4,9 +4,9 @@ import os
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PlainSerializer
+from pydantic import AfterValidator, PlainSerializer
 
 import icl_data
 from dfa_experiments._identity import identify
@@ -49,14 +49,12 @@ class ClassifierWork(Work[TrainedClassifier]):
     kind: str = "classifier"
     language: LanguageName
     architecture: Literal["bert", "albert", "distilbert"] = "bert"
-    per_length: int = Field(300, ge=2)
-    data_seed: int = 0
-    epochs: int
-    lr: float = 1e-3
-    batch_size: int = 32
-    warmup_steps: int = 500
-    init_scale: float = 0.02
-    stop_accuracy: float | None = None
+    lengths: tuple[int, ...]
+    per_length: int
+    data_seed: int
+    init_scale: float
+    training: dict[str, Any]
+    """The fields of `seq_models.hf.ClassifierTraining`."""
     seed: int
 
     def shape(self) -> Hashable:
@@ -86,26 +84,27 @@ class ClassifierWork(Work[TrainedClassifier]):
         return TrainedClassifier(classifier, self._data(), history)
 
     def _data(self) -> icl_data.WordSplits:
-        return icl_data.make_words(self.language, per_length=self.per_length, seed=self.data_seed)
+        return icl_data.make_words(
+            self.language, lengths=self.lengths, per_length=self.per_length, seed=self.data_seed
+        )
 
     def _train(self, folder: Path, device: str, progress: Progress) -> None:
-        label = f"training {self.describe()}"
-        progress(label, 0, self.epochs)
+        label, epochs = f"training {self.describe()}", self.training["epochs"]
+        progress(label, 0, epochs)
         from seq_models import hf
 
         data, config = self._data(), hf.ClassifierConfig(init_scale=self.init_scale)
         symbols = data.language.alphabet
         classifier = hf.build_classifier(self.architecture, symbols, config, seed=self.seed)
         classifier.model.to(device)
-        names = {"epochs", "lr", "batch_size", "warmup_steps", "stop_accuracy"}
         history = hf.train_classifier(
             classifier,
             data.train,
             data.seen_lengths("validation"),
-            hf.ClassifierTraining(**self.model_dump(include=names)),
+            hf.ClassifierTraining(**self.training),
             seed=self.seed,
             checkpoint=folder / "state.safetensors",
-            progress=lambda epoch: progress(label, epoch.epoch, self.epochs),
+            progress=lambda epoch: progress(label, epoch.epoch, epochs),
         )
         classifier.save(folder / _MODEL)
         TrainingLog(stages=[asdict(epoch) for epoch in history.epochs]).write(folder / _LOG)
