@@ -46,8 +46,5 @@ def evaluate(
             f"The automaton is a DFA, but the model's labels are {labels.seen}. Name the one that "
             "means acceptance with accept=."
         )
-    if accept is not None and not labels.accepted and len(labels.seen) > 1:
-        raise ExtractionError(
-            f"The model never gave the label accept={accept!r}. Name one of {labels.seen}."
-        )
+    labels.require_accept()
     return agreement(truth, automaton.outputs(codec.decode(codes)))

@@ -79,6 +79,7 @@ def extract(
     split = split_words(oracle, words, test_words, rng)
     with budget.share(time=1 - _RESERVE, queries=1 - _RESERVE):
         interrupted = _label_test_words(oracle, split.test)
+        oracle.labels.require_accept(early=True)
         if intended is not None:
             check_comparable(intended, oracle.labels)
         held_out = oracle.set_aside()

@@ -8,6 +8,7 @@ import numpy as np
 from dfa_core import DFA, MooreMachine
 
 from ._codes import Code, Codec, Ints
+from ._errors import ExtractionError
 from ._hypothesis import Hypothesis
 from ._model_calls import plain_label
 from ._protocols import Label
@@ -27,10 +28,24 @@ class LabelTable:
         """The labels that the model has given, in its own names."""
         return list(self._ids)
 
-    @property
-    def accepted(self) -> bool:
-        """With `accept`, whether the model has ever given that label."""
-        return 1 in self._ids.values()
+    def require_accept(self, *, early: bool = False) -> None:
+        """Raise if the model has given several labels, and `accept` is none of them.
+
+        While it is `early` the label may just be rare, so only a plain slip raises: another case,
+        or a number where the labels are names.
+        """
+        if self.accept is None or 1 in self._ids.values():
+            return
+        spellings = {str(label).casefold() for label in self._ids}
+        kinds = {isinstance(label, str) for label in self._ids}
+        slip = str(self.accept).casefold() in spellings or (
+            kinds == {True} and not isinstance(self.accept, str)
+        )
+        if (slip or not early) and len(self._ids) > 1:
+            raise ExtractionError(
+                f"The model never gave the label accept={self.accept!r}. Name one of its labels: "
+                f"{self.seen}."
+            )
 
     def ids(self, labels: Sequence[Any], codes: Sequence[Code]) -> list[int]:
         """Return the ids of the model's labels for `codes`; raises on one that is no label."""

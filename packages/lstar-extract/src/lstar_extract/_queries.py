@@ -25,7 +25,9 @@ _REPEATED_WORDS = 64
 class Oracle:
     """Answers words with label ids, asking the model about each word at most once.
 
-    An entry of the cache takes about 110 bytes plus one for each symbol.
+    An entry of the cache takes about 110 bytes plus one for each symbol. `call_cost` is the
+    number of queries that are worth as much as one call of the model: above 0, learners fill small
+    batches with words that they will probably need next.
     """
 
     def __init__(self, model: Model, codec: Codec, budget: Budget, labels: LabelTable) -> None:
@@ -43,6 +45,7 @@ class Oracle:
         if self.longest is not None:
             require_count("The model's longest word", self.longest, 0)
         self.too_long = 0
+        self.call_cost = 0.0
         self.answers: dict[Code, int] = {}
         self._set_aside: dict[Code, Label] = {}
 

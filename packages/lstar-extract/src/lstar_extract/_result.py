@@ -93,6 +93,7 @@ class Result:
         model_calls: The batches that they were sent in.
         seconds: The time taken in all.
         test_source: Where the test words came from, in words.
+        test_labels: The model's label for each test word, spelt as the automaton's labels are.
         test_words_asked: How many test words the learner happened to ask about anyway.
         notes: Whatever else qualifies the result, such as words left out, as sentences.
         target: The comparison with `target`, if one was given.
@@ -111,10 +112,17 @@ class Result:
     model_calls: int
     seconds: float
     test_source: str
+    test_labels: Mapping[Word, Label]
     test_words_asked: int
     notes: tuple[str, ...]
     target: TargetComparison | None
     surrogate: SurrogateScores | None
+
+    def _repr_html_(self) -> str:
+        # Imported here, as the report is built on this module.
+        from ._report import render_report
+
+        return render_report(self)
 
     def __repr__(self) -> str:
         return (

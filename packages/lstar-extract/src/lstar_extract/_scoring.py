@@ -7,7 +7,6 @@ from typing import TypeVar
 import numpy as np
 
 from ._codes import shortlex
-from ._errors import ExtractionError
 from ._fidelity import Fidelity, agreement
 from ._hypothesis import Hypothesis
 from ._job import Job, Method
@@ -52,6 +51,7 @@ def score(job: Job, method: Method, test_source: str, target: Automaton | None) 
         model_calls=job.budget.model_calls,
         seconds=job.budget.seconds,
         test_source=test_source,
+        test_labels=dict(zip(oracle.codec.decode(test.codes), truth, strict=True)),
         test_words_asked=test_words_asked,
         notes=tuple(notes),
         target=comparison,
@@ -81,14 +81,8 @@ def _disagreements(job: Job, test: Sample, chosen: Hypothesis) -> tuple[Disagree
 def _caveats(job: Job) -> list[str]:
     oracle, notes = job.teacher.oracle, []
     labels = oracle.labels
-    if labels.accept is not None and not labels.accepted:
-        if len(labels.seen) > 1 and job.stop_reason == "converged":
-            raise ExtractionError(
-                f"The model never gave the label accept={labels.accept!r} in "
-                f"{job.budget.queries:,} queries. Name one of its labels: {labels.seen}."
-            )
-        notes.append(f"The model never gave the label {labels.accept!r}, only {labels.seen}.")
-    elif len(labels.seen) == 1:
+    labels.require_accept()
+    if len(labels.seen) == 1:
         notes.append(f"The model gave the label {labels.seen[0]!r} to every word that was asked.")
     if oracle.too_long:
         notes.append(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from .._codes import Code
 from .._teacher import Search, Teacher
@@ -15,10 +16,9 @@ class GivenWords:
     prefixes: bool = True
 
     def start(self, teacher: Teacher) -> Search:
+        tests = chain(teacher.words, prefixes_of(teacher.words) if self.prefixes else ())
         # The words are labelled already, so they are all checked at once.
-        words = list(teacher.words)
-        prefixes = Suite(teacher, prefixes_of(words if self.prefixes else []))
-        return lambda hypothesis: teacher.mismatches(hypothesis, words) or prefixes(hypothesis)
+        return Suite(teacher, tests, first_batch=len(teacher.words))
 
 
 def prefixes_of(words: Sequence[Code]) -> Iterator[Code]:

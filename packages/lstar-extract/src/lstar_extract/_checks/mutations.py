@@ -28,7 +28,7 @@ class Mutations:
 
     def start(self, teacher: Teacher) -> Search:
         stream = mutations_of(teacher.words, teacher.oracle.codec.letters, teacher.rng)
-        return Suite(teacher, stream, self.count)
+        return Suite(teacher, stream, patience=self.count)
 
 
 def mutations_of(

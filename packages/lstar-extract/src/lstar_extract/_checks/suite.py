@@ -1,5 +1,6 @@
 """Running a stream of test words against hypotheses, in batches that grow while all is well."""
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -32,32 +33,39 @@ class Suite:
     almost no time. With `patience`, a hypothesis passes after that many new tests in a row.
     """
 
-    def __init__(self, teacher: Teacher, tests: Iterator[Code], patience: int | None = None):
+    def __init__(
+        self,
+        teacher: Teacher,
+        tests: Iterator[Code],
+        *,
+        patience: float = math.inf,
+        first_batch: int = _FIRST_BATCH,
+    ) -> None:
         self._teacher = teacher
         self._tests = tests
         self._patience = patience
-        self._size = _FIRST_BATCH
+        self._size = max(first_batch, 1)
         self._kept: list[tuple[list[Code], Packed | None, Ints]] = []
         self._symbols = 0
 
-    def __call__(self, hypothesis: Hypothesis) -> list[Code]:
+    def __call__(self, hypothesis: Hypothesis, wanted: int = 1) -> list[Code]:
+        """Return counterexamples; once there is one, at most one new batch is spent on more."""
+        found: list[Code] = []
         for batch in self._kept:
-            if found := self._failures(hypothesis, *batch):
+            found += self._failures(hypothesis, *batch)
+            if len(found) >= wanted:
                 return found
         oracle, passed = self._teacher.oracle, 0
-        while drawn := list(islice(self._tests, self._next_size(passed))):
+        while drawn := list(islice(self._tests, int(min(self._size, self._patience - passed)))):
             codes = oracle.within_reach([c for c in drawn if c not in self._teacher.barred])
             self._symbols += sum(map(len, codes))
             packed = Packed(codes) if self._symbols <= _SYMBOLS_KEPT else None
             self._kept.append((codes, packed, oracle.ask(codes)))
             self._size = min(2 * self._size, _LARGEST_BATCH)
-            if found := self._failures(hypothesis, *self._kept[-1]):
+            if found := found + self._failures(hypothesis, *self._kept[-1]):
                 return found
             passed += len(drawn)
-        return []
-
-    def _next_size(self, passed: int) -> int:
-        return self._size if self._patience is None else min(self._size, self._patience - passed)
+        return found
 
     def _failures(
         self, hypothesis: Hypothesis, codes: list[Code], packed: Packed | None, labels: Ints

@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from .._checks.suite import Suite
 from .._codes import Code
 from .._hypothesis import Hypothesis
 from .._queries import Oracle
@@ -40,10 +41,9 @@ def hypotheses(teacher: Teacher, name: str, checks: Sequence[Check]) -> Iterator
     hypothesis = learner.hypothesis()
     yield hypothesis
     found: list[Code] = []
-    while found := teacher.mismatches(hypothesis, found) or _first_failure(searches, hypothesis):
+    while found := _counterexamples(searches, hypothesis, teacher.mismatches(hypothesis, found)):
         oracle.budget.tick()
-        found.sort(key=len)
-        taken = found[: 1 + hypothesis.num_states // _STATES_PER_COUNTEREXAMPLE]
+        taken = found[: _wanted(hypothesis)]
         splits = analyse(oracle, hypothesis, learner.access, taken)
         learner.refine([split for split in splits if split is not None])
         refined = learner.hypothesis()
@@ -54,6 +54,24 @@ def hypotheses(teacher: Teacher, name: str, checks: Sequence[Check]) -> Iterator
             yield hypothesis
 
 
-def _first_failure(searches: Sequence[Search], hypothesis: Hypothesis) -> list[Code]:
-    """Chain the checks: each one runs only on a hypothesis that has passed those before it."""
-    return next(filter(None, (search(hypothesis) for search in searches)), [])
+def _wanted(hypothesis: Hypothesis) -> int:
+    return 1 + hypothesis.num_states // _STATES_PER_COUNTEREXAMPLE
+
+
+def _counterexamples(
+    searches: Sequence[Search], hypothesis: Hypothesis, unresolved: list[Code]
+) -> list[Code]:
+    """Chain the checks: each runs only on a hypothesis that has passed those before it.
+
+    A suite also runs when they found too few to fill a round, as its answers serve all later rounds.
+    """
+    found, wanted = dict.fromkeys(unresolved), _wanted(hypothesis)
+    for search in searches:
+        if isinstance(search, Suite):
+            if len(found) < wanted:
+                found.update(
+                    dict.fromkeys(sorted(search(hypothesis, wanted - len(found)), key=len))
+                )
+        elif not found:
+            found = dict.fromkeys(sorted(search(hypothesis), key=len))
+    return list(found)

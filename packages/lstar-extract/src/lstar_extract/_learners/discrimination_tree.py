@@ -11,17 +11,18 @@ import numpy as np
 from .._codes import Code
 from .._hypothesis import Hypothesis
 from .._queries import UNKNOWN, Oracle
-from .rivest_schapire import Split, still_open
+from .rivest_schapire import Split
 
 
 class _Node:
     """A leaf while `children` is empty. `output` is the answer at the root, on the way here."""
 
-    __slots__ = ("children", "incoming", "output", "state", "suffix")
+    __slots__ = ("children", "incoming", "output", "state", "suffix", "traffic")
 
     def __init__(self, state: int, output: int) -> None:
         self.state = state
         self.output = output
+        self.traffic = 1
         self.incoming: list[int] = []
         self.suffix: Code = ""
         self.children: dict[int, _Node] = {}
@@ -40,38 +41,31 @@ class DiscriminationTree:
         self._root.children[output] = self._leaves[0]
         self._words: list[Code] = []
         self._targets: list[int] = []
+        self._waiting: list[tuple[int, _Node]] = []
 
     def hypothesis(self) -> Hypothesis:
-        """Sift the transitions of every new state, and return the automaton."""
-        waiting: list[tuple[int, _Node]] = []
-        while waiting := waiting + self._new_transitions():
-            waiting = self._descend(waiting)
+        """Sift the transitions of new states and into split leaves, and return the automaton."""
+        while waiting := self._waiting + self._new_transitions():
+            self._waiting = self._descend(waiting)
         return Hypothesis(
             np.array(self._targets, dtype=np.intp).reshape(len(self.access), -1),
             np.array([leaf.output for leaf in self._leaves], dtype=np.intp),
         )
 
     def refine(self, splits: Sequence[Split]) -> None:
-        """Split leaves until none of `splits` refutes a transition."""
-        splits = sorted(splits, key=lambda split: len(split.suffix))
-        while splits := still_open(self._oracle, splits, self.access, self._targets_of(splits)):
-            suffixes: dict[int, Code] = {}
-            for split, target in zip(splits, self._targets_of(splits), strict=True):
-                suffixes.setdefault(target, split.suffix)
-            answers = self._oracle.ask([self.access[q] + suffix for q, suffix in suffixes.items()])
-            waiting = []
-            for (state, suffix), answer in zip(suffixes.items(), answers.tolist(), strict=True):
-                node = self._leaves[state]
-                node.suffix = suffix
-                node.children[answer] = self._leaves[state] = _Node(state, node.output)
-                waiting += [(transition, node) for transition in node.incoming]
-                node.incoming = []
-            # The first word to reach a new leaf becomes its access word, so send the shortest.
-            waiting.sort(key=lambda item: len(self._words[item[0]]))
-            self._descend(waiting)
-
-    def _targets_of(self, splits: Sequence[Split]) -> list[int]:
-        return [self._targets[split.state * len(self._letters) + split.symbol] for split in splits]
+        """Split each leaf that a refuted transition leads to, on its shortest suffix."""
+        suffixes: dict[int, Code] = {}
+        for state, symbol, suffix in sorted(splits, key=lambda split: len(split.suffix)):
+            suffixes.setdefault(self._targets[state * len(self._letters) + symbol], suffix)
+        answers = self._oracle.ask([self.access[q] + suffix for q, suffix in suffixes.items()])
+        for (state, suffix), answer in zip(suffixes.items(), answers.tolist(), strict=True):
+            node = self._leaves[state]
+            node.suffix = suffix
+            node.children[answer] = self._leaves[state] = _Node(state, node.output)
+            self._waiting += [(transition, node) for transition in node.incoming]
+            node.incoming = []
+        # The first word to reach a new leaf becomes its access word, so send the shortest.
+        self._waiting.sort(key=lambda item: len(self._words[item[0]]))
 
     def _new_transitions(self) -> list[tuple[int, _Node]]:
         first = len(self._words)
@@ -81,17 +75,26 @@ class DiscriminationTree:
         return [(transition, self._root) for transition in range(first, len(self._words))]
 
     def _descend(self, waiting: list[tuple[int, _Node]]) -> list[tuple[int, _Node]]:
-        """Move each transition one level down, and return those that are not yet at a leaf."""
-        words, targets = self._words, self._targets
-        answers = self._oracle.ask([words[t] + node.suffix for t, node in waiting]).tolist()
+        """Move each transition down for one call's worth; return those not yet at a leaf."""
+        words, known = self._words, self._oracle.answers
+        # Asking ahead pays where the chance of needing the answer outweighs a word's share of the
+        # cost of a call.
+        least = len(waiting) / (len(waiting) + self._oracle.call_cost)
+        suffixes = {node: _likely_suffixes(node, least) for node in {node for _, node in waiting}}
+        self._oracle.ask([words[t] + suffix for t, node in waiting for suffix in suffixes[node]])
         unfinished = []
-        for (transition, node), answer in zip(waiting, answers, strict=True):
-            child = node.children.get(answer) or self._branch(node, answer, words[transition])
-            if child.children:
-                unfinished.append((transition, child))
+        for transition, node in waiting:
+            word = words[transition]
+            answer: int | None = known.get(word + node.suffix, UNKNOWN)
+            while answer is not None:
+                node = node.children.get(answer) or self._branch(node, answer, word)
+                node.traffic += 1
+                answer = known.get(word + node.suffix) if node.children else None
+            if node.children:
+                unfinished.append((transition, node))
             else:
-                child.incoming.append(transition)
-                targets[transition] = child.state
+                node.incoming.append(transition)
+                self._targets[transition] = node.state
         return unfinished
 
     def _branch(self, node: _Node, answer: int, word: Code) -> _Node:
@@ -103,3 +106,14 @@ class DiscriminationTree:
         self._leaves.append(leaf)
         self.access.append(word)
         return leaf
+
+
+def _likely_suffixes(start: _Node, least: float) -> list[Code]:
+    """Return the suffixes of `start` and of the nodes reached from it with a chance over `least`."""
+    found = [(start, 1.0)]
+    for node, chance in found:
+        total = sum(child.traffic for child in node.children.values())
+        for child in node.children.values():
+            if child.children and (onward := chance * child.traffic / total) > least:
+                found.append((child, onward))
+    return [node.suffix for node, _ in found]

@@ -11,7 +11,7 @@ import numpy as np
 from .._codes import Code, Ints
 from .._hypothesis import Hypothesis
 from .._queries import UNKNOWN, Oracle
-from .rivest_schapire import Split, still_open
+from .rivest_schapire import Split
 
 
 class ObservationTable:
@@ -42,14 +42,21 @@ class ObservationTable:
     def refine(self, splits: Sequence[Split]) -> None:
         """Add suffixes, shortest first, until none of `splits` refutes a transition."""
         splits = sorted(splits, key=lambda split: len(split.suffix))
-        while splits := still_open(self._oracle, splits, self.access, self._targets_of(splits)):
+        while splits := self._still_open(splits):
             suffix = splits[0].suffix
             self._cells = np.hstack([self._cells, self._ask(self._prefixes, [suffix])])
             self._suffixes.append(suffix)
             self._match_rows(0)
 
-    def _targets_of(self, splits: Sequence[Split]) -> list[int]:
-        return [self._targets[split.state * len(self._letters) + split.symbol] for split in splits]
+    def _still_open(self, splits: Sequence[Split]) -> list[Split]:
+        """Keep the splits whose suffix still tells a transition's word from its target's."""
+        words = []
+        for state, symbol, suffix in splits:
+            transition = state * len(self._letters) + symbol
+            target = self.access[self._targets[transition]]
+            words += [self._prefixes[1 + transition] + suffix, target + suffix]
+        pairs = zip(splits, self._oracle.ask(words).reshape(-1, 2).tolist(), strict=True)
+        return [split for split, (own, other) in pairs if other not in (own, UNKNOWN)]
 
     def _ask(self, prefixes: Sequence[Code], suffixes: Sequence[Code]) -> Ints:
         answers = self._oracle.ask([prefix + suffix for prefix in prefixes for suffix in suffixes])

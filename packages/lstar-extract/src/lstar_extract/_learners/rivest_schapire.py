@@ -38,23 +38,25 @@ class _Bracket:
         self.end = state
         self.low, self.high = 0, len(self.steps)
         self.high_known = True
-        self._stride = 1
 
-    def middle(self) -> int:
-        # Galloping back from the end finds short suffixes, and a suffix is paid for in every
-        # later query that uses it.
-        return max(self.high - self._stride, (self.low + self.high) // 2)
+    def cuts(self, count: int) -> list[int]:
+        """Return up to `count` steps that divide the bracket evenly, the last first."""
+        width = self.high - self.low
+        count = min(count, width - 1)
+        return [self.high - max(1, part * width // (count + 1)) for part in range(1, count + 1)]
 
-    def probe(self, access: Sequence[Code]) -> Code:
-        position, state = self.steps[self.middle()]
+    def probe(self, cut: int, access: Sequence[Code]) -> Code:
+        position, state = self.steps[cut]
         return access[state] + self.word[position:]
 
-    def narrow(self, answer: int, expected: int) -> None:
+    def narrow(self, cut: int, answer: int, expected: int) -> None:
+        """Of several changes keep the last: its suffix is the shortest, and so the cheapest."""
+        if cut <= self.low:
+            return
         if answer in (expected, UNKNOWN):
-            self.high, self.high_known = self.middle(), answer != UNKNOWN
-            self._stride *= 2
+            self.high, self.high_known = cut, answer != UNKNOWN
         else:
-            self.low = self.middle()
+            self.low = cut
 
 
 def analyse(
@@ -64,22 +66,14 @@ def analyse(
     rows, outputs = hypothesis.transitions.tolist(), hypothesis.outputs.tolist()
     brackets = [_Bracket(word, rows, access) for word in words]
     while wide := [bracket for bracket in brackets if bracket.high - bracket.low > 1]:
-        answers = oracle.ask([bracket.probe(access) for bracket in wide])
-        for bracket, answer in zip(wide, answers.tolist(), strict=True):
-            bracket.narrow(answer, outputs[bracket.end])
+        count = 1 + int(oracle.call_cost // len(wide))
+        probes = [(bracket, cut) for bracket in wide for cut in bracket.cuts(count)]
+        answers = oracle.ask([bracket.probe(cut, access) for bracket, cut in probes])
+        for (bracket, cut), answer in zip(probes, answers.tolist(), strict=True):
+            bracket.narrow(cut, answer, outputs[bracket.end])
     return [_split(bracket) if bracket.high_known else None for bracket in brackets]
 
 
 def _split(bracket: _Bracket) -> Split:
     position, state = bracket.steps[bracket.low]
     return Split(state, ord(bracket.word[position]), bracket.word[position + 1 :])
-
-
-def still_open(
-    oracle: Oracle, splits: Sequence[Split], access: Sequence[Code], targets: Sequence[int]
-) -> list[Split]:
-    """Keep the splits that still refute their transitions, which now lead to `targets`."""
-    words = [access[state] + chr(symbol) + suffix for state, symbol, suffix in splits]
-    words += [access[target] + split.suffix for split, target in zip(splits, targets, strict=True)]
-    own, other = oracle.ask(words).reshape(2, -1).tolist()
-    return [s for s, a, b in zip(splits, own, other, strict=True) if a != b and b != UNKNOWN]

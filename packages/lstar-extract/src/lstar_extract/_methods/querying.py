@@ -70,7 +70,13 @@ class _ValidationWords:
 class ActiveRun:
     """An active learner that feeds a job's frontier, and can pause at a size."""
 
-    def __init__(self, job: Job, teacher: Teacher, learner: str, checks: Sequence[Check]) -> None:
+    def __init__(
+        self,
+        job: Job,
+        teacher: Teacher,
+        learner: str,
+        checks: Sequence[Check],
+    ) -> None:
         self._job = job
         self._checks = checks
         self._asks_model = teacher is job.teacher
