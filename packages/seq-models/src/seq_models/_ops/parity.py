@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from seq_models._ops.dropout import Mask
 
 Operator = Callable[..., Any]
 
@@ -52,11 +55,17 @@ def disagreement(
         return normal(n, *output.shape).bfloat16().to(output)  # exact in every precision
 
     exact = [x.double() if _is_real(x) else x for x in arguments]
-    moved = [x.to(device) if isinstance(x, Tensor) else x for x in arguments]
+    moved = [_moved(x, device) for x in arguments]
     return relative_error(
         forward_and_backward(operator, moved, cotangent),
         forward_and_backward(reference, exact, cotangent),
     )
+
+
+def _moved(x: Any, device: torch.device) -> Any:
+    if isinstance(x, Mask):
+        return replace(x, of_row=x.of_row.to(device), of_column=x.of_column.to(device))
+    return x.to(device) if isinstance(x, Tensor) else x
 
 
 def _is_real(x: object) -> bool:

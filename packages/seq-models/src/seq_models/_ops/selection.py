@@ -32,6 +32,7 @@ class Variant:
     dtype: torch.dtype
     size: int = 0  # of a head, or of a hidden state
     gates: int = 0
+    dropout: bool = False
 
     @property
     def tolerance(self) -> float:
@@ -55,6 +56,8 @@ class Selector:
 
     def run(self, backends: dict[str, Operator], variant: Variant, *arguments: Any) -> Any:
         """Call one of `backends`, listed in order of preference, or else the reference."""
+        if _transformed():
+            return self.reference(*arguments)
         tensors = [x for x in arguments if isinstance(x, Tensor)]
         training = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
         # Sizes within a factor of two share a measurement.
@@ -120,6 +123,15 @@ class Selector:
                 f"{self.operator} {name}",
                 f"The {name} backend of {self.operator} failed ({reason})",
             )
+
+
+def _transformed() -> bool:
+    """Whether torch.compile, torch.func or a tracer is at work. They cannot follow a kernel."""
+    return (
+        torch.compiler.is_compiling()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._get_tracing_state() is not None
+    )
 
 
 def _warn_once(subject: str, problem: str) -> None:

@@ -10,12 +10,13 @@ from torch.autograd.function import once_differentiable
 from seq_models._ops.attention import kernels
 from seq_models._ops.attention.packing import pack
 from seq_models._ops.attention.reference import rope_angles
+from seq_models._ops.dropout import Mask
 
 # 64 rows on 4 warps are one tensor-core instruction on Hopper, and waste little on the diagonal.
 _BLOCK = 64
 
 
-def _launch(kernel: Any, owned: Tensor, *arguments: Tensor | float) -> None:
+def _launch(kernel: Any, owned: Tensor, *arguments: object) -> None:
     """One program for each block of the rows of `owned` [N, H, rows, DIM]."""
     sequences, heads, rows, size = owned.shape
     stride = 64 if owned.dtype == torch.bfloat16 else 32  # float32 tiles take thrice the registers
@@ -26,12 +27,17 @@ def _launch(kernel: Any, owned: Tensor, *arguments: Tensor | float) -> None:
 class _Attend(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, q: Tensor, k: Tensor, v: Tensor, positions: Tensor, scale: float, all_rows: bool
+        ctx: Any,
+        q: Tensor,
+        k: Tensor,
+        v: Tensor,
+        positions: Tensor,
+        shared: tuple[object, ...],
+        all_rows: bool,
     ) -> Tensor:
         out, log_sums = torch.empty_like(q), q.new_empty(q.shape[:3], dtype=torch.float32)
-        ctx.scalars = (scale, q.shape[1], q.shape[2], k.shape[2])
-        ctx.all_rows = int(all_rows)
-        _launch(kernels.forward, q, q, k, v, positions, out, log_sums, *ctx.scalars)
+        ctx.shared, ctx.all_rows = shared, int(all_rows)
+        _launch(kernels.forward, q, q, k, v, positions, out, log_sums, *ctx.shared)
         ctx.save_for_backward(q, k, v, positions, out, log_sums)
         return out
 
@@ -43,20 +49,25 @@ class _Attend(torch.autograd.Function):
         d_q, d_k, d_v, means = map(torch.empty_like, (q, k, v, log_sums))
         _launch(
             kernels.backward_queries, q,
-            q, k, v, positions, out, log_sums, d_out, d_q, means, *ctx.scalars,
+            q, k, v, positions, out, log_sums, d_out, d_q, means, *ctx.shared,
         )  # fmt: skip
         _launch(
             kernels.backward_keys, k,
-            q, k, v, positions, log_sums, means, d_out, d_k, d_v, *ctx.scalars, ctx.all_rows,
+            q, k, v, positions, log_sums, means, d_out, d_k, d_v, *ctx.shared, ctx.all_rows,
         )  # fmt: skip
         return d_q, d_k, d_v, None, None, None
 
 
 def attention(
-    q: Tensor, k: Tensor, v: Tensor, positions: Tensor | None, rope_base: float | None
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    positions: Tensor | None,
+    rope_base: float | None,
+    mask: Mask | None = None,
 ) -> Tensor:
     """See `reference.attention`. Heads of up to 32, all float32 or all bf16."""
-    runs, batch, length, _, size = k.shape
+    runs, batch, length, heads, size = k.shape
     q, k, v = (x.flatten(0, 1) for x in (q, k, v))
     every = torch.arange(length, device=k.device, dtype=torch.int32)
     rows = keys = every.repeat(runs * batch, 1)
@@ -68,6 +79,11 @@ def attention(
         angles = rope_angles(every, size, rope_base)
         table = torch.cat([angles.cos(), angles.sin()], dim=1)
     packed = pack(q, rows, table), pack(k, keys, table), pack(v, keys, None)
-    scale = size**-0.5 * math.log2(math.e)
-    out: Tensor = _Attend.apply(*packed, rows, scale, positions is None)  # type: ignore[no-untyped-call]
+    dropout: tuple[object, ...] = (None, None, 0, 1.0)
+    if mask is not None:
+        hashes = (x.expand(runs, batch, heads, -1) for x in (mask.of_row, mask.of_column))
+        dropout = (*(x.contiguous() for x in hashes), mask.threshold, float(mask.gain))
+    # The last arguments of all three kernels.
+    shared = (*dropout, size**-0.5 * math.log2(math.e), heads, q.shape[1], length)
+    out: Tensor = _Attend.apply(*packed, rows, shared, positions is None)  # type: ignore[no-untyped-call]
     return out[..., :size].transpose(1, 2).unflatten(0, (runs, batch))

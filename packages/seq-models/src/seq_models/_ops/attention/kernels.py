@@ -4,6 +4,9 @@ Operands come from `pack`: contiguous [S, rows, DIM] for S = sequences x heads, 
 Query row r of a sequence sees the keys 0..positions[r]. Rows past the end are given position -1.
 A program owns BLOCK rows of one operand and walks the other STRIDE rows at a time. Scores are in
 base 2: `scale` holds the factor log2(e).
+
+For dropout, `of_row` [S, queries] and `of_column` [S, length] are the hashes of a `Mask`, with its
+threshold and gain. Without dropout they are None.
 """
 
 import triton
@@ -11,7 +14,7 @@ import triton.language as tl
 
 from seq_models._ops.tiles import product
 
-_SIZES = ["heads", "queries", "length"]
+_SIZES = ["threshold", "heads", "queries", "length"]
 _LN2 = tl.constexpr(0.6931471805599453)
 
 
@@ -23,6 +26,14 @@ def _load(start, row, rows, DIM: tl.constexpr):
 @triton.jit
 def _store(start, row, rows, tile, DIM: tl.constexpr):
     tl.store(start + row[:, None] * DIM + tl.arange(0, DIM), tile, row[:, None] < rows)
+
+
+@triton.jit
+def _kept(first, second, head, down, downs, across, acrosses, threshold):
+    """The cells [down, across] that dropout keeps, from the hashes of those two axes."""
+    a = tl.load(first + head * downs + down, down < downs, 0)
+    b = tl.load(second + head * acrosses + across, across < acrosses, 0)
+    return a[:, None] * b[None, :] >= threshold
 
 
 @triton.jit
@@ -43,7 +54,8 @@ def _own_queries(positions, heads, queries, BLOCK: tl.constexpr, STRIDE: tl.cons
 
 @triton.jit(do_not_specialize=_SIZES)
 def forward(
-    q, k, v, positions, out, log_sums, scale, heads, queries, length,
+    q, k, v, positions, out, log_sums,
+    of_row, of_column, threshold, gain, scale, heads, queries, length,
     DIM: tl.constexpr, BLOCK: tl.constexpr, STRIDE: tl.constexpr,
 ):  # fmt: skip
     """Also stores each row's log2 of the softmax denominator."""
@@ -64,17 +76,21 @@ def forward(
             weight = tl.exp2(score * scale - higher[:, None])
             decay = tl.exp2(peak - higher)
             mass = mass * decay + tl.sum(weight, 1)
+            if of_row is not None:
+                kept = _kept(of_row, of_column, head, row, queries, column, length, threshold)
+                weight = tl.where(kept, weight, 0.0)
             value = _load(v, column, length, DIM)
             total = product(weight.to(value.dtype), value, total * decay[:, None])
             peak = higher
     mass = tl.where(at < 0, 1.0, mass)
-    _store(out + head * queries * DIM, row, queries, total / mass[:, None], DIM)
+    _store(out + head * queries * DIM, row, queries, total * (gain / mass)[:, None], DIM)
     tl.store(log_sums + head * queries + row, peak + tl.log2(mass), row < queries)
 
 
 @triton.jit(do_not_specialize=_SIZES)
 def backward_queries(
-    q, k, v, positions, out, log_sums, d_out, d_q, means, scale, heads, queries, length,
+    q, k, v, positions, out, log_sums, d_out, d_q, means,
+    of_row, of_column, threshold, gain, scale, heads, queries, length,
     DIM: tl.constexpr, BLOCK: tl.constexpr, STRIDE: tl.constexpr,
 ):  # fmt: skip
     """Also stores `means`, each row's out . d_out, which `backward_keys` reads."""
@@ -96,6 +112,9 @@ def backward_queries(
             if MASKED:
                 score = tl.where(column[None, :] <= at[:, None], score, float("-inf"))
             d_weight = product(d_row, tl.trans(_load(v, column, length, DIM)), None)
+            if of_row is not None:
+                kept = _kept(of_row, of_column, head, row, queries, column, length, threshold)
+                d_weight = tl.where(kept, d_weight * gain, 0.0)
             d_score = tl.exp2(score) * (d_weight - mean[:, None])
             total = product(d_score.to(key.dtype), key, total)
     _store(d_q + own, row, queries, total * (scale * _LN2), DIM)
@@ -103,7 +122,8 @@ def backward_queries(
 
 @triton.jit(do_not_specialize=[*_SIZES, "all_rows"])
 def backward_keys(
-    q, k, v, positions, log_sums, means, d_out, d_k, d_v, scale, heads, queries, length, all_rows,
+    q, k, v, positions, log_sums, means, d_out, d_k, d_v,
+    of_row, of_column, threshold, gain, scale, heads, queries, length, all_rows,
     DIM: tl.constexpr, BLOCK: tl.constexpr, STRIDE: tl.constexpr,
 ):  # fmt: skip
     """With all_rows = 1, row r is at position r, so only the diagonal tiles need a mask."""
@@ -134,9 +154,13 @@ def backward_keys(
                 at = tl.load(positions + row, row < queries, -1)
                 score = tl.where(column[:, None] <= at[None, :], score, float("-inf"))
             weight = tl.exp2(score)
-            d_value = product(weight.to(d_row.dtype), d_row, d_value)
-            mean = tl.load(means + row, row < queries, 0.0)
-            d_score = weight * (product(value, tl.trans(d_row), None) - mean[None, :])
+            applied, d_weight = weight, product(value, tl.trans(d_row), None)
+            if of_row is not None:
+                kept = _kept(of_column, of_row, head, column, length, row, queries, threshold)
+                applied = tl.where(kept, weight, 0.0)
+                d_weight = tl.where(kept, d_weight * gain, 0.0)
+            d_value = product(applied.to(d_row.dtype), d_row, d_value)
+            d_score = weight * (d_weight - tl.load(means + row, row < queries, 0.0)[None, :])
             d_key = product(d_score.to(query.dtype), query, d_key)
     _store(d_k + own, column, length, d_key * (scale * _LN2), DIM)
-    _store(d_v + own, column, length, d_value, DIM)
+    _store(d_v + own, column, length, d_value * gain, DIM)
