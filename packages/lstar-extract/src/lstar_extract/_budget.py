@@ -64,6 +64,13 @@ class Budget:
     def queries_left(self) -> float:
         return self._query_limit - self.queries
 
+    @property
+    def affordable_queries(self) -> float:
+        """How many more queries both budgets allow, at the pace so far."""
+        return min(
+            self.queries_left, self.seconds_left * max(self.queries, 1) / (self.seconds + 1e-9)
+        )
+
     def tick(self) -> None:
         """Report progress and raise `BudgetSpent` if time is up. Every long loop calls this."""
         self.report()

@@ -159,5 +159,4 @@ def _start_job(
 
 def _constant(sample: Sample, num_symbols: int) -> Hypothesis:
     """One state with the commonest label: the answer if no method gets to run."""
-    commonest = np.bincount(sample.labels, minlength=1).argmax(keepdims=True)
-    return Hypothesis(np.zeros((1, num_symbols), dtype=np.intp), commonest)
+    return Hypothesis(np.zeros((1, num_symbols), dtype=np.intp), np.array([sample.commonest]))

@@ -39,14 +39,20 @@ class Job:
         return len(self.teacher.oracle.codec.letters)
 
     @contextmanager
-    def stage(self, name: str, *, time: float = 1.0, queries: float = 1.0) -> Iterator[None]:
-        """Run a block on a share of what is left; if that runs out, note why and go on after it."""
+    def stage(
+        self, name: str, *, time: float = 1.0, queries: float = 1.0, optional: bool = False
+    ) -> Iterator[None]:
+        """Run a block on a share of what is left, and go on after it if that runs out.
+
+        The budget then becomes the reason for stopping, unless the block was `optional`.
+        """
         self.budget.report(stage=name)
         try:
             with self.budget.share(time=time, queries=queries):
                 yield
         except BudgetSpent as spent:
-            self.stop_reason = spent.reason
+            if not optional and self.stop_reason == "converged":
+                self.stop_reason = spent.reason
 
 
 @runtime_checkable

@@ -24,9 +24,8 @@ class Sample:
         return Sample(self.codes + other.codes, np.concatenate([self.labels, other.labels]))
 
     @property
-    def minority(self) -> int:
-        """How many words do not have the commonest label."""
-        return len(self) - int(np.bincount(self.labels, minlength=1).max())
+    def commonest(self) -> int:
+        return int(np.bincount(self.labels, minlength=1).argmax())
 
     def wrong(self, hypothesis: Hypothesis) -> NDArray[np.bool_]:
         """Return, for each word, whether the hypothesis mislabels it."""

@@ -55,15 +55,18 @@ class Suite:
             found += self._failures(hypothesis, *batch)
             if len(found) >= wanted:
                 return found
+        if 4 * len(found) >= wanted:
+            return found
         oracle, passed = self._teacher.oracle, 0
         while drawn := list(islice(self._tests, int(min(self._size, self._patience - passed)))):
             codes = oracle.within_reach([c for c in drawn if c not in self._teacher.barred])
             self._symbols += sum(map(len, codes))
             packed = Packed(codes) if self._symbols <= _SYMBOLS_KEPT else None
             self._kept.append((codes, packed, oracle.ask(codes)))
-            self._size = min(2 * self._size, _LARGEST_BATCH)
             if found := found + self._failures(hypothesis, *self._kept[-1]):
+                self._size = max(self._size // 2, _FIRST_BATCH)
                 return found
+            self._size = min(2 * self._size, _LARGEST_BATCH)
             passed += len(drawn)
         return found
 

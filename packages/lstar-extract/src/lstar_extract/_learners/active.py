@@ -16,7 +16,7 @@ from .rivest_schapire import Split, analyse
 
 # A round takes one counterexample for every few states. Sizes then grow geometrically, so model
 # calls are few and large, while two counterexamples seldom pay to find the same fault.
-_STATES_PER_COUNTEREXAMPLE = 4
+_STATES_PER_COUNTEREXAMPLE = 6
 
 
 class Learner(Protocol):
@@ -63,12 +63,12 @@ def _counterexamples(
 ) -> list[Code]:
     """Chain the checks: each runs only on a hypothesis that has passed those before it.
 
-    A suite also runs when they found too few to fill a round, as its answers serve all later rounds.
+    A suite also runs when they found far too few for a round, as its answers serve later ones too.
     """
     found, wanted = dict.fromkeys(unresolved), _wanted(hypothesis)
     for search in searches:
         if isinstance(search, Suite):
-            if len(found) < wanted:
+            if 4 * len(found) < wanted:
                 found.update(
                     dict.fromkeys(sorted(search(hypothesis, wanted - len(found)), key=len))
                 )

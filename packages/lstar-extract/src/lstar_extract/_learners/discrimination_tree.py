@@ -109,7 +109,7 @@ class DiscriminationTree:
 
 
 def _likely_suffixes(start: _Node, least: float) -> list[Code]:
-    """Return the suffixes of `start` and of the nodes reached from it with a chance over `least`."""
+    """Return the suffixes of `start` and of nodes that it leads to with a chance over `least`."""
     found = [(start, 1.0)]
     for node, chance in found:
         total = sum(child.traffic for child in node.children.values())

@@ -36,8 +36,8 @@ class LocalSearch:
 
     def __init__(self, sample: Sample, budget: Budget, rng: np.random.Generator) -> None:
         self._sample = sample
-        self._num_labels = int(sample.labels.max()) + 1
-        self._commonest = np.bincount(sample.labels).argmax()
+        self._num_labels = int(sample.labels.max(initial=0)) + 1
+        self._commonest = sample.commonest
         self._budget = budget
         self._rng = rng
 

@@ -42,16 +42,20 @@ class PassiveLearner:
         for noise in _NOISE_LEVELS:
             self.prune(merger.merge(noise, max_states))
 
+    def adopt(self, table: Ints) -> Fit:
+        """Take a table that was found elsewhere into the search."""
+        return self._keep(self._search.fit(table))
+
     def prune(self, table: Ints, landmark: float = 1) -> None:
         """Shrink a table down to one state, stopping at the size `landmark` on the way."""
-        fit = self._keep(self._search.fit(table))
+        fit = self.adopt(table)
         while fit.size > 1:
             fit = self._keep(self._search.shrink(fit, int(landmark) if fit.size > landmark else 1))
 
     def improve(self, size: int, patience: int) -> None:
         """Grow and prune back the best automaton of at most `size` states, while that pays."""
         search, failures = self._search, 0
-        self._keep(search.fit(np.zeros((1, self._num_symbols), dtype=np.intp)))
+        self.adopt(np.zeros((1, self._num_symbols), dtype=np.intp))
         fit = best = self._best_within(size)
         while best.errors and failures < patience:
             trial = self._keep(search.grow(fit, 2 + fit.size // 5))

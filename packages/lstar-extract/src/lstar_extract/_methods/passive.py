@@ -34,8 +34,6 @@ class Passive:
         """Any model will do."""
 
     def run(self, job: Job) -> None:
-        if not len(job.training):
-            return
         learner = passive_learner(job, job.training)
         with job.stage("merging", time=0.6):
             learner.merge(self.merged_states)

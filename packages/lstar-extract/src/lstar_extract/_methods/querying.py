@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from .._checks import Exhaustive, GivenWords, Mutations, RandomWp
 from .._checks.exhaustive import depth_within
 from .._codes import Code
@@ -49,8 +51,9 @@ class Querying:
             run.advance(max(job.max_states, LARGEST_PRUNED) if self.prune else job.max_states)
         run.conclude()
         if self.prune:
-            with job.stage("shrinking"):
-                prune_best(job, job.training)
+            with job.stage("shrinking", optional=run.solved):
+                start = job.frontier.up_to(LARGEST_PRUNED)[-1]
+                passive_learner(job, job.training).prune(start.transitions, job.max_states)
 
 
 def _is_check(check: object) -> bool:
@@ -99,6 +102,12 @@ class ActiveRun:
         if self._asks_model and self.latest is not None:
             self._job.frontier.crown(self.latest)
 
+    @property
+    def solved(self) -> bool:
+        """Whether a hypothesis within the cap has passed every check."""
+        latest, cap = self.latest, self._job.max_states
+        return self.passed and latest is not None and latest.minimal.num_states <= cap
+
     def conclude(self) -> None:
         """Note how the run ended, where the stop reason does not say it all."""
         if self.latest is None or not (self.passed or self._outgrown):
@@ -116,7 +125,7 @@ class ActiveRun:
 def black_box_checks(job: Job) -> tuple[Check, ...]:
     """The default chain: words like the user's first, then short words, then every transition."""
     training = job.training
-    rare = training.minority <= _RARE * len(training)
+    rare = np.count_nonzero(training.labels != training.commonest) <= _RARE * len(training)
     words = min(_SHORT_WORDS_IF_RARE if rare else _SHORT_WORDS, job.budget.queries_left / 2)
     depth = depth_within(job.num_symbols, words)
     if (longest := job.teacher.oracle.longest) is not None:
@@ -126,10 +135,3 @@ def black_box_checks(job: Job) -> tuple[Check, ...]:
 
 def passive_learner(job: Job, sample: Sample) -> PassiveLearner:
     return PassiveLearner(sample, job.num_symbols, job.budget, job.teacher.rng, job.frontier.offer)
-
-
-def prune_best(job: Job, sample: Sample) -> None:
-    """Fill the frontier below the best automaton that is small enough to prune."""
-    if len(sample):
-        start = job.frontier.up_to(LARGEST_PRUNED)[-1]
-        passive_learner(job, sample).prune(start.transitions, job.max_states)
