@@ -28,7 +28,7 @@ began = time.perf_counter()
 dfa.minimize()
 seconds, status = time.perf_counter() - began, pathlib.Path("/proc/self/status")
 peak = re.search(r"VmHWM:\\s*(\\d+)", status.read_text()) if status.exists() else None
-print(f"{{seconds:.2f}} s, peak " + (f"{{int(peak[1]) / 1024:.0f}} MiB" if peak else "not measured"))
+print(f"{{seconds:.2f}} s, peak", f"{{int(peak[1]) / 1024:.0f}} MiB" if peak else "not measured")
 """
 IMPORT = "import time; t = time.perf_counter(); import {}; print(time.perf_counter() - t)"
 

@@ -8,12 +8,15 @@ def dot(body):
 
 
 def jflap(moves, kind="fa"):
-    states = '<state id="7"><initial/><output>x</output></state><state id="3"><final/><output>y</output></state>'
+    states = '<state id="7"><initial/><output>x</output></state>'
+    states += '<state id="3"><final/><output>y</output></state>'
     edges = "".join(
-        f"<transition><from>{p}</from><to>{q}</to><read>{read}</read><transout>{q}</transout></transition>\n"
+        f"<transition><from>{p}</from><to>{q}</to><read>{read}</read>"
+        f"<transout>{q}</transout></transition>\n"
         for p, read, q in moves
     )
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n<structure><type>{kind}</type><automaton>{states}{edges}</automaton></structure>'
+    body = f"<type>{kind}</type><automaton>{states}{edges}</automaton>"
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n<structure>{body}</structure>'
 
 
 @pytest.fixture
@@ -36,14 +39,17 @@ ACCEPTORS = [
     ("dot", dot(FINAL + "__start1 -> q; p -> q [label=a]"), "a?"),
     (
         "dot",
-        'digraph { fake [style=invisible]; p [root=true]; fake -> p; q [peripheries=2]; p -> q [label="}"] }',
+        "digraph { fake [style=invisible]; p [root=true]; fake -> p;"
+        'q [peripheries=2]; p -> q [label="}"] }',
         r"\}",
     ),
     (
         "GV",
-        'digraph { node [shape=doublecircle]; q; node [shape=circle]; "" [shape=point]; "" -> p; p -> q [label=0] }',
+        "digraph { node [shape=doublecircle]; q; node [shape=circle];"
+        '"" [shape=point]; "" -> p; p -> q [label=0] }',
         "0",
     ),
+    ("dot", dot('charset=latin1; p -> "%q" [label="ñ"]; "%q" [shape=doublecircle]'), "ñ"),
     ("jff", jflap([(7, "a,b", 3), (3, "", 7)]), "[ab]+"),
     ("jff", jflap([(7, "ab", 3), (3, "[0-2]", 3), (7, "&lt;", 3)]), "(ab|<)[012]*"),
     ("att", "5\t2\ta\ta\n2\t2\tb\tb\t0.5\n2\t1.5\n", "ab*"),
@@ -90,6 +96,7 @@ BROKEN = [
     ("dot", dot('p -> q [label="a]'), "not valid DOT"),
     ("dot", dot("p -> q [label=a]")[:-3], "not valid DOT"),
     ("dot", dot("p -> p [label=a]") * 2, "Line 6 comes after"),
+    ("dot", dot("{" * 20_000 + "}" * 20_000), "not valid DOT: memory"),
     ("dot", "graph { p -- q }", "undirected"),
     ("dot", dot("p -> q"), "no label"),
     ("dot", dot('p -> p [label="a/0"]; p -> q [label="a/1"]'), "two successors"),

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import numpy as np
@@ -83,6 +86,15 @@ def test_pictures_need_no_program_on_the_path(tmp_path, monkeypatch, capfd, writ
     write(DFA_AB, tmp_path / name)
     assert (tmp_path / name).read_bytes().startswith(magic)
     assert capfd.readouterr() == ("", "")
+
+
+def test_labels_are_legible_on_a_system_without_fonts(tmp_path):
+    (tmp_path / "fonts.conf").write_text("<fontconfig/>")
+    code = "from dfa_core import *\nfor s in 'ab': draw(DFA(s, [[0]], []), s + '.png')"
+    environment = os.environ | {"FONTCONFIG_FILE": str(tmp_path / "fonts.conf")}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
+    # With no font, both letters would be the same empty box.
+    assert (tmp_path / "a.png").read_bytes() != (tmp_path / "b.png").read_bytes()
 
 
 @pytest.mark.parametrize("size", [(30, 8), pytest.param((200, 16), marks=pytest.mark.slow)])

@@ -12,10 +12,8 @@ from dfa_core import DFA, AutomatonError
 
 ALPHABET = "ab1-\n"
 WORDS = ["".join(word) for word in all_words(ALPHABET, 4)]
-ATOMS = [
-    *"aab1-.",
-    *r"\n \x61 \142 \- \d \D \w \W \s \S [ab] [^a] [a-c] [-a] [\d\n] [^\w] () []a]".split(),
-]
+ATOMS = [*"aab1-.", "[ab]", "[^a]", "[a-c]", "[-a]", "[]a]", r"[\d\n]", r"[^\w]", "()"]
+ATOMS += [r"\x61", r"\142", *("\\" + letter for letter in "n-dDwWsS")]
 REPEATS = ["*", "+", "?", "*?", "+?", "??", "{2}", "{0}", "{1,2}", "{,2}", "{2,}", "{,}", "{0,1}?"]
 
 

@@ -103,6 +103,12 @@ def test_damaged_json_is_refused_with_the_file_and_key(tmp_path, change, message
         load(tmp_path / "a.json")
 
 
+def test_a_symbol_too_long_for_graphviz_is_refused_before_writing(tmp_path):
+    with pytest.raises(AutomatonError, match=r"'xxx.*Save it as JSON"):
+        save(DFA(["x" * 20_000], [[0]], []), tmp_path / "a.dot")
+    assert not list(tmp_path.iterdir())
+
+
 def test_bad_paths_are_refused(tmp_path):
     with pytest.raises(AutomatonError, match="No such file"):
         load(tmp_path / "absent.json")

@@ -13,6 +13,8 @@ SAME = {
     "columns.csv": ",Label,notes,Word\n0,1.0,x,007\n1,0.0,,\n2,1.0,y,10\n",
     "other-name.csv": "Results\nword,is_member\n007,1\n,0\n10,1\n",
     "quoted.csv": 'word, label\n"=""007""", "1"\n"", 0\n 10 , 1\n',
+    "signs.csv": "word,label\n007,+\n,-\n10,+\n",
+    "numbers.csv": "word;label\n007;1E+00\n;0,0\n10;\uff11\n",
     "joined.csv": "word,label\n007,1\nword,label\n,0\n10,1\n",
     "tabs.TSV": "word\tlabel\n007\t1\n\t0\n10\t1\n",
     "tabs.txt": "007\tTRUE\n\tFALSE\n10\tTRUE\n",
@@ -21,7 +23,8 @@ SAME = {
     "colon-header.txt": "Sample: one\nWord:Label\n007:1\nε:0\n10:1\n",
     "spaced.csv": "word,label\n0 0 7,1\n,0\n1 0,1\n",
     "abbadingo.txt": "3 8\n1 3 0 0 7\n0 0\n1 2 1 0 \n",
-    "lines.jsonl": '{"word": "007", "label": true}\n{"Word": [], "Label": "no"}\n{"word": [1, 0], "label": 1}',
+    "lines.jsonl": '{"word": "007", "label": true}\n{"Word": [], "Label": "no"}\n'
+    '{"word": [1, 0], "label": 1}',
 }
 
 
@@ -72,6 +75,8 @@ def test_a_bare_list_has_no_labels(read, name, text):
         ("0,1", {"separator": ","}, ("0", "1")),
         ("a:b", {"alphabet": "ab:"}, ("a", ":", "b")),
         ("ε", {"alphabet": "ε"}, ("ε",)),
+        ("e\u0301", {}, ("é",)),
+        ("e\u0301", {"alphabet": "e\u0301"}, ("e", "\u0301")),
         ("1 0", {}, ("1", "0")),
     ],
 )
@@ -111,6 +116,11 @@ UNCLEAR = [
     ("a.csv", "w,ok\na,1\nb,0\n", "may be a header"),
     ("a.csv", "1,ab\n0,ba\n1,b\n", "looks like the labels"),
     ("a.csv", "word,label\n1.01E+11,1\n", "spreadsheet has rounded"),
+    ("a.csv", "word,label\na,x\nb,#DIV/0!\n", "Line 3 has no label"),
+    ("a.csv", "word,label\na,NaN\nb,1\n", "Line 2 has no label"),
+    ("a.csv", "word,label\na,1\nb,0\nc,about 1\n", "Line 4 has the label 'about 1'"),
+    ("a.csv", "word,label\n" + "a,true\n" * 20 + "b,ture\n", "Line 22 has the label 'ture'"),
+    ("a.csv", "word,label\na,1\nb,1\nTotal,2\n", "row of totals"),
     ("a.csv", "word,label\n", "no words"),
     ("a.txt", "good\nnot good\n", "Line 2.*space"),
     ("a.txt", "a:1\nb\nc:0\n", "Line 2 has no label"),

@@ -4,7 +4,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ._errors import AutomatonError
@@ -22,13 +22,16 @@ def open_graph(text: str) -> Iterator[Any]:
         os.dup2(messages.fileno(), 2)
         graph = pygraphviz.AGraph()
         try:
-            yield graph.from_string(text)
-        except pygraphviz.DotError:
+            parsed = False
+            with suppress(pygraphviz.DotError):
+                parsed = graph.from_string(text) is not None
+            # After some errors Graphviz still hands over the part that it read.
             messages.seek(0)
-            cause = " ".join(messages.read(300).decode(errors="replace").split())
-            raise AutomatonError(
-                f"This is not valid DOT: {cause.removeprefix('Error: ') or 'it holds no graph'}."
-            ) from None
+            _, failed, cause = messages.read().decode(errors="replace").partition("Error: ")
+            if failed or not parsed:
+                cause = " ".join(cause[:200].split()) or "it holds no graph"
+                raise AutomatonError(f"This is not valid DOT: {cause}.")
+            yield graph
         finally:
             os.dup2(stderr, 2)
             os.close(stderr)

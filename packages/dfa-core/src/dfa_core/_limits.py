@@ -32,6 +32,7 @@ REGEX_LENGTH = Limit(1_000_000, "characters", "Keep the language as an automaton
 REGEX_SIZE = Limit(1_000_000, "nodes once its repeats are written out", "Lower the counts.")
 
 FILE_BYTES = Limit(256 * 2**20, "bytes in a file", "Split it, or minimise the automaton.")
+DOT_LABEL_BYTES = Limit(16_000, "bytes that Graphviz reads in a label", "Save it as JSON.")
 
 _TOO_DENSE = "Minimise it, hide the dead state, or save it as JSON or DOT."
 DRAWN_STATES = Limit(500, "states in a picture", _TOO_DENSE)

@@ -18,7 +18,9 @@ from ._limits import SYMBOLS_RETURNED
 from ._pictures.diagram import Diagram, Edge
 from ._table import Table
 from ._types import Ints, Label, Word, WordLike
-from ._words import check_alphabet, decode, encode_batch, merge_alphabets, sorted_columns
+from ._words import check_alphabet, decode, encode_batch, merge_alphabets, sorted_columns, word_list
+
+_BLOCK = 4096  # words encoded and run together, so that their symbols stay in cache
 
 
 class Machine(Table):
@@ -45,7 +47,12 @@ class Machine(Table):
 
     def final_states(self, words: Iterable[WordLike]) -> Ints:
         """The state after each word, as an array [words]. Raises on a foreign symbol."""
-        return final_states(self._table, self._start, *encode_batch(words, self._columns))
+        batch = word_list(words)
+        states = np.empty(len(batch), np.int64)
+        for first in range(0, len(batch), _BLOCK):
+            encoded = encode_batch(batch[first : first + _BLOCK], self._columns)
+            states[first : first + _BLOCK] = final_states(self._table, self._start, *encoded)
+        return states
 
     def outputs(self, words: Iterable[WordLike]) -> list[Label]:
         """The label after each word; a DFA's are True and False. Raises on a foreign symbol."""

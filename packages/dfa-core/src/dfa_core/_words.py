@@ -66,9 +66,8 @@ def encode(word: WordLike, columns: dict[str, int]) -> list[int]:
         raise AutomatonError(f"A word is a sequence of strings, not {brief(word)}.") from None
 
 
-def encode_batch(words: Iterable[WordLike], columns: dict[str, int]) -> tuple[Ints, Ints]:
+def encode_batch(batch: Sequence[WordLike], columns: dict[str, int]) -> tuple[Ints, Ints]:
     """All the words' symbol numbers end to end, and each word's length."""
-    batch = word_list(words)
     try:
         lengths = np.fromiter(map(len, batch), np.int64, len(batch))
         total = int(lengths.sum())
@@ -98,7 +97,7 @@ def _encode_characters(
         return None
     if text.isascii() and len(columns) < 128:
         lookup = bytes(columns.get(chr(byte), 255) for byte in range(256))
-        symbols: Ints = np.frombuffer(text.encode().translate(lookup), np.int8)[::stride]
+        symbols: Ints = np.frombuffer(text.encode()[::stride].translate(lookup), np.int8)
     else:
         points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")[::stride]
         known = list(map(ord, columns))

@@ -11,7 +11,8 @@ Nodes = dict[str, dict[str, str]]  # attributes, by node name
 Edges = list[tuple[str, str, str]]  # tail, label, head
 
 _ATTRIBUTES = ("label", "shape", "style", "root", "initial", "peripheries", "output_type")
-_TOKEN = r'(?ms)"(?:\\.|[^"\\])*+"|(?P<comment>//[^\n]*|^#[^\n]*|/\*.*?(?:\*/|\Z))|->|\w+|\S'
+_TOKEN = r'(?ms)"(?:\\.|[^"\\])*+"|(?P<comment>//[^\n]*|^#[^\n]*|/\*.*?(?:\*/|\Z))|->|<>|\w+|\S'
+_UNSAFE_NAME = r'""|<>|"%[^"\\]*"|"?charset"?'
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class DotGraph:
 
 
 def parse_dot(text: str) -> DotGraph:
-    with open_graph(_single_graph(text)) as graph:
+    with open_graph(_mended(text)) as graph:
         if not graph.is_directed():
             raise AutomatonError("This graph is undirected. An automaton needs `digraph` and `->`.")
         declared = [key for key in _ATTRIBUTES if key in set(graph.node_attr.keys())]
@@ -44,9 +45,12 @@ def _character(match: re.Match[str]) -> str:
     return match[1] or (chr(int(match[2])) if match[2] else html.unescape(match[0]))
 
 
-def _single_graph(text: str) -> str:
-    """Graphviz ignores whatever follows the graph and merges the parallel edges of a `strict` one,
-    and pygraphviz cannot list a node called "", which is a common name for the start marker."""
+def _mended(text: str) -> str:
+    """The text, mended where Graphviz or pygraphviz would misread it.
+
+    They ignore whatever follows the graph, merge a `strict` graph's parallel edges, cannot list a
+    node called "" (a common start marker) or "%...", and would decode again by a `charset`.
+    """
     depth = angles = 0
     closed, previous = False, ""
 
@@ -65,8 +69,8 @@ def _single_graph(text: str) -> str:
         elif token[0] in ("{", "}") and not angles:
             depth += 1 if token[0] == "{" else -1
             closed = not depth
-        elif token[0] == '""' and not is_value and not angles:
-            return '"(unnamed)"'
+        elif not is_value and not angles and re.fullmatch(_UNSAFE_NAME, token[0]):
+            return '" ' + token[0].strip('"') + ' "'
         return "" if not depth and token[0].lower() == "strict" else token[0]
 
     return re.sub(_TOKEN, mend, text)

@@ -4,6 +4,7 @@ import re
 
 from .._dfa import DFA
 from .._errors import AutomatonError, brief
+from .._limits import DOT_LABEL_BYTES
 from .._moore import MooreMachine
 from .._transition_system import TransitionSystem
 from .._types import Label
@@ -52,7 +53,9 @@ def _node(automaton: Stored, state: int) -> str:
 
 
 def _escape(text: str, awkward: str) -> str:
-    return re.sub(awkward, lambda match: f"&#{ord(match[0])};", text)
+    escaped = re.sub(awkward, lambda match: f"&#{ord(match[0])};", text)
+    DOT_LABEL_BYTES.check(len(escaped.encode()), brief(text))
+    return escaped
 
 
 def read_stamped(

@@ -73,8 +73,9 @@ def parse_json(text: str, first_line: int = 1) -> Any:
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for key, value in pairs:
-        if fields.setdefault(key, value) != value:
+        if key in fields and fields[key] != value:
             raise ValueError(f"the key {brief(key)} has two values")
+        fields[key] = value
     return fields
 
 

@@ -7,6 +7,7 @@ from .._errors import AutomatonError, brief
 from .._graphviz import open_graph
 from .._types import WordLike
 from .diagram import Diagram, Drawable
+from .fallback_font import fallback_font
 from .source import drawable_edges, picture_source
 
 PICTURE_FORMATS = (".svg", ".png", ".pdf")
@@ -56,7 +57,7 @@ def render(
     edges = drawable_edges(diagram)
     taken = set() if word is None else automaton._edges_taken(word)
     source, program = picture_source(diagram, edges, taken, _check_marks(automaton, marked))
-    with open_graph(source) as graph:
+    with open_graph(source) as graph, fallback_font():
         graph.graph_attr.update(_PAGE[kind])
         picture: bytes = graph.draw(format=kind, prog=program)
     if kind != "svg":

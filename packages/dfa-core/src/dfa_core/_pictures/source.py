@@ -49,7 +49,7 @@ def picture_source(
     for (tail, head, style), symbols in merged.items():
         # A second loop would run through the first one's label, so it hangs below the state.
         below = style and tail == head and (tail, head, _PLAIN) in merged
-        ports = ", tailport=se, headport=sw" if below else ""
+        ports = ", tailport=s, headport=s" if below else ""
         lines.append(f'{tail} -> {head} [label="{_edge_label(symbols)}"{style}{ports}]')
     return "\n".join([*lines, "}"]), "dot" if layered else "neato"
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from .._errors import AutomatonError, brief
-from .entries import LABEL_NAMES, NOT_LABELS, WORD_NAMES, Entry, is_truth, plain_label
+from .entries import LABEL_NAMES, NOT_LABELS, WORD_NAMES, Entry, is_number, is_truth
 
 _Row = tuple[int, list[str]]
 _DELIMITERS = ",;\t|"
@@ -138,7 +138,7 @@ def _without_header(rows: list[_Row]) -> list[Entry]:
     if not any(labels):
         return [_entry(line, cells[0], None) for line, cells in rows]
     counts = Counter(label.lower() for label in labels[1:])
-    coded = all(is_truth(label) or plain_label(label).isdigit() for label in counts)
+    coded = all(is_truth(label) or is_number(label) for label in counts)
     odd = labels[0].lower() not in counts and not is_truth(labels[0]) and labels[0][:1].isalpha()
     if odd and counts and (coded or min(counts.values()) > 2):
         raise AutomatonError(

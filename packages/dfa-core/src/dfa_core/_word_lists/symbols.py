@@ -1,5 +1,7 @@
 """Split each word's text into symbols."""
 
+from unicodedata import normalize
+
 from .._errors import AutomatonError, brief
 from .._types import Word
 from .entries import Entry
@@ -16,9 +18,12 @@ def split_words(entries: list[Entry], alphabet: Word | None, separator: str | No
     if separator is None and known is None:
         separator = _guess_separator(entries)
     sizes = sorted({len(symbol) for symbol in alphabet or ()})
+    # macOS may store é as e and an accent; an alphabet that is itself decomposed says to keep that.
+    compose = all(normalize("NFC", "e" + symbol) == "e" + symbol for symbol in alphabet or ())
     words = []
     for line, word, _ in entries:
         if isinstance(word, str):
+            word = normalize("NFC", word) if compose else word
             if word.strip() in empty:
                 word = ()
             elif separator is not None:
