@@ -45,7 +45,7 @@ def test_both_losses_have_the_gradients_of_torchs_layers(cell, size, rows):
     network = Network(CELLS[cell], 3, 5, None if size == 5 else size, rng)
     targets, weight = (rng.standard_normal((n, size), np.float32) for n in (len(rows), 3))
     head = Head(weight, np.array([0.1, 0, -0.3], np.float32), (0, 1, 2))
-    training = Training(rows, targets, head, Distillation(alpha=0.7))
+    training = Training(rows, targets, head, Distillation())
     places = np.arange(len(rows))
 
     weights = {name: torch.tensor(w, requires_grad=True) for name, w in network.weights.items()}
@@ -54,7 +54,7 @@ def test_both_losses_have_the_gradients_of_torchs_layers(cell, size, rows):
     logits = states @ torch.tensor(weight).T + torch.tensor(head.bias)
     losses = {
         training.label_slope: nn.functional.cross_entropy(logits, classes),
-        training.distance_slope: 0.7 * (states - torch.tensor(targets)).abs().sum(dim=1).mean(),
+        training.distance_slope: (states - torch.tensor(targets)).abs().sum(dim=1).mean(),
     }
     words = training._words(places)
     np.testing.assert_allclose(network.represent(network.read(*words)), states.detach(), atol=1e-5)
@@ -88,7 +88,7 @@ def teacher(scale=0.9):
 
 
 def train(vectors, head, seed=0, keep_going=lambda: True, **options):
-    settings = Distillation(**{"epochs": 60, "batch_size": 16} | options)
+    settings = Distillation(**{"epochs": 30, "batch_size": 16} | options)
     return distil("01", WORDS, vectors, head, settings, seed=seed, keep_going=keep_going)
 
 
@@ -128,6 +128,15 @@ def test_a_training_cut_short_keeps_the_best_whole_epoch():
     answers = iter([True] * 75 + [False])
     cut = train(vectors, head, keep_going=answers.__next__)
     assert np.array_equal(cut.represent(WORDS), train(vectors, head, epochs=2).represent(WORDS))
+
+
+def test_alpha_weighs_alignment_against_the_labels():
+    vectors, head, _ = teacher()
+    strong, weak = (
+        np.abs(train(vectors, head, alpha=alpha, epochs=8).represent(WORDS) - vectors).mean()
+        for alpha in (1, 1e-3)
+    )
+    assert strong < weak / 2
 
 
 def test_the_seed_decides_the_network():

@@ -57,6 +57,7 @@ class HuggingFaceClassifier(NetworkAdapter):
     ) -> None:
         require_modules("HuggingFaceClassifier", "torch", "transformers")
         self._model = model = open_model(model, "AutoModelForSequenceClassification", device)
+        self._config = model.config.get_text_config()
         self._text: TextEncoding | None = None
         encoding: Encoding
         if encode is None:
@@ -84,7 +85,7 @@ class HuggingFaceClassifier(NetworkAdapter):
             inputs["attention_mask"] = (torch.arange(width) < lengths[:, None]).to(tokens)
         if self._text and (types := self._text.token_types(lengths.tolist())):
             inputs["token_type_ids"] = tokens.new_tensor(types)
-        with _batches_allowed(self._model.config):
+        with _batches_allowed(self._config):
             return output_rows(self._model(**inputs), count)
 
 
@@ -108,7 +109,6 @@ def _readout(model: Any) -> Readout:
 @contextmanager
 def _batches_allowed(config: Any) -> Iterator[None]:
     """A GPT-style classifier without a pad token refuses batches, even of one length."""
-    config = config.get_text_config()
     if getattr(config, "pad_token_id", 0) is not None:
         yield
         return

@@ -18,7 +18,14 @@ def evaluating(module: torch.nn.Module) -> Iterator[None]:
     """Evaluation mode without gradients; afterwards every submodule has its own mode back."""
     import torch
 
-    training = [part for part in module.modules() if part.training]
+    # module.modules() spells out every submodule's name, which a small model would notice.
+    parts, seen = [module], {module}
+    for part in parts:
+        for child in part._modules.values():
+            if child is not None and child not in seen:
+                seen.add(child)
+                parts.append(child)
+    training = [part for part in parts if part.training]
     try:
         if training:
             module.eval()

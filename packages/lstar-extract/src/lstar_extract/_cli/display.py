@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rich import box
 from rich import progress as bars
 from rich.console import Console
 from rich.table import Table
@@ -71,13 +70,15 @@ def show_result(result: Result, rates: Mapping[str, Fidelity], files: Sequence[P
         f"{result.seconds:.1f} s. Stop reason: {result.stop_reason}. {stop_sentence(result)}",
         style="bold",
     )
-    table = Table("Agreement on held-out words", box=box.SIMPLE_HEAD, padding=0, pad_edge=False)
+    table = Table("Agreement on held-out words", box=None, padding=(0, 0, 0, 1), pad_edge=False)
     for heading in ("Rate", "95% interval", "Majority", "Words"):
         table.add_column(heading, justify="right", no_wrap=True)
     for name, f in {**rates_of(result), **rates}.items():
         interval = f"{percent(f.low)}-{percent(f.high)}"
         table.add_row(name, percent(f.rate), interval, percent(f.majority), f"{f.count:,}")
+    console.print()
     console.print(table)
+    console.print()
     for line in [*_target_lines(result), *result.notes]:
         console.print(line)
     for warning in warnings_of(result):

@@ -24,6 +24,7 @@ class Distillation:
             many epochs in a row. None trains for all `epochs`.
         batch_size: The words in an update. The paper uses 1.
         learning_rate: AdamW's rate. The paper uses 0.001.
+        clip: The largest norm of either loss's gradient. The paper names none, which is None.
     """
 
     cell: Literal["rnn", "lstm", "gru"] = "rnn"
@@ -34,13 +35,14 @@ class Distillation:
     settle: int | None = 5
     batch_size: int = 32
     learning_rate: float = 3e-3
+    clip: float | None = 1.0
 
     def __post_init__(self) -> None:
         if self.cell not in ("rnn", "lstm", "gru"):
             raise ExtractionError(f"cell must be 'rnn', 'lstm' or 'gru', not {self.cell!r}.")
         if not isinstance(self.align, bool):
             raise ExtractionError(f"align must be True or False, not {self.align!r}.")
-        for name in ("alpha", "learning_rate"):
+        for name in ["alpha", "learning_rate"] + ["clip"] * (self.clip is not None):
             value = getattr(self, name)
             if not isinstance(value, Real) or not 0 < float(value) < math.inf:
                 hint = " To train without alignment, set align=False." * (name == "alpha")

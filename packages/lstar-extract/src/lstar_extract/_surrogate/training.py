@@ -2,7 +2,8 @@
 
 L_D is the cross-entropy between the model's label and the frozen head on the surrogate's final
 state. L_Rep is alpha times the L1 distance between that state and the model's representation.
-Both are averaged over a batch, and one AdamW takes the steps of both.
+Both are averaged over a batch, and one AdamW takes the steps of both. Each gradient is clipped
+before alpha weighs it, or clipping would undo alpha.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -70,18 +71,22 @@ class Training:
     ) -> None:
         settings = self._settings
         optimizer = AdamW(network.values, settings.learning_rate)
-        slopes = [self.label_slope, self.distance_slope] if settings.align else [self.label_slope]
+        losses: list[tuple[Slope, float]] = [(self.label_slope, 1.0)]
+        if settings.align:
+            losses.append((self.distance_slope, settings.alpha))
 
-        def finish_pass(slope: Slope) -> bool:
+        def finish_pass(slope: Slope, weight: float) -> bool:
             for places in self._batches(rng):
                 if not keep_going():
                     return False
-                optimizer.step(network.gradient(*self._words(places), partial(slope, places)))
+                gradient = network.gradient(*self._words(places), partial(slope, places))
+                excess = float(np.linalg.norm(gradient)) / (settings.clip or np.inf)
+                optimizer.step(gradient * (weight / max(1.0, excess)))
             return True
 
         best, best_rate, perfect = network.values, 0.0, 0
         for _ in range(settings.epochs):
-            if not all(map(finish_pass, slopes)):
+            if not all(finish_pass(*loss) for loss in losses):
                 break
             rate = self._agreement(network)
             if rate >= best_rate:
@@ -99,8 +104,7 @@ class Training:
         return np.asarray(errors @ self._head.weight / len(places))
 
     def distance_slope(self, places: Ints, states: Array) -> Array:
-        signs = np.sign(states - self._targets[places])
-        return np.asarray(signs * (self._settings.alpha / len(places)))
+        return np.asarray(np.sign(states - self._targets[places]) / len(places))
 
     def _batches(self, rng: np.random.Generator) -> Iterator[Ints]:
         """The places of each batch's words, longest first."""
