@@ -21,6 +21,11 @@ MODELS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def without_waiting_for_the_disk(monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
 def stop_at(step):
     def progress(now):
         if now.steps_done >= step:

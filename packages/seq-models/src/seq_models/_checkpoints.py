@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from seq_models._errors import ModelError
-from seq_models._models.presets import ARCHITECTURES, construct
+from seq_models._models.presets import ARCHITECTURES, construct, is_built_in
 from seq_models._storage import read_tensors, write_tensors
 
 MODEL_FILE = "model.safetensors"
@@ -19,7 +19,7 @@ MODEL_FILE = "model.safetensors"
 def describe(model: nn.Module) -> dict[str, Any]:
     """What rebuilds a built-in model; for another module, only its class's name."""
     for name, (model_class, _) in ARCHITECTURES.items():
-        if type(model) is model_class:
+        if isinstance(model, model_class) and is_built_in(model):
             return {"architecture": name, "config": asdict(model.config)}
     return {"module": type(model).__qualname__}
 

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from seq_models._data import Integers, Samples, SequenceData, check_data
 from seq_models._errors import ModelError
-from seq_models._free_running import run_free
+from seq_models._free_running import PIECE, run_free
 from seq_models._models.presets import is_built_in
 from seq_models._modules import device_of, evaluating, logits_at
 from seq_models._seeding import seeded
@@ -89,12 +89,11 @@ def evaluate_samples(
         nullcontext() if is_built_in(model) else seeded(0, device),
         workers() if threaded else nullcontext(Workers()) as pool,
     ):
-        floats = _CPU_FLOATS if device.type == "cpu" else _GPU_FLOATS
-        batches = _batches(model, samples, np.arange(len(samples)), floats)
+        batches = _batches(model, samples, np.arange(len(samples)), free=False)
         list(pool.map(lambda rows: score(rows, free=False), list(batches)))
         if free_running:
             # A row whose predictions are the tokens that it was given has run free already.
-            batches = _batches(model, samples, np.flatnonzero(differs), floats * _DECODING_FACTOR)
+            batches = _batches(model, samples, np.flatnonzero(differs), free=True)
             list(pool.map(lambda rows: score(rows, free=True), list(batches)))
     return _summary(predictions, losses, samples.targets)
 
@@ -106,18 +105,24 @@ def _would_feed_otherwise(tokens: Tensor, positions: Tensor, classes: Tensor) ->
     return (read & (given != classes)).any(dim=1)
 
 
-def _batches(model: nn.Module, samples: Samples, rows: Integers, floats: int) -> Iterator[Integers]:
+def _batches(
+    model: nn.Module, samples: Samples, rows: Integers, *, free: bool
+) -> Iterator[Integers]:
     """Rows of like length, as many at a time as fit."""
+    floats = _CPU_FLOATS if device_of(model).type == "cpu" else _GPU_FLOATS
     rows = rows[np.argsort(-samples.needed[rows], kind="stable")]
     while len(rows):
         length = int(samples.needed[rows[0]])
-        if is_built_in(model):
-            per_token = model._floats_per_token(length, training=False)
+        if not is_built_in(model):
+            size = floats // (length * (_OTHER_FLOATS_PER_TOKEN + length))
+        elif free:
+            kept = length * (model._floats_cached_per_token() + model.config.num_classes)
+            passing = min(length, PIECE) * model._floats_per_token(length, training=False)
+            size = _DECODING_FACTOR * floats // (kept + passing)
         else:
-            per_token = _OTHER_FLOATS_PER_TOKEN + length
-        size = max(1, floats // (length * per_token))
-        yield rows[:size]
-        rows = rows[size:]
+            size = floats // (length * model._floats_per_token(length, training=False))
+        batch, rows = np.split(rows, [max(1, size)])
+        yield batch
 
 
 def _summary(

@@ -8,6 +8,9 @@ from seq_models._models.cache import Cache
 from seq_models._models.presets import is_built_in
 from seq_models._modules import logits_at
 
+# The most tokens that a built-in model reads at once, which bounds its activations.
+PIECE = 1024
+
 
 def run_free(model: nn.Module, tokens: Tensor, positions: Tensor) -> Tensor:
     """The logits [B, Q, classes] at positions [B, Q] when the model reads its own predictions."""
@@ -22,11 +25,12 @@ def _decode(model: RunModel, tokens: Tensor, positions: Tensor) -> Tensor:
     # Rows are shifted against one another, so a spare column takes the -1 positions.
     scored = torch.zeros(batch, length + 1, dtype=torch.bool, device=tokens.device)
     scored.scatter_(1, positions % (length + 1), True)
-    stops = scored[:, :length].any(dim=0).nonzero()[:, 0].tolist()
+    wanted = scored[:, :length].any(dim=0)
+    wanted[PIECE - 1 :: PIECE] = True
     tokens = torch.cat([tokens, tokens[:, :1]], dim=1)
     logits = torch.zeros(batch, length, model.config.num_classes, device=tokens.device)
     cache = Cache()
-    for stop in stops:
+    for stop in wanted.nonzero()[:, 0].tolist():
         piece = tokens[:, cache.length : stop + 1]
         last = torch.full((batch, 1), piece.shape[1] - 1, device=tokens.device)
         logits[:, stop] = model(piece, last, cache=cache)[:, 0]

@@ -88,6 +88,10 @@ class RunModel(nn.Module):
         """Roughly, and from above, the activations that one token of a sequence keeps alive."""
         raise NotImplementedError
 
+    def _floats_cached_per_token(self) -> int:
+        """What a `Cache` may come to hold for each token."""
+        return 0
+
     def _checked(self, tokens: Tensor, positions: Tensor | None) -> Tensor | None:
         """Refuse bad arguments; return the positions as `_logits` takes them."""
         _require_indices("tokens", tokens, 0, self.config.vocab_size)
@@ -101,7 +105,7 @@ class RunModel(nn.Module):
     def _viewing(self, flat: Tensor) -> "RunModel":
         """This architecture for R runs, whose parameters are views of flat [R, P]."""
         parameters = list(self.parameters())
-        parts = flat.split([parameter.numel() for parameter in parameters], dim=1)
+        parts = torch.split(flat, [parameter.numel() for parameter in parameters], dim=1)
         views = {
             id(parameter): nn.Parameter(part.view(len(flat), *parameter.shape[1:]))
             for parameter, part in zip(parameters, parts, strict=True)

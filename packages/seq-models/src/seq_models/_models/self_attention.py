@@ -117,7 +117,7 @@ class SelfAttention(nn.Module):
         shares = token_shares(q, k, x.tokens, self.rope_base)
         if shares is None:
             return None
-        output = self.output.weight.unflatten(1, (self.heads, -1))
+        output = torch.unflatten(self.output.weight, 1, (self.heads, -1))
         written = (v.transpose(1, 2) @ output).transpose(1, 2)  # by each token, through each head
         return affine(shares.flatten(3), written.flatten(1, 2), self.output.bias)
 

@@ -98,10 +98,13 @@ class Transformer(RunModel):
             )
         return Stream(stream.rows(None) + self.position_embedding[:, None, start:end])
 
+    def _floats_cached_per_token(self) -> int:
+        return 4 * self.config.width * self.config.layers  # keys and values, with room to double
+
     def _floats_per_token(self, length: int, *, training: bool) -> int:
         config = self.config
         per_layer = 16 * config.width + 3 * config.mlp_width
         if not training:
-            return per_layer + 4 * config.width * config.layers
+            return per_layer
         weights = 4 * config.heads * length if config.dropout and not self.embedding.is_cpu else 0
         return (per_layer + weights) * config.layers

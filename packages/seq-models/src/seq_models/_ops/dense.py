@@ -21,7 +21,8 @@ def affine_by_row(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """
     batch = x.shape[1]
     biases = None if bias is None else _for_each_row(bias, batch)
-    return affine(x.flatten(0, 1), _for_each_row(weight, batch), biases).unflatten(0, (-1, batch))
+    product = affine(x.flatten(0, 1), _for_each_row(weight, batch), biases)
+    return torch.unflatten(product, 0, (-1, batch))
 
 
 def _for_each_row(parameter: Tensor, batch: int) -> Tensor:

@@ -37,7 +37,7 @@ class ShardedGroup(Group):
 
     def __init__(self, states: Sequence[RunState], lesson: Lesson, precision: str) -> None:
         super().__init__(states, lesson, precision)
-        rows = self.optimizer.parameters.split(1)
+        rows = torch.split(self.optimizer.parameters, 1)
         self._models = [
             cast(RunModel, state.model)._viewing(row)
             for state, row in zip(states, rows, strict=True)

@@ -107,6 +107,6 @@ def flatten(tensors: Sequence[Tensor]) -> Tensor:
 @torch.no_grad()
 def unflatten(row: Tensor, parameters: Sequence[Tensor]) -> None:
     """Copy a flat row [P] into the parameters."""
-    parts = row.split([parameter.numel() for parameter in parameters])
+    parts = torch.split(row, [parameter.numel() for parameter in parameters])
     for parameter, part in zip(parameters, parts, strict=True):
         parameter.copy_(part.view(parameter.shape))

@@ -165,8 +165,8 @@ class _TokenShares(torch.autograd.Function):
         shares, totals = (
             table.new_empty(*tokens.shape, *row) for row in ((vocab, heads), (heads,))
         )
-        ctx.places = _places(array(tokens), vocab)
-        _forward(array(table), *ctx.places, (array(shares), array(totals)), empty(length, _HEADS))
+        order, starts = ctx.places = _places(array(tokens), vocab)
+        _forward(array(table), order, starts, (array(shares), array(totals)), empty(length, _HEADS))
         ctx.save_for_backward(table, shares, totals)
         return shares
 
@@ -174,9 +174,10 @@ class _TokenShares(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_shares: Tensor) -> tuple[Tensor | None, ...]:
         table, shares, totals = map(array, ctx.saved_tensors)
+        order, starts = ctx.places
         out = (empty(*table.shape), empty(*shares.shape))
         line = empty(table.shape[-1], _HEADS)
-        _backward((table, shares, totals), *ctx.places, array(d_shares), out, line)
+        _backward((table, shares, totals), order, starts, array(d_shares), out, line)
         return torch.from_numpy(out[0]), None, None
 
 

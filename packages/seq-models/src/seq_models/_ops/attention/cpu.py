@@ -12,7 +12,7 @@ from seq_models._ops.attention import cpu_kernels
 from seq_models._ops.attention.reference import rope_angles
 from seq_models._ops.backend import note_backend
 from seq_models._ops.dropout import Mask
-from seq_models._ops.simd import array, empty, zeros
+from seq_models._ops.simd import Floats, Indices, array, empty, zeros
 from seq_models._ops.simd.vectors import LANES
 
 
@@ -55,7 +55,14 @@ def _turns(length: int, size: int, base: float) -> Tensor:
 
 class _Attention(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, places: Any, hashes: Any) -> Tensor:
+    def forward(
+        ctx: Any,
+        q: Tensor,
+        k: Tensor,
+        v: Tensor,
+        places: tuple[Indices, Floats],
+        hashes: cpu_kernels.Hashes,
+    ) -> Tensor:
         batch, length, heads, size = k.shape
         pitch = size + -size % LANES
         out, log_sums = torch.empty(q.shape, dtype=q.dtype), zeros(batch, heads, places[0].shape[1])
@@ -76,7 +83,7 @@ class _Attention(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         q, k, v, out = ctx.saved_tensors
-        places, hashes, log_sums = ctx.others
+        (rows, turns), hashes, log_sums = ctx.others
         _, length, _, size = k.shape
         pitch = size + -size % LANES
         d_q, d_k, d_v = (x.new_empty(x.shape) for x in (q, k, v))
@@ -88,7 +95,7 @@ class _Attention(torch.autograd.Function):
             zeros(1, LANES),
         )
         cpu_kernels.backward(
-            (array(q), array(k), array(v), *places),
+            (array(q), array(k), array(v), rows, turns),
             hashes,
             (array(out), log_sums, array(d_out)),
             (array(d_q), array(d_k), array(d_v)),

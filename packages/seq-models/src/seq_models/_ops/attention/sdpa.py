@@ -19,13 +19,15 @@ def attend(q: Tensor, k: Tensor, v: Tensor, positions: Tensor | None) -> Tensor:
     else:
         keys = torch.arange(length, device=k.device)
         size = max(1, _MASK_CELLS // (runs * batch * length))
-        blocks = zip(q.split(size, 2), positions.flatten(0, 1).split(size, 1), strict=True)
+        blocks = zip(
+            torch.split(q, size, 2), torch.split(positions.flatten(0, 1), size, 1), strict=True
+        )
         parts = [
             F.scaled_dot_product_attention(block, k, v, keys <= rows[:, None, :, None])
             for block, rows in blocks
         ]
         mixed = torch.cat(parts, dim=2)
-    return mixed.transpose(1, 2).unflatten(0, (runs, batch))
+    return torch.unflatten(mixed.transpose(1, 2), 0, (runs, batch))
 
 
 def attention(

@@ -28,8 +28,8 @@ def recurrence(
         tokens = torch.arange(batch * length).view(batch, length).expand(runs, -1, -1)
     tables, first_cell = inputs.flatten(1, -2), hidden.detach() if cell is None else cell
     if spare := -width % LANES:  # units without weights stay at zero
-        tables = F.pad(tables.unflatten(2, (-1, width)), (0, spare)).flatten(2)
-        weight = F.pad(weight.unflatten(1, (-1, width)), (0, spare, 0, spare)).flatten(1, 2)
+        tables = F.pad(torch.unflatten(tables, 2, (-1, width)), (0, spare)).flatten(2)
+        weight = F.pad(torch.unflatten(weight, 1, (-1, width)), (0, spare, 0, spare)).flatten(1, 2)
         hidden, first_cell = F.pad(hidden, (0, spare)), F.pad(first_cell, (0, spare))
     arguments = (tables, tokens, weight, hidden, first_cell)
     keep = torch.is_grad_enabled() and any(x.requires_grad for x in arguments)
@@ -44,7 +44,7 @@ def recurrence(
 
 def _panels(matrix: Tensor) -> Floats:
     """[K, N] -> [N / 16, K, 16]."""
-    by_panel = matrix.detach().unflatten(1, (-1, LANES)).transpose(0, 1)
+    by_panel = torch.unflatten(matrix.detach(), 1, (-1, LANES)).transpose(0, 1)
     packed = empty(*by_panel.shape)
     torch.from_numpy(packed).copy_(by_panel)
     return packed

@@ -7,4 +7,4 @@ from seq_models._ops.standardize import cuda, reference
 
 def standardize(x: Tensor) -> Tensor:
     """`reference.standardize`, on the fastest path for this tensor."""
-    return (cuda if x.is_cuda else reference).standardize(x)
+    return cuda.standardize(x) if x.is_cuda else reference.standardize(x)
