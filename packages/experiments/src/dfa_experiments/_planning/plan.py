@@ -60,7 +60,8 @@ def make_plan(
         for seed in range(seeds):
             entry = make_entry(reference, settings, seed, name)
             runs.setdefault(entry.id, PlannedRun(entry, values))
-    return Plan(reference, study, name, overrides, file and file.text, slurm, list(runs.values()))
+    text = file.text if file else None
+    return Plan(reference, study, name, overrides, text, slurm, list(runs.values()))
 
 
 def make_entry(reference: str, settings: Settings, seed: int, preset: str) -> RunEntry:

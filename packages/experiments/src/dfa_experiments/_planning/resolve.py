@@ -57,7 +57,7 @@ def resolve(settings: type[S], values: Mapping[str, object], prefix: str = "") -
 
 
 def flatten(settings: Settings) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.model_dump(mode="json").items():
         if name.endswith(_OPTIONS):
             group = name.removesuffix(_OPTIONS)

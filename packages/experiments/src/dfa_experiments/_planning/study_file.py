@@ -64,7 +64,7 @@ def _parse(text: str, base: Path) -> StudyFile:
 
 
 def _dotted(table: dict[str, Any], prefix: str) -> dict[str, object]:
-    flat = {}
+    flat: dict[str, object] = {}
     for key, value in table.items():
         flat |= (
             _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}

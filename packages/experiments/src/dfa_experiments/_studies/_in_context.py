@@ -26,7 +26,7 @@ SCORING = (
 )
 
 _WINDOW = 25
-_MOST_POINTS = 400
+_MOST_POINTS = 125
 
 
 def needs_training(settings: InContextSettings, seed: int) -> Sequence[Work[Any]]:
@@ -40,8 +40,8 @@ def model_hits(model: "nn.Module", data: TrajectorySet, *, free_running: bool = 
 
 
 def solver_hits(data: TrajectorySet, *, free_running: bool = False) -> Hits:
-    mode = "free-running" if free_running else "learning"
-    return np.equal(data.solver_predictions(mode), data.targets)
+    predictions = data.solver_predictions("free-running" if free_running else "learning")
+    return np.equal(predictions, data.targets)
 
 
 def record_accuracy(
@@ -63,8 +63,7 @@ def record_training(run: Run, trained: "TrainedModel", parameters: int | None = 
     points: dict[str, list[tuple[float, float]]] = {}
     start = 0
     for history in trained.histories:
-        stride = max(_WINDOW, len(history.losses) // _MOST_POINTS)
-        stride = min(stride, history.steps_per_epoch)
+        stride = -(-len(history.losses) // _MOST_POINTS)
         for name, values, every, pooled in (
             ("training loss", history.losses, stride, stride),
             ("training accuracy", history.accuracies, stride, stride),

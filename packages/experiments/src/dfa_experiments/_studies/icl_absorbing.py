@@ -67,8 +67,8 @@ study = Study(
         Table(
             title="How much of a query is absorbed",
             metrics=("steps absorbed",),
-            note="`absorbing` says what a model was trained on; all are tested on the same "
-            f"samples. `repeat` always predicts the current state. {SCORING}",
+            note="The column absorbing says what a model was trained on; all are tested on the same "
+            f"samples. The baseline repeat always predicts the current state. {SCORING}",
         ),
         *(
             Table(title=title, metrics=tuple(f"{name}, {part}" for name in _SCORED))

@@ -58,7 +58,7 @@ def measure(settings: ExtractSettings, run: Run) -> None:
             title = f"Prompt {row}: extracted, {_OUTCOMES[outcome]}"
             run.automaton(title, machine, marked=wrong_edges(machine, truth))
 
-    *rates, states = np.mean(rows, axis=0)
+    *rates, states = np.array(rows, float).mean(axis=0)
     for name, rate in zip(_RATES, rates, strict=True):
         run.record(name, rate, percent=True)
     run.record("states", states)

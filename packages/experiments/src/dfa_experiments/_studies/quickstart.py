@@ -30,7 +30,7 @@ class QuickstartSettings(InContextSettings):
     """The BERT's language: a name, a regex or an automaton file."""
     bert_epochs: int = Field(25, ge=1)
     """The BERT's most epochs."""
-    surrogate_epochs: int = Field(20, ge=1)
+    surrogate_epochs: int = Field(10, ge=1)
     """The surrogate's most epochs."""
 
     def classifier(self, seed: int) -> ClassifierWork:
@@ -69,17 +69,17 @@ def measure(settings: QuickstartSettings, run: Run) -> None:
         words=bert.data.train.words + bert.data.validation.words,
         test_words=bert.data.test.words,
         method=Surrogate(epochs=settings.surrogate_epochs),
-        accept=model.config.id2label[1],
+        accept=list((model.config.id2label or {}).values())[1],
         target=language,
         time_limit=None,
         seed=run.seed,
         progress=lambda now: run.progress(f"extracting: {now.stage}", 0, 0),
     )
     assert result.target and result.surrogate
-    run.record("C(L,T)", result.target.model_accuracy.rate)
-    run.record("C(T,D)", result.surrogate.model_agreement.rate)
-    run.record("C(T,A)", result.fidelity.rate)
-    run.record("majority rate", result.fidelity.majority)
+    run.record("C(L,T)", result.target.model_accuracy.rate, percent=True)
+    run.record("C(T,D)", result.surrogate.model_agreement.rate, percent=True)
+    run.record("C(T,A)", result.fidelity.rate, percent=True)
+    run.record("majority rate", result.fidelity.majority, percent=True)
     run.record("test words", result.fidelity.count)
     run.record("states", result.automaton.num_states)
     run.record("equals the language", result.target.distinguishing_word is None)
@@ -113,7 +113,7 @@ study = Study(
             ),
             note="Agreement on held-out words between the language L, the BERT T, its recurrent "
             "surrogate D and the automaton A that L* takes from D. One constant answer would agree "
-            "with T at the majority rate. `equals the language` is 1 for yes, checked exactly.",
+            "with T at the majority rate. The last row is 1 for yes, checked exactly.",
         ),
         Curves(title="Learning in context", names=("training loss", "training accuracy")),
         Curves(

@@ -118,7 +118,8 @@ class InContextTraining(Work[TrainedModel]):
 
     def _build(self, seed: int) -> nn.Module:
         """The trainer seeds the global generators around this, for a user's factory."""
-        name, options = self.settings.model, self.settings.model_options
+        name = self.settings.model
+        options: dict[str, Any] = self.settings.model_options
         vocabulary = vocabulary_of(self.settings)
         sizes = {"vocab_size": vocabulary.size, "num_classes": vocabulary.num_states}
         if not is_reference(name):
