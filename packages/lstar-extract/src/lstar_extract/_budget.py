@@ -103,7 +103,7 @@ class Budget:
     def share(self, *, time: float = 1.0, queries: float = 1.0) -> Iterator[None]:
         """Inside the block, allow only these fractions of what is left."""
         limits = self._time_limit, self._query_limit
-        self._time_limit = self.seconds + time * self.seconds_left
+        self._time_limit = self.seconds + (time and time * self.seconds_left)
         if math.isfinite(self._query_limit):
             self._query_limit = self.queries + math.ceil(queries * self.queries_left)
         try:

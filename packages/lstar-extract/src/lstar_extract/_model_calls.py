@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from ._budget import Budget, BudgetSpent
 from ._codes import Code, Codec
@@ -14,8 +14,6 @@ T = TypeVar("T")
 
 _LARGEST_BATCH = 4096
 _SECONDS_PER_CALL = 0.5
-# The symbols that a model's special tokens and its work per word are taken to cost.
-_WORD_COST = 4
 
 
 class Batcher:
@@ -29,7 +27,8 @@ class Batcher:
     def __init__(self, codec: Codec, budget: Budget) -> None:
         self._codec = codec
         self._budget = budget
-        self._cost_per_call = 1.0
+        self._words_per_call = self._symbols_per_call = 1.0
+        self._quickest = math.inf
 
     def calls(
         self, function: Callable[[list[Word]], T], codes: Sequence[Code]
@@ -52,7 +51,7 @@ class Batcher:
         self._budget.model_calls += 1
         started = time.monotonic()
         answer = call_model(function, words)
-        self._pace(_cost(batch), time.monotonic() - started)
+        self._pace(batch, time.monotonic() - started)
         return answer
 
     def affordable(self, batch: Sequence[Code]) -> Sequence[Code]:
@@ -60,32 +59,36 @@ class Batcher:
         if math.isinf(self._budget.seconds_left):
             return batch
         hurry = min(1.0, max(self._budget.seconds_left / _SECONDS_PER_CALL, 0.1))
-        while len(batch) > 1 and (excess := _cost(batch) / (hurry * self._cost_per_call)) > 1:
+        batch = batch[: max(1, int(hurry * self._words_per_call))]
+        while len(batch) > 1 and (excess := _symbols(batch) / (hurry * self._symbols_per_call)) > 1:
             batch = batch[: max(1, int(len(batch) / excess))]
         return batch
 
-    def _pace(self, cost: int, seconds: float) -> None:
-        """Aim the next call at the target time; grow gently, as one fast call may mislead."""
-        fitting = cost * min(_SECONDS_PER_CALL / max(seconds, 1e-9), 8)
-        if seconds > 2 * _SECONDS_PER_CALL:
-            self._cost_per_call = fitting
-        elif seconds > _SECONDS_PER_CALL:
-            # Still within a second: a model with a large cost per call would gain nothing from
-            # smaller batches, and may well afford larger ones.
-            self._cost_per_call = max(self._cost_per_call, cost * 2 * _SECONDS_PER_CALL / seconds)
-        else:
-            self._cost_per_call = max(self._cost_per_call, 2 * cost, fitting)
+    def _pace(self, batch: Sequence[Code], seconds: float) -> None:
+        """Cap both words and symbols, as a model may charge for either."""
+        # The quickest call so far stands for the fixed cost, which no smaller batch would save.
+        self._quickest = min(self._quickest, seconds)
+        fitting = _SECONDS_PER_CALL / max(seconds - self._quickest, 1e-9)
+        # Grow gently, as one quick call may mislead.
+        factor = min(fitting, 8 if 8 * seconds < _SECONDS_PER_CALL else 2)
+        words, symbols = factor * len(batch), factor * _symbols(batch)
+        if factor >= 1:
+            words, symbols = max(words, self._words_per_call), max(symbols, self._symbols_per_call)
+        self._words_per_call, self._symbols_per_call = words, symbols
 
 
-def _cost(batch: Sequence[Code]) -> int:
-    return sum(map(len, batch)) + _WORD_COST * len(batch)
+def _symbols(batch: Sequence[Code]) -> int:
+    """Count an end mark too, so that the empty word is not free."""
+    return sum(map(len, batch)) + len(batch)
 
 
 def call_model(function: Callable[[list[Word]], T], words: list[Word]) -> T:
     """Call the model, and turn whatever it raises into an error that shows the input."""
     first, count = words[0], len(words)
     try:
-        return function(words)
+        answer = function(words)
+        # A generator raises only when it is read.
+        return cast(T, list(answer)) if isinstance(answer, Iterator) else answer
     except ExtractionError:
         raise
     except Exception as error:

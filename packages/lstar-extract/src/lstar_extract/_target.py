@@ -63,14 +63,15 @@ def compare(
     errors |= _errors(
         oracle, target, oracle.labelled(list(islice(oracle.answers, _ANSWERS_REREAD)))
     )
-    # Where the automaton differs from the target, the model probably does too.
-    suspects = _differences(automaton, target)
-    with oracle.budget.share(time=0.5, queries=0.5):
-        errors |= _errors(oracle, target, oracle.label(list(islice(suspects, _SUSPECTS))))
-    depth = depth_within(len(codec.letters), _SHORT_WORDS)
-    short, complete = words_up_to(codec.letters, depth), -1
-    with suppress(BudgetSpent):
-        for length in range(1 + min(depth, oracle.reachable(depth))):
+    depth, complete = oracle.reachable(depth_within(len(codec.letters), _SHORT_WORDS)), -1
+    short = words_up_to(codec.letters, depth)
+    # Learning is over, so Ctrl-C only cuts this search short.
+    with suppress(BudgetSpent, KeyboardInterrupt):
+        # Where the automaton differs from the target, the model probably does too.
+        suspects = oracle.within_reach(list(islice(_differences(automaton, target), _SUSPECTS)))
+        with oracle.budget.share(time=0.5, queries=0.5):
+            errors |= _errors(oracle, target, oracle.label(suspects))
+        for length in range(depth + 1):
             codes = list(islice(short, len(codec.letters) ** length))
             errors |= _errors(oracle, target, Sample(codes, oracle.ask(codes)))
             complete = length

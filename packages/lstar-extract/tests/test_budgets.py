@@ -1,0 +1,96 @@
+import time
+
+import pytest
+
+from learning_models import Recorded, flipped, more_ones, no_three_zeros, random_words
+from lstar_extract import Direct, Passive, extract
+
+METHODS = ["auto", "direct", Direct(learner="lstar"), Passive(merged_states=8, patience=1)]
+
+
+class Clocked:
+    """A model that is the only thing to move the clock, so that no test waits or races."""
+
+    def __init__(self, monkeypatch, per_call, per_word):
+        self.now, self.longest_call = 0.0, 0.0
+        self._costs = per_call, per_word
+        monkeypatch.setattr(time, "monotonic", lambda: self.now)
+
+    def __call__(self, words):
+        seconds = self._costs[0] + self._costs[1] * len(words)
+        self.now += seconds
+        self.longest_call = max(self.longest_call, seconds)
+        return more_ones(words)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("budget", [10, 11, 57, 1500])
+def test_the_query_budget_covers_every_word_sent(method, budget):
+    model = Recorded(more_ones)
+    result = extract(model, "01", method=method, max_queries=budget, target="1*", time_limit=None)
+    assert result.queries == len(model.words) <= budget
+    assert any("subsampled" in note for note in result.notes)
+
+
+def test_the_same_seed_and_query_budget_give_the_same_result_at_any_speed(monkeypatch):
+    def run(seed, per_word):
+        model = Clocked(monkeypatch, 0.0, per_word)
+        return extract(model, "01", max_queries=2500, time_limit=None, seed=seed)
+
+    first, again, other = run(3, 1e-6), run(3, 1.0), run(4, 1e-6)
+    assert first.stop_reason == "queries"
+    assert (first.automaton, first.frontier) == (again.automaton, again.frontier)
+    assert first.frontier != other.frontier
+
+
+@pytest.mark.parametrize(("per_call", "per_word"), [(0.0, 0.01), (0.6, 0.005), (0.01, 0.2)])
+def test_a_slow_model_gets_short_calls_and_a_subsample(monkeypatch, per_call, per_word):
+    model = Clocked(monkeypatch, per_call, per_word)
+    result = extract(model, "01", method="direct", time_limit=60, target="1*")
+    assert result.stop_reason == "time"
+    assert 50 < model.now < 61
+    assert model.longest_call < 1.3
+    assert any("subsampled" in note for note in result.notes)
+
+
+def test_a_model_with_a_large_cost_per_call_still_gets_large_batches(monkeypatch):
+    model = Clocked(monkeypatch, 2.0, 1e-5)
+    result = extract(model, "01", method="direct", time_limit=120)
+    assert result.fidelity.count > 500
+    assert model.now < 123
+
+
+@pytest.mark.parametrize("calls", [2, 4, 6, 7, 12, 150])
+def test_ctrl_c_returns_the_best_automaton_so_far(calls):
+    noisy = flipped(no_three_zeros, percent=2, salt="b")
+
+    def model(words):
+        if len(recorded.batches) >= calls:
+            raise KeyboardInterrupt
+        return noisy(words)
+
+    recorded, sizes = Recorded(model), []
+    result = extract(
+        recorded, "01", target="1*", time_limit=None, progress=lambda p: sizes.append(p.states)
+    )
+    assert result.stop_reason == "interrupted"
+    assert len(recorded.batches) == calls
+    if calls == 150:
+        assert result.automaton.num_states == 4 < sizes[-1]
+
+
+def test_ctrl_c_before_any_label_is_passed_on():
+    def model(words):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        extract(model, "01")
+
+
+def test_progress_goes_through_the_stages_and_nothing_is_printed(capsys):
+    seen = []
+    result = extract(no_three_zeros, "01", words=random_words(300), progress=seen.append)
+    stages = list(dict.fromkeys(progress.stage for progress in seen))
+    assert stages == ["labelling", "learning", "shrinking", "scoring"]
+    assert (seen[-1].queries, seen[-1].validation) == (result.queries, 1.0)
+    assert capsys.readouterr() == ("", "")

@@ -1,0 +1,81 @@
+"""The methods that look inside a model, on models whose insides are known exactly."""
+
+import numpy as np
+import pytest
+
+from learning_models import TOMITA_4, Recorded, random_words
+from lstar_extract import ExtractionError, Head, Surrogate, Whitebox, extract
+
+pytest.importorskip("torch")
+
+WORDS = random_words(500, longest=12)
+
+
+class OneHot(Recorded):
+    """Tomita 4, with its state as a one-hot vector: a Representer and a Stepper."""
+
+    def __init__(self):
+        super().__init__(TOMITA_4.outputs)
+
+    def represent(self, words):
+        self.batches.append(list(words))
+        return np.eye(4, dtype=np.float32)[TOMITA_4.final_states(words)]
+
+    def head(self):
+        weight = np.array([[0, 0, 0, 4], [4, 4, 4, 0]], dtype=np.float32)
+        return Head(weight, np.zeros(2, dtype=np.float32), (False, True))
+
+    def start_state(self):
+        return np.eye(4, dtype=np.float32)[0]
+
+    def step(self, states, symbols):
+        reached = TOMITA_4.transitions[states.argmax(axis=1), [int(s) for s in symbols]]
+        return np.eye(4, dtype=np.float32)[reached]
+
+    def label_states(self, states):
+        return (states.argmax(axis=1) != 3).tolist()
+
+
+def run(model, **settings):
+    method = Surrogate(cell="gru", epochs=25, learning_rate=0.02, width=16, **settings)
+    return extract(model, "01", words=WORDS, method=method, time_limit=None)
+
+
+def test_the_surrogate_gives_the_language_and_the_model_sees_only_the_given_words():
+    model = OneHot()
+    result = run(model)
+    assert result.automaton == TOMITA_4.minimize()
+    assert set(model.words) == set(WORDS)
+    assert result.queries == len(model.words)
+    assert result.surrogate.model_agreement == result.surrogate.automaton_agreement
+    assert result.surrogate.model_agreement == result.fidelity
+
+
+def test_alignment_brings_the_representations_closer():
+    aligned, free = run(OneHot()).surrogate, run(OneHot(), align=False).surrogate
+    assert 0 < aligned.diff2 < aligned.diff1 < free.diff1 / 2
+
+
+def test_the_surrogates_own_query_budget_ends_learning():
+    assert run(OneHot(), surrogate_queries=5).stop_reason == "queries"
+
+
+def test_a_small_query_budget_covers_the_representations_too():
+    model = OneHot()
+    result = extract(model, "01", words=WORDS, method=Surrogate(epochs=1), max_queries=200)
+    assert result.queries == len(model.words) <= 200
+    assert result.surrogate is not None
+
+
+def test_a_representation_with_nan_is_refused():
+    model = OneHot()
+    model.represent = lambda words: np.full((len(words), 4), np.nan)
+    with pytest.raises(ExtractionError, match="NaN"):
+        run(model)
+
+
+@pytest.mark.parametrize("learner", ["lstar", "kv"])
+def test_whitebox_finds_through_the_states_what_the_words_do_not_show(learner):
+    words = ["1" * length for length in range(10)]
+    result = extract(OneHot(), "01", words=words, method=Whitebox(learner=learner))
+    assert result.automaton == TOMITA_4.minimize()
