@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -36,7 +37,7 @@ def stop_at(step):
 
 @pytest.mark.parametrize("kind", MODELS)
 def test_stopping_in_every_epoch_and_regrouping_changes_no_bit(kind, tmp_path):
-    runs = [Run(seed=s, learning_rate=1e-2, checkpoint=tmp_path / str(s)) for s in (0, 1)]
+    runs = [Run(seed=s, learning_rate=1e-2, checkpoint=tmp_path / str(s)) for s in np.arange(2)]
     expected = train(MODELS[kind], STAGES, [replace(run, checkpoint=None) for run in runs])
     for step in (1, 3, 5, 7):
         with pytest.raises(KeyboardInterrupt):

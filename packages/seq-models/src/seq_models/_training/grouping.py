@@ -32,8 +32,8 @@ def start(
     device: torch.device,
 ) -> RunState:
     """A run before its first step, with a model that has been checked against all the data."""
-    with seeded(run.seed, device):
-        model = make_model(run.seed)
+    with seeded(int(run.seed), device):
+        model = make_model(int(run.seed))
         if not isinstance(model, nn.Module):
             raise ModelError(f"make_model must return an nn.Module, not {type(model).__name__}.")
         if not trained_parameters(model):
