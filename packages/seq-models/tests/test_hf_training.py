@@ -123,6 +123,15 @@ def test_a_checkpoint_of_another_training_is_refused_and_kept(tmp_path, change, 
     assert path.read_bytes() == before
 
 
+def test_numpy_scalars_serve_as_settings(tmp_path):
+    classifier = fresh(layers=np.int64(1))
+    settings = replace(SHORT, epochs=np.int64(1), lr=np.float32(0.5))
+    data = ENDS_IN_A, ENDS_IN_A
+    train_classifier(classifier, *data, settings, seed=np.int64(3), checkpoint=tmp_path / "run")
+    classifier.save(tmp_path)
+    assert load_classifier(tmp_path).config == replace(CONFIG, layers=1)
+
+
 def test_a_checkpoint_of_version_1_still_resumes(tmp_path):
     path = shutil.copy(SAMPLES / "classifier-training-v1.safetensors", tmp_path)
     classifier, seen = load_classifier(SAMPLES / "classifier-v1"), []

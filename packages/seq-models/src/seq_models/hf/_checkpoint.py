@@ -34,7 +34,7 @@ class Checkpoint:
             "architecture": classifier.architecture,
             **asdict(classifier.config),
             **asdict(settings),
-            "seed": seed,
+            "seed": int(seed),
             "data": _digest(t for part in data for t in (part.tokens, part.labels, part.weights)),
             "initial weights": _digest(weights[name] for name in sorted(weights)),
         }

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from seq_models._errors import ModelError, require_count, require_number
 
 
@@ -24,6 +26,7 @@ class ClassifierConfig:
     init_scale: float = 0.02
 
     def __post_init__(self) -> None:
+        _use_plain_numbers(self)
         for name in ("layers", "heads", "hidden", "intermediate", "max_length"):
             require_count(name, getattr(self, name))
         require_count("num_labels", self.num_labels, 2)
@@ -53,6 +56,7 @@ class ClassifierTraining:
     stop_accuracy: float | None = None
 
     def __post_init__(self) -> None:
+        _use_plain_numbers(self)
         require_count("epochs", self.epochs)
         require_count("batch_size", self.batch_size)
         require_count("warmup_steps", self.warmup_steps, 0)
@@ -66,3 +70,10 @@ class ClassifierTraining:
                 raise ModelError("clip=0 would erase every gradient. Use None for no clipping.")
         if self.stop_accuracy is not None:
             require_number("stop_accuracy", self.stop_accuracy, 1)
+
+
+def _use_plain_numbers(settings: object) -> None:
+    """Settings are stored as JSON, which refuses the NumPy scalars that a sweep yields."""
+    for name, value in vars(settings).items():
+        if isinstance(value, np.generic):
+            object.__setattr__(settings, name, value.item())
