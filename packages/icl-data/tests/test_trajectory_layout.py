@@ -70,10 +70,11 @@ def test_the_solver_answers_as_a_dictionary_filled_from_the_tokens_does(mode):
     for row, predicted in enumerate(predictions):
         demos, query = parse(data, row)
         known = {(state, action): to for demo in demos for state, action, to in steps(demo)}
+        guess = max(range(5), key=[state for demo in demos for state in demo[::2]].count)
         answers = [query[0]]
         for state, action, successor in steps(query):
             believed = answers[-1] if mode == "free-running" else state
-            answers.append(known.get((believed, action), believed))
+            answers.append(known.get((believed, action), guess))
             if mode == "learning":
                 known[state, action] = successor
         assert predicted.tolist() == answers[1:]

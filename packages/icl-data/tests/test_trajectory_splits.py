@@ -42,6 +42,13 @@ def test_too_few_automata_are_shared_out_and_repeat_with_fresh_walks():
     assert len({row.tobytes() for row in data.train.tokens}) == 6000
 
 
+def test_every_absorbing_automaton_that_a_spanning_tree_allows_is_found():
+    data = make_trajectories(TrajectoryTask.preset("3S3A", absorbing=True))
+    # If state 0 absorbs, the other rows are free. If another does, state 0 has an edge to it
+    # (19 rows), or only to the third state (7 rows), which then has one.
+    assert sum(part.num_distinct for part in parts(data)) == 26**2 + 2 * (19 * 26 + 7 * 19)
+
+
 def test_even_a_tiny_split_gets_an_automaton_of_its_own():
     task = TrajectoryTask(num_states=2, num_actions=1, demo_steps=2, query_steps=2, kind="uniform")
     data = make_trajectories(task, sizes=(1000, 1, 1))

@@ -15,7 +15,7 @@ def near_misses(dfa: DFA, length: int, count: int, rng: np.random.Generator) -> 
     tries = _TRIES * count
     for removed, added in _EDITS:
         source = length + removed - added
-        if source < removed or not dfa.count_words(source):
+        if not tries or source < removed or not dfa.count_words(source):
             continue
         members = dfa.sample_words(source, tries, seed=rng)
         places = rng.integers(source - removed + 1, size=tries).tolist()
