@@ -6,6 +6,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from benchmarks import extraction_peer as peer
+from benchmarks.extraction_automata import random_dfa
 from benchmarks.extraction_models import Case, bert, gru, widened
 from dfa_core import DFA, MooreMachine
 from icl_data import language, make_words
@@ -96,7 +97,8 @@ def race(name: str) -> Race:
         data = make_words("tomita-6", seed=0)
         return Race(bert("BERT, Tomita 6", data, ClassifierTraining(epochs=60)))
     if name == "gru":
-        return Race(gru("GRU, Mod 7", make_words("mod-7", seed=1), steps=300))
+        data = make_words(random_dfa(20, seed=0), seed=1)
+        return Race(gru("GRU, a random DFA of 20 states", data, steps=300))
     if name == "wide":
         data = make_words(widened(language("tomita-4"), 64), seed=1)
         return Race(bert("BERT, Tomita 4 over 64 symbols", data, brief))

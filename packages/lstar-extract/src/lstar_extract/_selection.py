@@ -50,6 +50,13 @@ class Frontier:
             self._entries = sorted(entries, key=lambda entry: entry.hypothesis.num_states)
         self._budget.report(states=hypothesis.num_states, validation=self._best_rate())
 
+    def widen(self, more: Sample) -> None:
+        """Add validation words, and judge the automata so far again."""
+        wider = Frontier(self._validation + more, self._training, self._budget)
+        for entry in self._entries:
+            wider.offer(entry.hypothesis)
+        self._validation, self._entries = wider._validation, wider._entries
+
     def crown(self, hypothesis: Hypothesis) -> None:
         """Record a hypothesis that passed every check on the model itself.
 

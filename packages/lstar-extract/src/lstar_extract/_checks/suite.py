@@ -12,6 +12,7 @@ from .._teacher import Teacher
 
 _FIRST_BATCH = 64
 _LARGEST_BATCH = 8192
+_TESTS_PER_FAILURE = 8
 _SYMBOLS_KEPT = 4_000_000
 
 
@@ -47,15 +48,18 @@ class Suite:
         self._size = max(first_batch, 1)
         self._kept: list[tuple[list[Code], Packed | None, Ints]] = []
         self._symbols = 0
+        self.drained = False
+        """Whether the last search ran out of tests, rather than stopping at enough failures."""
 
     def __call__(self, hypothesis: Hypothesis, wanted: int = 1) -> list[Code]:
         """Return counterexamples; once there is one, at most one new batch is spent on more."""
         found: list[Code] = []
+        self.drained = False
         for batch in self._kept:
             found += self._failures(hypothesis, *batch)
             if len(found) >= wanted:
                 return found
-        if 4 * len(found) >= wanted:
+        if 2 * len(found) >= wanted:
             return found
         oracle, passed = self._teacher.oracle, 0
         while drawn := list(islice(self._tests, int(min(self._size, self._patience - passed)))):
@@ -64,10 +68,11 @@ class Suite:
             packed = Packed(codes) if self._symbols <= _SYMBOLS_KEPT else None
             self._kept.append((codes, packed, oracle.ask(codes)))
             if found := found + self._failures(hypothesis, *self._kept[-1]):
-                self._size = max(self._size // 2, _FIRST_BATCH)
+                self._size = max(_FIRST_BATCH, _TESTS_PER_FAILURE * wanted)
                 return found
             self._size = min(2 * self._size, _LARGEST_BATCH)
             passed += len(drawn)
+        self.drained = True
         return found
 
     def _failures(

@@ -14,9 +14,10 @@ from .discrimination_tree import DiscriminationTree
 from .observation_table import ObservationTable
 from .rivest_schapire import Split, analyse
 
-# A round takes one counterexample for every few states. Sizes then grow geometrically, so model
-# calls are few and large, while two counterexamples seldom pay to find the same fault.
-_STATES_PER_COUNTEREXAMPLE = 6
+# A round takes one counterexample for every few states, so sizes grow geometrically and model calls
+# are few. More of them often find the same fault twice, which pays only where calls are dear.
+_STATES_PER_COUNTEREXAMPLE = 8
+_DEAR_CALL = 16
 
 
 class Learner(Protocol):
@@ -41,9 +42,15 @@ def hypotheses(teacher: Teacher, name: str, checks: Sequence[Check]) -> Iterator
     hypothesis = learner.hypothesis()
     yield hypothesis
     found: list[Code] = []
-    while found := _counterexamples(searches, hypothesis, teacher.mismatches(hypothesis, found)):
+    while True:
         oracle.budget.tick()
-        taken = found[: _wanted(hypothesis)]
+        eagerness = 2 if oracle.call_cost >= _DEAR_CALL else 1
+        wanted = 1 + eagerness * hypothesis.num_states // _STATES_PER_COUNTEREXAMPLE
+        found = _counterexamples(
+            searches, hypothesis, teacher.mismatches(hypothesis, found), wanted
+        )
+        if not (taken := found[:wanted]):
+            return
         splits = analyse(oracle, hypothesis, learner.access, taken)
         learner.refine([split for split in splits if split is not None])
         refined = learner.hypothesis()
@@ -54,24 +61,19 @@ def hypotheses(teacher: Teacher, name: str, checks: Sequence[Check]) -> Iterator
             yield hypothesis
 
 
-def _wanted(hypothesis: Hypothesis) -> int:
-    return 1 + hypothesis.num_states // _STATES_PER_COUNTEREXAMPLE
-
-
 def _counterexamples(
-    searches: Sequence[Search], hypothesis: Hypothesis, unresolved: list[Code]
+    searches: Sequence[Search], hypothesis: Hypothesis, unresolved: list[Code], wanted: int
 ) -> list[Code]:
     """Chain the checks: each runs only on a hypothesis that has passed those before it.
 
-    A suite also runs when they found far too few for a round, as its answers serve later ones too.
+    A suite also runs when they found too few for a round, as its answers serve later ones too.
     """
-    found, wanted = dict.fromkeys(unresolved), _wanted(hypothesis)
+    found = dict.fromkeys(unresolved)
     for search in searches:
-        if isinstance(search, Suite):
-            if 4 * len(found) < wanted:
-                found.update(
-                    dict.fromkeys(sorted(search(hypothesis, wanted - len(found)), key=len))
-                )
-        elif not found:
-            found = dict.fromkeys(sorted(search(hypothesis), key=len))
+        if not isinstance(search, Suite):
+            found = found or dict.fromkeys(sorted(search(hypothesis), key=len))
+        elif 2 * len(found) < wanted:
+            found.update(dict.fromkeys(sorted(search(hypothesis, wanted - len(found)), key=len)))
+            if not search.drained:
+                break
     return list(found)

@@ -17,7 +17,7 @@ _PATIENCE = 30
 _MUTATIONS_PER_TRANSITION = 100
 _MOST_MUTATIONS = 10_000
 # About what a call of a small network costs on a CPU, in words of a large batch.
-_CALL_COST = 32
+_CALL_COST = 24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ class Auto:
 
     name: ClassVar[str] = "auto"
     labelling_share: ClassVar[float] = 0.4
-    tolerance: ClassVar[float] = 0.002
+    tolerance: ClassVar[float] = 0.001
 
     def check_model(self, model: object) -> None:
         """Any model will do."""
@@ -44,6 +44,9 @@ class Auto:
         with job.stage("learning", time=1 - fitting, queries=0.75 if capped else 1.0):
             run.advance(_PAUSE_AT)
             if not run.passed:
+                # A few hundred words cannot tell a fidelity of 0.98 from one of 0.99.
+                more = _labelled_mutations(job, job.validation, _MOST_MUTATIONS // 2, share=0.06)
+                job.frontier.widen(more)
                 with job.stage("merging", time=fitting / 2, optional=True):
                     passive_learner(job, job.training).merge(_MERGED_STATES)
                 budget.report(stage="learning")
@@ -61,10 +64,15 @@ class Auto:
 
 def _enlarged(job: Job) -> Sample:
     """The training words and mutations of them: enough that a search cannot learn them by heart."""
-    teacher, training = job.teacher, job.training
     transitions = int(job.max_states) * job.num_symbols
     count = min(_MOST_MUTATIONS, _MUTATIONS_PER_TRANSITION * transitions)
-    known = {*teacher.barred, *training.codes, *job.validation.codes}
-    drawn = islice(mutations_of(training.codes, teacher.oracle.codec.letters, teacher.rng), count)
-    with job.budget.share(time=0.3):
-        return training + teacher.oracle.label([c for c in dict.fromkeys(drawn) if c not in known])
+    return job.training + _labelled_mutations(job, job.training, count, share=0.3)
+
+
+def _labelled_mutations(job: Job, source: Sample, count: int, share: float) -> Sample:
+    """Label up to `count` mutations that are not among the given words, on a budget share."""
+    teacher = job.teacher
+    given = {*teacher.barred, *job.training.codes, *job.validation.codes}
+    drawn = islice(mutations_of(source.codes, teacher.oracle.codec.letters, teacher.rng), count)
+    with job.budget.share(time=share, queries=share):
+        return teacher.oracle.label([code for code in dict.fromkeys(drawn) if code not in given])

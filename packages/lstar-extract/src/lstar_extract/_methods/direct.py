@@ -13,8 +13,8 @@ class Direct(Querying):
 
     Attributes:
         learner: "kv" (a discrimination tree, with far fewer queries) or "lstar".
-        checks: The chain of equivalence checks. By default `GivenWords`, `Mutations`,
-            `Exhaustive` to a depth that suits the alphabet, and `RandomWp`.
+        checks: The chain of equivalence checks. By default the training words, `Mutations`, the
+            words' prefixes, `Exhaustive` to a depth that suits the alphabet, and `RandomWp`.
         prune: Also shrink the best hypothesis state by state, to fill the frontier below it.
     """
 

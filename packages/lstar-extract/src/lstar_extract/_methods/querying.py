@@ -130,7 +130,13 @@ def black_box_checks(job: Job) -> tuple[Check, ...]:
     depth = depth_within(job.num_symbols, words)
     if (longest := job.teacher.oracle.longest) is not None:
         depth = min(depth, longest)
-    return GivenWords(), Mutations(), Exhaustive(depth=depth), RandomWp()
+    return (
+        GivenWords(prefixes=False),
+        Mutations(),
+        GivenWords(),
+        Exhaustive(depth=depth),
+        RandomWp(),
+    )
 
 
 def passive_learner(job: Job, sample: Sample) -> PassiveLearner:
