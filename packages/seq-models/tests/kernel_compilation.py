@@ -97,4 +97,4 @@ if __name__ == "__main__":
         | {"cubin": len(kernel.asm["cubin"])}
         for kernel, name, constants in kernels
     ]
-    print(json.dumps({"kernels": rows, "counts": counts, "limit": SHARED_BYTES[arch]}))
+    json.dump({"kernels": rows, "counts": counts, "limit": SHARED_BYTES[arch]}, sys.stdout)

@@ -1,3 +1,5 @@
+# Triton reads the annotations of a kernel as its own types.
+# mypy: allow-untyped-defs, allow-untyped-decorators
 """Triton kernels for clipping and AdamW, launched in this order.
 
 Only `prepare` writes a run's flag and step count, and no program of its launch reads another

@@ -86,4 +86,4 @@ def attention(
     # The last arguments of all three kernels.
     shared = (*dropout, size**-0.5 * math.log2(math.e), heads, q.shape[1], length)
     out: Tensor = _Attend.apply(*packed, rows, shared, positions is None)  # type: ignore[no-untyped-call]
-    return out[..., :size].transpose(1, 2).unflatten(0, (runs, batch))
+    return torch.unflatten(out[..., :size].transpose(1, 2), 0, (runs, batch))

@@ -1,3 +1,5 @@
+# Triton reads the annotations of a kernel as its own types.
+# mypy: allow-untyped-defs, allow-untyped-decorators
 """Triton kernels for causal attention: online softmax, with no T x T matrix and no atomics.
 
 Operands come from `pack`: contiguous [S, rows, DIM] for S = sequences x heads, already rotated.

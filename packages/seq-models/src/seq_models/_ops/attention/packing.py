@@ -1,3 +1,5 @@
+# Triton reads the annotations of a kernel as its own types.
+# mypy: allow-untyped-defs, allow-untyped-decorators
 """RoPE, fused with the copy into the layout that the attention kernels read.
 
 Rotating each key once here is cheaper than rotating it in every tile that meets it.

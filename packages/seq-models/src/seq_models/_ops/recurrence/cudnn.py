@@ -12,7 +12,7 @@ def _one_run(
     # cuDNN wants the two matrices and two biases in one buffer, and warns if it has to make that.
     fan = weight.shape[0]
     flat = torch.cat([projection.flatten(), weight.flatten(), weight.new_zeros(2 * fan)])
-    first, second, *biases = flat.split([projection.numel(), weight.numel(), fan, fan])
+    first, second, *biases = torch.split(flat, [projection.numel(), weight.numel(), fan, fan])
     parameters = [first.view(fan, -1), second.view(fan, -1), *biases]
     # Biases, layers, dropout, whether to keep what a backward needs, two directions, batch first.
     options = (True, 1, 0.0, torch.is_grad_enabled(), False, True)

@@ -74,7 +74,7 @@ class _Recur(torch.autograd.Function):
 
 def _widen(x: Tensor, gates: int, extra: int) -> Tensor:
     """Add units to each gate of [..., G H]. With zero inputs and weights they stay at zero."""
-    return F.pad(x.unflatten(-1, (gates, -1)), (0, extra)).flatten(-2)
+    return F.pad(torch.unflatten(x, -1, (gates, -1)), (0, extra)).flatten(-2)
 
 
 def recurrence(

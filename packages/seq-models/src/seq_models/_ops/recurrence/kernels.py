@@ -1,3 +1,5 @@
+# Triton reads the annotations of a kernel as its own types.
+# mypy: allow-untyped-defs, allow-untyped-decorators
 """Triton kernels for the RNN (GATES = 1) and the LSTM (GATES = 4, in the order i, f, g, o).
 
 A program owns ROWS sequences of one run and UNITS of their WIDTH hidden units, and walks the steps

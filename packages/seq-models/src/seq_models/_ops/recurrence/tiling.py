@@ -27,7 +27,8 @@ def shared_memory(device: torch.device) -> int:
     """The bytes that one program may use. Triton's interpreter is given an H100's."""
     if device.type != "cuda":
         return 227 * _KIB
-    return int(torch.cuda.get_device_properties(device).shared_memory_per_block_optin)
+    properties = torch.cuda.get_device_properties(device)
+    return int(getattr(properties, "shared_memory_per_block_optin", 48 * _KIB))  # ROCm has none
 
 
 def padded_width(hidden: int) -> int:

@@ -1,3 +1,5 @@
+# Triton reads the annotations of a kernel as its own types.
+# mypy: allow-untyped-defs, allow-untyped-decorators
 """Triton kernels that normalise many narrow rows in each program.
 
 PyTorch's kernel gives every row a block of threads, most of them idle at these widths, and under
