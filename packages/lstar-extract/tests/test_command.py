@@ -88,6 +88,8 @@ def test_a_saved_classifier_is_opened_and_its_encoding_shown():
     [
         ("even", [], ("0", "1")),
         ("named", [], ("odd", "even")),
+        ("named", [], ("ODD", "Even")),
+        ("even", ["--accept", "False"], ("0", "1")),
         ("named", ["--accept", "even"], ("odd", "even")),
         ("named", ["--accept", "even"], ("no", "yes")),
     ],
@@ -108,6 +110,12 @@ def test_labels_that_mean_nothing_to_the_model_give_no_accuracy():
     result = run("user_rules:named", "--words", "words.csv")
     assert "do not match the model's" in result.stdout
     assert "(accuracy)" not in result.stdout
+
+
+def test_a_label_that_the_model_never_gives_is_named():
+    lines = [f"{n:b},{'odd' if n % 2 else 'evn'}" for n in range(30)]
+    Path("words.csv").write_text("\n".join(["word,label", *lines]))
+    assert "['evn'] match none" in run("user_rules:named", "--words", "words.csv").stdout
 
 
 def test_the_target_is_a_regex_or_a_file():

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .._errors import ExtractionError
+from .._protocols import Label
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -47,10 +48,10 @@ def output_rows(output: Any, count: int, lengths: Tensor | None = None) -> Tenso
 class Readout:
     """Labels by the best score, by one score above `threshold`, or as the classes returned."""
 
-    names: Sequence[Hashable] | None = None
+    names: Sequence[Label] | None = None
     threshold: float | None = None
 
-    def named(self, label: Hashable) -> Hashable:
+    def named(self, label: Label) -> Label:
         """The model's own name for `label`, which a command line can only spell as text."""
         for name in self.names or ():
             if label == name or label == str(name):

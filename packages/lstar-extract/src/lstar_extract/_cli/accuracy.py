@@ -23,49 +23,58 @@ def file_accuracy(
     words: Sequence[Word] | None,
     labels: Sequence[Label] | None,
 ) -> tuple[Result, dict[str, Fidelity]]:
-    """Return the two accuracies by name; or none, and the result with a note that says why."""
+    """Return the result with a note on how the labels were read, and the accuracies by name."""
     if words is None or labels is None:
         return result, {}
-    distinct = list(dict.fromkeys(labels))
-    meanings = _meanings(distinct, result, model, accept)
+    meanings, notes = _meanings(list(dict.fromkeys(labels)), result, model, accept)
+    result = replace(result, notes=(*result.notes, *notes))
     if not meanings:
-        note = (
-            f"No accuracy is given, because the word file's labels {distinct[:8]} do not match "
-            "the model's. Use the model's own label names, or --accept with true and false."
-        )
-        return replace(result, notes=(*result.notes, note)), {}
+        return result, {}
     pairs = dict.fromkeys(zip(words, labels, strict=True))
     rows = [(word, meanings[label]) for word, label in pairs if word in result.test_labels]
     held_out, truth = zip(*rows, strict=True)
+    answers = [result.test_labels[word] for word in held_out]
     return result, {
-        "Model and word file (accuracy)": agreement(
-            truth, [result.test_labels[word] for word in held_out]
-        ),
+        "Model and word file (accuracy)": agreement(truth, answers),
         "Automaton and word file (accuracy)": agreement(truth, result.automaton.outputs(held_out)),
     }
 
 
 def _meanings(
     labels: list[Label], result: Result, model: object, accept: str | None
-) -> dict[Label, Label]:
-    """Each of the file's labels as the automaton spells it; empty if they cannot be matched."""
-    if isinstance(result.automaton, DFA):
-        if all(isinstance(label, bool) for label in labels):
-            return {label: label for label in labels}
-        if accept is None:
-            return {}
+) -> tuple[dict[Label, Label], list[str]]:
+    """Each of the file's labels as the automaton spells it, if they can be matched, and notes."""
+    if isinstance(result.automaton, DFA) and all(isinstance(label, bool) for label in labels):
+        # With --accept 0 or --accept no, the file's truth values are the model's own labels.
+        accepted = _key(accept) != "false"
+        note = f"The word file's {str(accepted).lower()} or {accepted:d} was read as {accept}."
+        return {label: label == accepted for label in labels}, [] if accept is None else [note]
+
     classes = _class_names(model)
-    known = [*classes, *result.test_labels.values(), *result.automaton.labels]
-    names = {_key(name): name for name in (known if accept is None else [*classes, accept])}
-    meanings = {label: names.get(_key(label), label) for label in labels}
-    if not names.keys() & set(map(_key, labels)):
-        numbered = dict(enumerate(classes))
-        if not numbered.keys() >= set(labels):
-            return {}
-        meanings = {label: name for label in labels for i, name in numbered.items() if i == label}
-    if accept is None:
-        return meanings
-    return {label: _key(name) == _key(accept) for label, name in meanings.items()}
+    seen = [*result.test_labels.values(), *result.automaton.labels] if accept is None else [accept]
+    found = _by_name(labels, [*classes, *seen]) or _by_number(labels, classes)
+    if not found:
+        return {}, [
+            f"No accuracy is given, because the word file's labels {labels[:8]} do not match "
+            "the model's. Use the model's own label names, or --accept with true and false."
+        ]
+    if accept is not None:
+        return {label: str(found.get(label)) == accept for label in labels}, []
+    strange = [label for label in labels if label not in found]
+    note = f"The word file's labels {strange[:8]} match none of the model's, and count as errors."
+    return {label: found.get(label, label) for label in labels}, [note] if strange else []
+
+
+def _by_name(labels: list[Label], names: list[Label]) -> dict[Label, Label]:
+    exact, loose = {str(name): name for name in names}, {_key(name): name for name in names}
+    return {
+        label: exact.get(str(label), loose[_key(label)]) for label in labels if _key(label) in loose
+    }
+
+
+def _by_number(labels: list[Label], classes: Sequence[Label]) -> dict[Label, Label]:
+    numbered: dict[Label, Label] = dict(enumerate(classes))
+    return {label: numbered[label] for label in labels} if numbered.keys() >= set(labels) else {}
 
 
 def _key(label: Label) -> str:

@@ -100,6 +100,7 @@ def main(model: str, alphabet: str, out: str, **options: Any) -> None:
             **limits,
         )
 
+    errors.print(f"Writing to {folder}")
     result, rates = file_accuracy(result, adapter, accept, words, labels)
     given = {name: options[name] for name in ("words", "accept", "target", "separator")} | limits
     settings = ", ".join(f"{name}={value!r}" for name, value in given.items() if value is not None)

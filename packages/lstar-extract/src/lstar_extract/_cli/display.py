@@ -67,7 +67,7 @@ def show_result(result: Result, rates: Mapping[str, Fidelity], files: Sequence[P
     kind = "DFA" if isinstance(automaton, DFA) else "Moore machine"
     console.print(
         f"A {automaton.num_states:,}-state {kind}, from {result.queries:,} queries in "
-        f"{result.seconds:.1f} s. Stop reason: {result.stop_reason}. {stop_sentence(result)}",
+        f"{result.seconds:.1f} s ({result.stop_reason}).\n{stop_sentence(result)}",
         style="bold",
     )
     table = Table("Agreement on held-out words", box=None, padding=(0, 0, 0, 1), pad_edge=False)

@@ -6,6 +6,7 @@ import sys
 import traceback
 from functools import reduce
 from pathlib import Path
+from typing import Any, cast
 
 from .._adapters import HuggingFaceClassifier
 from .._errors import ExtractionError
@@ -31,7 +32,7 @@ def find_model(
         )
     module, name = parts.groups()
     try:
-        model: Model = reduce(getattr, name.split("."), _import(module))
+        model: Any = reduce(getattr, name.split("."), _import(module))
     except AttributeError:
         raise ExtractionError(f"The module {module} defines no {name!r}.") from None
     if isinstance(model, type) or not callable(model):
@@ -39,7 +40,7 @@ def find_model(
             f"{text} is a {'class' if isinstance(model, type) else type(model).__name__}. Name a "
             "function from a list of words to their labels, or an adapter object."
         )
-    return model
+    return cast(Model, model)
 
 
 def _import(module: str) -> object:

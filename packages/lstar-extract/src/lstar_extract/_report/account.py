@@ -10,7 +10,7 @@ from .._fidelity import Fidelity
 from .._result import Automaton, FrontierEntry, Result
 
 _READABLE_STATES = 30
-_READABLE_EDGES = 90
+_READABLE_EDGES = 64
 
 _STOPS = {
     "converged": "The method ran to its end.",
