@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from aalpy.learning_algs import run_KV
 
 from dfa_core import DFA, Word
 
-Tests = Callable[[DFA], Iterable[Word]]
+Tests = Callable[[Callable[[], DFA]], Iterable[Word]]
+"""From a way to get the hypothesis, for checks that need it, to the words to try."""
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,10 @@ class _Check:
     def find_cex(self, hypothesis: Any) -> Word | None:
         system, entered = self._system, time.monotonic()
         asking, started = system.model_seconds, system.started
-        automaton = _as_dfa(hypothesis, self._alphabet)
-        self._trace.hypotheses.append(automaton)
+        kept, automaton = self._trace.hypotheses, partial(_as_dfa, hypothesis, self._alphabet)
+        # Every small hypothesis is kept, and of the large ones one for each 0.5% of growth.
+        if not kept or hypothesis.size >= 1.005 * kept[-1].num_states:
+            kept.append(automaton())
         try:
             for word in self._tests(automaton):
                 state = hypothesis.initial_state
@@ -94,6 +98,7 @@ class _Check:
                     label = self.sul.query(word)[-1]
                 if label != state.is_accepting:
                     return word
+            kept.append(automaton())
             return None
         finally:
             system.started = _rewound(started, entered, system.model_seconds - asking)
@@ -131,7 +136,7 @@ def like_the_words(words: Sequence[Word], seed: int) -> Tests:
     known = [*sorted(words, key=len), *sorted(sorted(prefixes), key=len)]
     rng = np.random.default_rng(seed)
 
-    def tests(_: DFA) -> Iterator[Word]:
+    def tests(_: Callable[[], DFA]) -> Iterator[Word]:
         yield from known
         for _round in range(10_000):
             first, second = (words[i] for i in rng.integers(len(words), size=2))
@@ -145,13 +150,14 @@ def like_the_words(words: Sequence[Word], seed: int) -> Tests:
 def random_wp(words: Sequence[Word], seed: int) -> Tests:
     """The words, then as many random Wp tests as `RandomWp()` makes, and of the same shape.
 
-    AALpy's own random Wp oracle compares every pair of states in every round, which takes hours
-    at 1,000 states.
+    AALpy's own random Wp oracle compares every pair of states in every round, which would
+    dominate its time.
     """
     ordered, rng = sorted(words, key=len), np.random.default_rng(seed)
 
-    def tests(automaton: DFA) -> Iterator[Word]:
+    def tests(hypothesis: Callable[[], DFA]) -> Iterator[Word]:
         yield from ordered
+        automaton = hypothesis()
         alphabet, suffixes = automaton.alphabet, automaton.separating_suffixes()
         cover = [(*word, x) for word in automaton.access_words().values() for x in alphabet]
         order = rng.permutation(len(cover))

@@ -45,6 +45,13 @@ def test_a_language_with_rare_members_is_not_taken_for_the_empty_one(pattern):
     assert result.automaton.distinguishing_word(DFA.from_regex(pattern, "ab")) is None
 
 
+@pytest.mark.parametrize("budget", [300, 3000])
+def test_a_rare_language_survives_a_budget_too_small_to_converge(budget):
+    result = extract(matching("(abab)*"), "ab", max_queries=budget, time_limit=None)
+    assert result.stop_reason == "queries"
+    assert result.automaton.distinguishing_word(DFA.from_regex("(abab)*")) is None
+
+
 def test_a_large_alphabet_takes_far_fewer_calls_than_words():
     alphabet = "abcdefghijklmnopqrstuvwxyz"
     model = Recorded(matching(".*qu.*"))

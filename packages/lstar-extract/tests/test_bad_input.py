@@ -12,7 +12,7 @@ def sentiment(words):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (lambda words: no_three_zeros(words)[1:], "returned 0 labels for 1 words"),
+        (lambda words: no_three_zeros(words)[1:], "returned 0 labels for a batch of 1"),
         (lambda words: True, "one label for each word"),
         (lambda words: "y" * len(words), "one label for each word"),
         (lambda words: None, "one label for each word"),

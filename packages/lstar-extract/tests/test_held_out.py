@@ -44,7 +44,7 @@ def test_a_test_word_is_no_counterexample_even_as_a_prefix_or_a_repeat(method):
 
 
 def test_test_words_that_the_learner_asks_anyway_are_counted():
-    result = extract(matching("a*"), "ab", test_words=["", "a", "ab" * 40], method="direct")
+    result = extract(matching("a*"), "ab", test_words=["", "a", "ab" * 40], max_queries=3000)
     assert result.test_words_asked == 2
     assert result.test_source == "the given test words"
 

@@ -18,7 +18,7 @@ from lstar_extract import Direct, evaluate, extract
 
 @pytest.fixture(scope="module")
 def result():
-    return extract(more_ones, "01", method="direct", max_states=40, time_limit=None)
+    return extract(more_ones, "01", method="direct", max_states=12, time_limit=None)
 
 
 @pytest.mark.parametrize(
@@ -38,6 +38,7 @@ def test_the_account_can_be_recomputed_from_the_test_words(result):
     words = list(result.test_labels)
     assert list(result.test_labels.values()) == more_ones(words)
     wrong = [word for word in words if result.automaton.accepts(word) != more_ones([word])[0]]
+    assert wrong
     assert result.fidelity.rate == pytest.approx(1 - len(wrong) / len(words))
     assert [row.word for row in result.disagreements] == sorted(wrong, key=lambda w: (len(w), w))
     assert all(

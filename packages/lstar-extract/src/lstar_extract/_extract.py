@@ -83,7 +83,7 @@ def extract(
         if intended is not None:
             check_comparable(intended, oracle.labels)
         held_out = oracle.set_aside()
-        interrupted = interrupted or _label_other_words(oracle, split, settings.labelling_share)
+        interrupted = interrupted or _label_other_words(oracle, split, settings)
         job = _start_job(oracle, split, held_out, max_states or math.inf, rng)
         try:
             if not interrupted:
@@ -124,9 +124,13 @@ def _label_test_words(oracle: Oracle, codes: Sequence[Code]) -> bool:
     return False
 
 
-def _label_other_words(oracle: Oracle, split: WordSplit, share: float) -> bool:
-    """Label as many as `share` of the budget allows, and return whether Ctrl-C came."""
+def _label_other_words(oracle: Oracle, split: WordSplit, method: Method) -> bool:
+    """Label as many as the method's share of the budget allows; return whether Ctrl-C came."""
+    share = method.labelling_share
     try:
+        if method.asks_empty_word:
+            # Many models fail on it, and it is better to learn that before the time is spent.
+            oracle.label([""])
         with oracle.budget.share(time=share, queries=share):
             with oracle.budget.share(time=1 / 3, queries=1 / 3):
                 oracle.label(split.validation)
@@ -146,7 +150,7 @@ def _start_job(
     training, validation = oracle.labelled(split.training), oracle.labelled(split.validation)
     frontier = Frontier(validation, training, oracle.budget)
     frontier.offer(_constant(training + validation, len(oracle.codec.letters)))
-    teacher = Teacher(oracle, training.codes, rng, set(split.test))
+    teacher = Teacher(oracle, training.codes, rng, {*split.test, *validation.codes})
     job = Job(teacher, training, validation, held_out, frontier, max_states, list(split.notes))
     labelled = len(held_out), len(validation), len(training)
     given = len(split.test), len(split.validation), len(split.training)

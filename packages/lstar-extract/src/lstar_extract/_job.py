@@ -38,6 +38,11 @@ class Job:
     def num_symbols(self) -> int:
         return len(self.teacher.oracle.codec.letters)
 
+    def add_validation(self, more: Sample) -> None:
+        self.teacher.barred.update(more.codes)
+        self.validation += more
+        self.frontier.revalidate(self.validation)
+
     @contextmanager
     def stage(
         self, name: str, *, time: float = 1.0, queries: float = 1.0, optional: bool = False
@@ -62,6 +67,7 @@ class Method(Protocol):
     name: ClassVar[str]
     labelling_share: ClassVar[float]
     """The share of the budget, once the test words are labelled, for labelling the others."""
+    asks_empty_word: ClassVar[bool]
     tolerance: ClassVar[float]
     """How much validation fidelity the choice may give up for a smaller automaton."""
 

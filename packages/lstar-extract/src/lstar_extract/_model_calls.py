@@ -101,8 +101,8 @@ def call_model(function: Callable[[list[Word]], T], words: list[Word]) -> T:
                 "with FunctionModel(model, empty_label=...) or its adapter's empty_label."
             )
         raise ExtractionError(
-            f"The model raised {type(error).__name__}: {error}. It was given a list of {count} "
-            f"words, each a tuple of symbols, starting with {first!r}.{hint}"
+            f"The model raised {type(error).__name__}: {error}. It was given a list of words, "
+            f"each a tuple of symbols: {count} in all, starting with {first!r}.{hint}"
         ) from error
 
 
@@ -112,14 +112,14 @@ def as_labels(answer: Any, count: int) -> list[Any]:
         answer = answer.tolist()
     if isinstance(answer, str | bytes | Mapping | set) or not hasattr(answer, "__iter__"):
         raise ExtractionError(
-            f"The model returned {answer!r:.80} for a list of {count} words. It must return a "
+            f"The model returned {answer!r:.80} for a list of words. It must return a "
             "sequence with one label for each word: try lambda words: [f(w) for w in words]."
         )
     labels = list(answer)
     if len(labels) != count:
         raise ExtractionError(
-            f"The model returned {len(labels)} labels for {count} words. It must return exactly "
-            "one label for each word, in order."
+            f"The model returned {len(labels)} labels for a batch of {count}. It must return "
+            "exactly one label for each word, in order."
         )
     return labels
 

@@ -34,7 +34,8 @@ class Frontier:
         self._entries: list[_Entry] = []
         self._exact: Hypothesis | None = None
 
-    def offer(self, hypothesis: Hypothesis) -> None:
+    def offer(self, hypothesis: Hypothesis) -> bool:
+        """Return whether the hypothesis gets every validation and training word right."""
         if hypothesis.num_states <= _ALWAYS_MINIMIZED:
             hypothesis = hypothesis.minimal
         errors = (
@@ -49,19 +50,21 @@ class Frontier:
             # One assignment, so that Ctrl-C finds the frontier whole.
             self._entries = sorted(entries, key=lambda entry: entry.hypothesis.num_states)
         self._budget.report(states=hypothesis.num_states, validation=self._best_rate())
+        return not any(errors)
 
-    def widen(self, more: Sample) -> None:
-        """Add validation words, and judge the automata so far again."""
-        wider = Frontier(self._validation + more, self._training, self._budget)
+    def revalidate(self, validation: Sample) -> None:
+        """Judge the automata so far again, on more validation words."""
+        wider = Frontier(validation, self._training, self._budget)
         for entry in self._entries:
             wider.offer(entry.hypothesis)
-        self._validation, self._entries = wider._validation, wider._entries
+        exact = self._exact if self._exact is not None and wider.offer(self._exact) else None
+        self._validation, self._entries, self._exact = wider._validation, wider._entries, exact
 
     def crown(self, hypothesis: Hypothesis) -> None:
-        """Record a hypothesis that passed every check on the model itself.
+        """Record the latest hypothesis about the model itself that gets every given word right.
 
-        It wins whenever it fits the cap: the words that it alone gets right may be too rare to be
-        among the validation words.
+        It wins over smaller ones that do too: the words that it alone gets right may be too
+        rare to be among the given ones.
         """
         self._exact = hypothesis.minimal
 
@@ -85,7 +88,9 @@ class Frontier:
         """The gap is at most `tolerance`, within a sign test's noise, and costs no rare class."""
         ours, theirs = self._validation.wrong(small), self._validation.wrong(best)
         gap = int(ours.sum()) - int(theirs.sum())
-        if gap > min(tolerance * len(ours), 2 * math.sqrt((ours != theirs).sum())):
+        # A large automaton picks up a word or two by luck, but is not flawless by luck.
+        luck = 2 if theirs.any() or self._training.wrong(best).any() else 0
+        if gap > min(max(tolerance * len(ours), luck), 2 * math.sqrt((ours != theirs).sum())):
             return False
         labels = np.concatenate([self._validation.labels, self._training.labels])
         size = int(labels.max(initial=0)) + 1

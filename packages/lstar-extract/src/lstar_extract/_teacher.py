@@ -18,8 +18,8 @@ from ._queries import Oracle
 class Teacher:
     """The model behind its cache, the training words, and the random numbers of one run.
 
-    `barred` holds the words that may not serve as counterexamples: the held-out ones, and those
-    that the learner could not use within the model's longest input.
+    `barred` holds the words that may not serve as counterexamples: the test and validation words,
+    and those that the learner could not use within the model's longest input.
     """
 
     oracle: Oracle

@@ -27,7 +27,7 @@ class PassiveLearner:
         num_symbols: int,
         budget: Budget,
         rng: np.random.Generator,
-        offer: Callable[[Hypothesis], None],
+        offer: Callable[[Hypothesis], object],
     ) -> None:
         self._sample = sample
         self._num_symbols = num_symbols

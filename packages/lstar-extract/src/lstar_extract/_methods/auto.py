@@ -28,6 +28,7 @@ class Auto:
     """
 
     name: ClassVar[str] = "auto"
+    asks_empty_word: ClassVar[bool] = True
     labelling_share: ClassVar[float] = 0.4
     tolerance: ClassVar[float] = 0.001
 
@@ -46,7 +47,7 @@ class Auto:
             if not run.passed:
                 # A few hundred words cannot tell a fidelity of 0.98 from one of 0.99.
                 more = _labelled_mutations(job, job.validation, _MOST_MUTATIONS // 2, share=0.06)
-                job.frontier.widen(more)
+                job.add_validation(more)
                 with job.stage("merging", time=fitting / 2, optional=True):
                     passive_learner(job, job.training).merge(_MERGED_STATES)
                 budget.report(stage="learning")

@@ -19,6 +19,7 @@ class Direct(Querying):
     """
 
     name: ClassVar[str] = "direct"
+    asks_empty_word: ClassVar[bool] = True
     labelling_share: ClassVar[float] = 0.4
     tolerance: ClassVar[float] = 0.002
 

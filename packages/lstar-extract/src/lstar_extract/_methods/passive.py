@@ -20,6 +20,7 @@ class Passive:
     """
 
     name: ClassVar[str] = "passive"
+    asks_empty_word: ClassVar[bool] = False
     labelling_share: ClassVar[float] = 0.8
     tolerance: ClassVar[float] = 0.002
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import Exhaustive, GivenWords, Mutations, RandomWp
+from .._checks import PAC, Exhaustive, GivenWords, Mutations, RandomWp, WMethod
 from .._checks.exhaustive import depth_within
 from .._codes import Code
 from .._errors import ExtractionError
@@ -62,12 +62,23 @@ def _is_check(check: object) -> bool:
 
 @dataclass(frozen=True)
 class _ValidationWords:
-    """The last check on the model itself: "converged" must not hide a known disagreement."""
+    """The last check on the model itself: "converged" must not hide a known disagreement.
 
-    codes: Sequence[Code]
+    Until it is reached these words are barred, as learning them would flatter large hypotheses.
+    """
+
+    job: Job
 
     def start(self, teacher: Teacher) -> Search:
-        return lambda hypothesis: teacher.mismatches(hypothesis, self.codes)
+        released: set[Code] = set()
+
+        def search(hypothesis: Hypothesis) -> list[Code]:
+            codes = self.job.validation.codes
+            teacher.barred.difference_update(set(codes) - released)
+            released.update(codes)
+            return teacher.mismatches(hypothesis, codes)
+
+        return search
 
 
 class ActiveRun:
@@ -83,7 +94,7 @@ class ActiveRun:
         self._job = job
         self._checks = checks
         self._asks_model = teacher is job.teacher
-        last = [_ValidationWords(job.validation.codes)] if self._asks_model else []
+        last = [_ValidationWords(job)] if self._asks_model else []
         self._hypotheses: Iterator[Hypothesis] = hypotheses(teacher, learner, [*checks, *last])
         self._outgrown = False
         self.latest: Hypothesis | None = None
@@ -94,25 +105,25 @@ class ActiveRun:
         self._outgrown = False
         for hypothesis in self._hypotheses:
             self.latest = hypothesis
-            self._job.frontier.offer(hypothesis)
-            if hypothesis.num_states > size and hypothesis.minimal.num_states > size:
+            flawless = self._job.frontier.offer(hypothesis)
+            if flawless and self._asks_model and _fits(hypothesis, self._job.max_states):
+                self._job.frontier.crown(hypothesis)
+            if not _fits(hypothesis, size):
                 self._outgrown = True
                 return
         self.passed = True
-        if self._asks_model and self.latest is not None:
-            self._job.frontier.crown(self.latest)
 
     @property
     def solved(self) -> bool:
         """Whether a hypothesis within the cap has passed every check."""
-        latest, cap = self.latest, self._job.max_states
-        return self.passed and latest is not None and latest.minimal.num_states <= cap
+        return self.passed and self.latest is not None and _fits(self.latest, self._job.max_states)
 
     def conclude(self) -> None:
         """Note how the run ended, where the stop reason does not say it all."""
         if self.latest is None or not (self.passed or self._outgrown):
             return
-        size, checks = self.latest.minimal.num_states, ", ".join(map(repr, self._checks))
+        size = self.latest.minimal.num_states
+        checks = ", ".join(dict.fromkeys(map(_described, self._checks)))
         subject = "the model" if self._asks_model else "the surrogate"
         self._job.notes.append(
             f"The last hypothesis, of size {size:,}, passed these checks on {subject}: {checks}."
@@ -122,21 +133,28 @@ class ActiveRun:
         )
 
 
+def _described(check: Check) -> str:
+    """A check's settings are worth printing only where they are its guarantee."""
+    return repr(check) if isinstance(check, PAC | Exhaustive | WMethod) else type(check).__name__
+
+
+def _fits(hypothesis: Hypothesis, size: float) -> bool:
+    return hypothesis.num_states <= size or hypothesis.minimal.num_states <= size
+
+
 def black_box_checks(job: Job) -> tuple[Check, ...]:
     """The default chain: words like the user's first, then short words, then every transition."""
+
+    def exhaustive(words: int) -> Exhaustive:
+        depth = depth_within(job.num_symbols, min(words, job.budget.queries_left / 2))
+        longest = job.teacher.oracle.longest
+        return Exhaustive(depth=depth if longest is None else min(depth, longest))
+
     training = job.training
-    rare = np.count_nonzero(training.labels != training.commonest) <= _RARE * len(training)
-    words = min(_SHORT_WORDS_IF_RARE if rare else _SHORT_WORDS, job.budget.queries_left / 2)
-    depth = depth_within(job.num_symbols, words)
-    if (longest := job.teacher.oracle.longest) is not None:
-        depth = min(depth, longest)
-    return (
-        GivenWords(prefixes=False),
-        Mutations(),
-        GivenWords(),
-        Exhaustive(depth=depth),
-        RandomWp(),
-    )
+    given, near = GivenWords(prefixes=False), (Mutations(), GivenWords())
+    if np.count_nonzero(training.labels != training.commonest) > _RARE * len(training):
+        return given, *near, exhaustive(_SHORT_WORDS), RandomWp()
+    return given, exhaustive(_SHORT_WORDS), *near, exhaustive(_SHORT_WORDS_IF_RARE), RandomWp()
 
 
 def passive_learner(job: Job, sample: Sample) -> PassiveLearner:

@@ -40,6 +40,7 @@ class Surrogate(Querying, Distillation):
     """
 
     name: ClassVar[str] = "surrogate"
+    asks_empty_word: ClassVar[bool] = False
     labelling_share: ClassVar[float] = 0.4
     # The surrogate adds quirks of its own, on which L* spends states that gain a word or two.
     tolerance: ClassVar[float] = 0.0075
@@ -55,8 +56,8 @@ class Surrogate(Querying, Distillation):
         if not isinstance(model, Representer):
             raise ExtractionError(
                 "The method 'surrogate' needs a model's representation and head (represent and "
-                f"head), which this {type(model).__name__} lacks. Wrap it in an adapter that "
-                "offers them, or use method='auto'."
+                f"head), which this {type(model).__name__} lacks. Wrap it in TorchModule or "
+                "HuggingFaceClassifier, or use method='auto'."
             )
 
     def run(self, job: Job) -> None:

@@ -22,6 +22,7 @@ class Whitebox(Querying):
     """
 
     name: ClassVar[str] = "whitebox"
+    asks_empty_word: ClassVar[bool] = True
     labelling_share: ClassVar[float] = 0.4
     tolerance: ClassVar[float] = 0.002
 
@@ -29,8 +30,8 @@ class Whitebox(Querying):
         if not isinstance(model, Stepper):
             raise ExtractionError(
                 "The method 'whitebox' needs a recurrent model's start_state, step and "
-                f"label_states, which this {type(model).__name__} lacks. Wrap it in a recurrent "
-                "adapter, or use method='auto'."
+                f"label_states, which this {type(model).__name__} lacks. Wrap it in "
+                "RecurrentModule, or use method='auto'."
             )
 
     def run(self, job: Job) -> None:
