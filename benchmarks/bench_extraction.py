@@ -60,9 +60,10 @@ def _networks(section: str, chosen: str) -> None:
         )
     elif section == "sooner":
         _table(
-            f"AALpy for {networks.LONG_RUN:g} seconds with its better cache, and the first time "
-            f"limit of {networks.LADDER} at which `auto` is as faithful.",
-            ["network", "AALpy", "time limit", "auto", "sooner"],
+            f"AALpy for {networks.LONG_RUN:g} seconds, or until it converges, with its better "
+            f"cache; and the first time limit of {networks.LADDER} at which `auto` is as "
+            "faithful.",
+            ["network", "time", "AALpy", "time limit", "auto", "sooner"],
             map(networks.sooner, races),
         )
     else:

@@ -63,11 +63,11 @@ class Race:
     @cached_property
     def short_runs(self) -> dict[bool, Score]:
         """AALpy in `EQUAL_TIME`, with its own cache (True) and with a whole-word one."""
-        return {own: self.best(self._aalpy(own, EQUAL_TIME)) for own in (True, False)}
+        return {own: self.best(self._aalpy(own, EQUAL_TIME).hypotheses) for own in (True, False)}
 
     @cached_property
-    def long_run(self) -> list[DFA]:
-        """AALpy's hypotheses in `LONG_RUN`, with the cache that did better in the short runs."""
+    def long_run(self) -> peer.Trace:
+        """AALpy for at most `LONG_RUN`, with the cache that did better in the short runs."""
         own = max(self.short_runs, key=lambda own: self.short_runs[own].fidelity.rate)
         return self._aalpy(own, LONG_RUN)
 
@@ -77,10 +77,9 @@ class Race:
         hits = [np.sum(dfa.accepts_many(self._validation) == truth) for dfa in hypotheses[::-1]]
         return self._score(hypotheses[-1 - int(np.argmax(hits))].minimize())
 
-    def _aalpy(self, own_cache: bool, seconds: float) -> list[DFA]:
+    def _aalpy(self, own_cache: bool, seconds: float) -> peer.Trace:
         case, tests = self.case, peer.like_the_words(self._training, seed=0)
-        trace = peer.learn(case.subject, case.alphabet, tests, own_cache=own_cache, seconds=seconds)
-        return trace.hypotheses
+        return peer.learn(case.subject, case.alphabet, tests, own_cache=own_cache, seconds=seconds)
 
     def _score(self, automaton: DFA | MooreMachine) -> Score:
         fidelity = evaluate(automaton, lambda ws: [self._labels[w] for w in ws], self.case.scoring)
@@ -98,7 +97,7 @@ def race(name: str) -> Race:
         return Race(bert("BERT, Tomita 6", data, ClassifierTraining(epochs=60)))
     if name == "gru":
         data = make_words(random_dfa(20, seed=0), seed=1)
-        return Race(gru("GRU, a random DFA of 20 states", data, steps=300))
+        return Race(gru("GRU, a random DFA of 20 states", data, steps=1200))
     if name == "wide":
         data = make_words(widened(language("tomita-4"), 64), seed=1)
         return Race(bert("BERT, Tomita 4 over 64 symbols", data, brief))
@@ -113,19 +112,15 @@ def equal_time(one: Race) -> list[str]:
 
 
 def sooner(one: Race) -> list[str]:
-    goal = one.best(one.long_run)
+    goal, taken = one.best(one.long_run.hypotheses), one.long_run.seconds
+    theirs = [one.case.name, f"{taken:.0f} s", str(goal)]
     for seconds in LADDER:
         if (ours := one.ours(seconds)).fidelity.rate >= goal.fidelity.rate:
-            return [
-                one.case.name,
-                str(goal),
-                f"{seconds:g} s",
-                str(ours),
-                f"{LONG_RUN / seconds:g}x",
-            ]
-    return [one.case.name, str(goal), f"not in {seconds:g} s", str(ours), "-"]
+            return [*theirs, f"{seconds:g} s", str(ours), f"{taken / seconds:.1f}x"]
+    return [*theirs, f"not in {seconds:g} s", str(ours), "-"]
 
 
 def capped(one: Race) -> list[str]:
-    small = [dfa for dfa in one.long_run[: 4 * CAP] if dfa.minimize().num_states <= CAP]
+    first = one.long_run.hypotheses[: 4 * CAP]
+    small = [dfa for dfa in first if dfa.minimize().num_states <= CAP]
     return [one.case.name, str(one.ours(EQUAL_TIME, CAP)), str(one.best(small))]
