@@ -1,56 +1,97 @@
-"""A package installed alone takes its siblings from the same checkout, and brings no torch."""
+"""Each package installs alone, by every route, and runs its README's first example."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import venv
 from pathlib import Path
 
 import pytest
 
+from markdown_blocks import BLOCK
+
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
-ORIGIN = """
-from importlib.metadata import distribution
-print(distribution("dfa-core").read_text("direct_url.json"))
-"""
+NEEDS = {
+    "dfa-core": [],
+    "icl-data": ["dfa-core"],
+    "lstar-extract": ["dfa-core"],
+    "seq-models": [],
+    "experiments": ["dfa-core", "icl-data", "lstar-extract", "seq-models"],
+}
+WITH_TORCH = ("seq-models", "experiments")
 
 
-@pytest.fixture
-def checkout(tmp_path):
+def module_of(package):
+    return "dfa_experiments" if package == "experiments" else package.replace("-", "_")
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
     """A repository of the working tree's packages."""
-    copy = tmp_path / "checkout"
-    shutil.copytree(
-        ROOT / "packages", copy / "packages", ignore=shutil.ignore_patterns("__pycache__")
-    )
+    copy = tmp_path_factory.mktemp("checkout")
+    ignore = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(ROOT / "packages", copy / "packages", ignore=ignore)
     identity = "-c", "user.name=test", "-c", "user.email=test@example.org"
     for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "test"]):
         subprocess.run(["git", *command], cwd=copy, check=True)
     return copy
 
 
-@pytest.mark.parametrize(("package", "route"), [("icl-data", "folder"), ("lstar-extract", "git")])
-def test_a_package_installs_alone(package, route, checkout, tmp_path):
-    source = str(checkout / "packages" / package)
-    if route == "git":
-        source = f"git+file://localhost{checkout}#subdirectory=packages/{package}"
+@pytest.fixture(scope="module")
+def wheels(checkout):
+    for package in NEEDS:
+        build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", checkout / "dist"]
+        subprocess.run([*build, checkout / "packages" / package], check=True, capture_output=True)
+    return {name: next(checkout.glob(f"dist/{module_of(name)}-*.whl")) for name in NEEDS}
+
+
+@pytest.fixture(scope="module")
+def outside_packages(tmp_path_factory):
+    """What is installed here, less this project, so that torch need not be installed six times."""
+    folder, own = tmp_path_factory.mktemp("outside"), list(map(module_of, NEEDS))
+    for path in Path(sysconfig.get_path("purelib")).iterdir():
+        if not any(name in path.name for name in own) and path.suffix != ".pth":
+            (folder / path.name).symlink_to(path)
+    return folder
+
+
+@pytest.mark.parametrize("route", ["folder", "git", "wheels"])
+@pytest.mark.parametrize("package", NEEDS)
+def test_a_package_installs_alone(package, route, checkout, tmp_path, request):
     venv.create(tmp_path / "env", with_pip=True)
+    (site,) = tmp_path.glob("env/lib/*/site-packages")
+    if package in WITH_TORCH:
+        (site / "outside.pth").write_text(str(request.getfixturevalue("outside_packages")))
+    path = f"{tmp_path / 'env/bin'}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "DFA_EXPERIMENTS_CACHE": "off", "PYTHONPATH": ""}
 
-    def python(*arguments):
-        return subprocess.check_output(
-            [tmp_path / "env/bin/python", *arguments], text=True, cwd=tmp_path
-        )
+    def run(*command, check=True):
+        options = {"cwd": tmp_path, "env": environment, "capture_output": True, "text": True}
+        done = subprocess.run(command, check=False, **options)
+        assert not (check and done.returncode), done.stdout + done.stderr
+        return done.stdout + done.stderr
 
-    python("-m", "pip", "install", "--no-compile", source)
-    python("-c", f"import {package.replace('-', '_')}")
-    assert str(checkout) in json.loads(python("-c", ORIGIN))["url"]
-    assert "torch" not in python("-m", "pip", "freeze")
+    sources = [checkout / "packages" / package]
+    if route == "git":
+        sources = [f"git+file://localhost{checkout}#subdirectory=packages/{package}"]
+    elif route == "wheels":
+        sources = [request.getfixturevalue("wheels")[name] for name in (package, *NEEDS[package])]
+    run("pip", "install", "--no-compile", *sources)
 
-
-def test_the_top_package_resolves_to_its_four_siblings(checkout):
-    command = [sys.executable, "-m", "pip", "install", "--dry-run", "--quiet", "--report=-"]
-    report = json.loads(subprocess.check_output([*command, checkout / "packages/experiments"]))
-    found = {item["download_info"]["url"] for item in report["install"]}
-    assert found >= {path.parent.as_uri() for path in checkout.glob("packages/*/pyproject.toml")}
+    for name in (package, *NEEDS[package]):
+        (record,) = site.glob(f"{module_of(name)}-*.dist-info")
+        assert str(checkout) in json.loads((record / "direct_url.json").read_text())["url"]
+        assert any(record.rglob("LICENSE"))
+        assert (site / module_of(name) / "py.typed").is_file()
+    assert not any(site.glob("torch*"))
+    blocks = BLOCK.findall((ROOT / "packages" / package / "README.md").read_text("utf-8"))
+    _, kind, example = next(b for b in blocks if b[0] == "run" or b[1] == "python")
+    run(*(("python", "-c") if kind == "python" else ("bash", "-e", "-c")), example)
+    if package == "lstar-extract":
+        refusal = run("lstar-extract", "some/model", "--alphabet", "a,b", check=False)
+        assert 'pip install "./packages/lstar-extract[hf]"' in refusal

@@ -17,10 +17,11 @@ from experiments_command import TOY, experiments, rows
 HOSTILE = "=1+1</td><script>document.title='run'</script>$\\bad{$[/b]&"
 
 
-def table_of(view, *runs):
-    """Each run is (settings, metrics), or (settings, None) if it is unfinished."""
+def table_of(view, *runs, together=1):
+    """Each run is (settings, metrics), with None if it is unfinished. `together` share a seed."""
     entries = [
-        RunEntry(id=str(i), seed=i, preset="quick", settings=s) for i, (s, _) in enumerate(runs)
+        RunEntry(id=str(i), seed=i // together, preset="quick", settings=s)
+        for i, (s, _) in enumerate(runs)
     ]
     finished = [
         StoredRun(
@@ -78,6 +79,40 @@ def test_the_best_settings_are_chosen_on_the_named_metric_alone():
         at_least={"valid": 0.75},
     )
     assert table_of(least, *runs)[1:] == [["a", "2", "1", "2"]]
+
+
+def test_an_interval_is_the_mean_of_the_seeds_ends():
+    runs = [
+        ({"k": k}, {"m": Metric(value=v, interval=(v - 1, 2 * v))})
+        for k, v in ((1, 2), (1, 4), (2, 5))
+    ]
+    assert [row[-1] for row in table_of(Table(title="t"), *runs)[1:]] == [
+        "3 ± 1.414 [2, 6]",
+        "5 [4, 10]",
+    ]
+
+
+def test_pooling_averages_within_each_whole_seed_and_leaves_out_what_falls_short():
+    def run(language, value, ok=1):
+        return {"language": language}, {"m": value, "ok": ok}
+
+    runs = [
+        run("a", 1),
+        run("b", 3),
+        run("a", 4),
+        run("b", 100, ok=0),
+        run("a", 50),
+        (run("b", 0)[0], None),
+    ]
+    view = Table(title="t", metrics=("m",), pool=("language",), at_least={"ok": 1})
+    assert table_of(view, *runs, together=2)[1:] == [["m", "3", "1.414", "2 of 3"]]
+
+
+def test_a_lost_exhibit_costs_only_itself(hostile_page):
+    next(Path("out").glob("runs/*/matrix-*.npy")).write_bytes(b"")
+    next(Path("out").glob("runs/*/automaton-*.json")).unlink()
+    experiments("report", "out")
+    assert hostile_page.read_text().count("It cannot be shown") == 2
 
 
 class Page(HTMLParser):

@@ -1,6 +1,7 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -64,6 +65,19 @@ def test_a_failed_run_stops_no_other_and_is_tried_again():
     Path("mended").touch()
     experiments(*RUN, "act=raise,fine")
     assert (metric("square"), metric("failed")) == ([1, 1], [1, 1])
+
+
+def test_another_disks_error_and_a_bad_exhibit_fail_their_own_run():
+    log = experiments(*RUN, "act=elsewhere,mark,fine", code=1)
+    assert "1 of 3 runs finished, 2 failed" in log
+    assert "no edge from state 3" in log
+
+
+def test_a_later_command_hides_no_unfinished_seed():
+    experiments(*RUN, "x=2,3", "--seeds", 2)
+    for row in rows()[1:]:
+        shutil.rmtree(Path("out/runs", row["run"]))
+    assert "2 of 3 runs finished, 1 unfinished" in experiments(*RUN, "x=4")
 
 
 @pytest.mark.skipif(cores() < 2, reason="needs two cores")

@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from dfa_core import DFA, save
+from dfa_experiments import InContextSettings
 from dfa_experiments._planning.overrides import parse_overrides
 from dfa_experiments._planning.plan import make_plan
 from experiments_command import TOY, experiments
@@ -99,6 +101,8 @@ def test_a_run_is_named_by_its_resolved_settings_not_by_their_spelling():
         ([TOY, "seed=3"], "--seeds"),
         ([TOY, "slurm.partiton=a"], "Did you mean 'slurm.partition'?"),
         ([TOY, "slurm.gpus=1,2"], "cannot be swept"),
+        ([TOY, "slurm.gpus=1"], "need --executor slurm"),
+        (["extract-explain", "language=ab|c", "lengths=[1]"], "too few words"),
         ([TOY, "--device", "gpu"], "Unknown device"),
         ([TOY, "--device", "cuda:99"], "cuda:99"),
         ([TOY, "--seeds", "200000"], "the limit is 100,000"),
@@ -153,6 +157,37 @@ def test_a_toml_file_plans_what_the_command_line_would(encoding, newline):
 def test_a_bad_toml_file_is_refused_with_its_cause(text, message):
     Path("s.toml").write_text(text)
     assert message in experiments("run", "s.toml", code=2)
+
+
+def test_only_a_setting_that_takes_a_file_is_read_from_the_toml_files_folder():
+    Path("files").mkdir()
+    save(DFA.from_regex("(01)*"), "files/mine.json")
+    Path("files/a.toml").write_text('study = "../toy.py:study"\n[settings]\ntext = "mine.json"')
+    assert planned(target="files/a.toml") == planned("text=mine.json")
+    Path("files/b.toml").write_text('study = "quickstart"\n[settings]\nlanguage = "mine.json"')
+    assert planned(target="files/b.toml") == planned(
+        "language=files/mine.json", target="quickstart"
+    )
+
+
+def test_a_subclass_keeps_its_own_default_rate():
+    class Slow(InContextSettings):
+        lr: float = 1e-5
+
+    assert (InContextSettings(model="lstm-68k").lr, Slow(model="lstm-68k").lr) == (5e-3, 1e-5)
+
+
+def test_an_override_finds_its_grid_in_any_letter_case():
+    assert planned("task=5s5a", target="icl-solver") == planned("task=5S5A", target="icl-solver")
+    (other,) = planned("task=4S4A", target="icl-solver")
+    assert other.settings["query_length"] is None
+
+
+def test_a_needs_that_fails_is_named():
+    with Path("toy.py").open("a") as file:
+        file.write("odd = Study(name='o', summary='', settings=Toy, measure=measure, needs=max)\n")
+    Path("toy.py").rename("odd.py")
+    assert "`needs` must return a list" in experiments("run", "odd.py:odd", code=2)
 
 
 def test_list_shows_studies_and_their_settings():

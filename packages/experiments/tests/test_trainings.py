@@ -148,10 +148,25 @@ def test_a_users_model_is_checked_before_any_work(own_model, option, message):
 def test_a_run_is_known_by_its_models_code_and_not_by_its_path(own_model):
     from dfa_experiments._planning.plan import make_plan
 
-    def run_id(folder, text):
-        Path(folder).mkdir()
+    def run_id(folder, text, inner=""):
+        Path(folder, "parts").mkdir(parents=True)
+        Path(folder, "parts/outer.py").write_text("from . import inner")
+        Path(folder, "parts/inner.py").write_text(inner)
         path = Path(folder, "model.py").resolve()
         path.write_text(text)
         return make_plan("icl-recurrent", [f"model={path}:make"]).runs[0].entry.id
 
     assert run_id("a", OWN_MODEL) == run_id("b", OWN_MODEL) != run_id("c", OWN_MODEL + "# edited")
+    imports = OWN_MODEL + "def later():\n    from parts.outer import inner\n"
+    assert run_id("d", imports) == run_id("e", imports) != run_id("f", imports, "# edited")
+
+
+def test_a_users_model_is_measured_with_the_random_features_it_was_trained_with(own_model):
+    from dfa_experiments import InContextSettings
+
+    work = InContextSettings(model=f"{own_model}:make").training(3)
+    first = work._build(3).state_dict()
+    torch.rand(1)
+    assert all(
+        torch.equal(first[name], value) for name, value in work._build(3).state_dict().items()
+    )

@@ -1,5 +1,6 @@
 """A user's study that needs no torch, and misbehaves on request."""
 
+import errno
 import os
 import signal
 import time
@@ -18,7 +19,7 @@ class Toy(Settings):
     flag: bool = False
     sizes: tuple[int, ...] = (1,)
     limit: float | None = None
-    act: Literal["fine", "raise", "crash", "exit", "wait", "large"] = "fine"
+    act: Literal["fine", "raise", "crash", "exit", "wait", "large", "elsewhere", "mark"] = "fine"
     extra_options: dict[str, object] = {}  # noqa: RUF012
 
 
@@ -33,11 +34,15 @@ def measure(settings, run):
         raise SystemExit(3)
     if settings.act == "large":
         (run.folder / "large").write_bytes(bytes(1 << 20))
+    if settings.act == "elsewhere":
+        raise OSError(errno.EROFS, "Read-only file system", "/somewhere/else")
+    if settings.act == "mark":
+        run.automaton("marked", DFA("a", [[0]], [0]), marked=[(3, "a")])
     deadline = time.monotonic() + 120
     while settings.act == "wait" and not Path("go").exists() and time.monotonic() < deadline:
         run.progress("waiting", 1, 2)
         time.sleep(0.05)
-    run.record("square", settings.x**2 + run.seed, paper=7)
+    run.record("square", settings.x**2 + run.seed, paper=7, interval=(0, settings.x**2 + 9))
     run.curve("ramp", [0, 1, 2], [0, settings.x, float("nan")])
     if settings.text != "plain":
         run.record(settings.text, 0.5, percent=True)

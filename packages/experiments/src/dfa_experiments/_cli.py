@@ -94,6 +94,8 @@ def run_command(
 
     plan = make_plan(study, overrides, preset, seeds)
     launch = prepare(plan, Folder(out or Path("runs", plan.study.name)), executor, device, jobs)
+    if executor == "local" and any(text.startswith("slurm.") for text in overrides):
+        raise ExperimentError("The slurm.* settings need --executor slurm.")
     if dry_run:
         show_groups(launch)
         return 0

@@ -3,6 +3,7 @@
 import difflib
 import errno
 from collections.abc import Iterable
+from pathlib import Path
 
 _NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS}
 
@@ -21,10 +22,13 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> ExperimentError:
     return ExperimentError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(names)}.")
 
 
-def is_disk_failure(error: BaseException | None) -> bool:
-    """Whether the disk is to blame, which would fail every run alike, and not the run."""
+def is_disk_failure(error: BaseException | None, folder: Path) -> bool:
+    """Whether the folder's disk is to blame, which would fail every run alike, and not the run."""
     while error is not None:
         if isinstance(error, OSError) and error.errno in _NO_ROOM:
-            return True
+            if not isinstance(error.filename, str | Path):
+                return True
+            place = Path(error.filename).resolve()
+            return place.is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(place)
         error = error.__cause__ or error.__context__
     return False

@@ -44,16 +44,26 @@ class Run:
         return work.open(self._models[work.key], self.device)
 
     def record(
-        self, name: str, value: SupportsFloat, *, paper: float | None = None, percent: bool = False
+        self,
+        name: str,
+        value: SupportsFloat,
+        *,
+        interval: tuple[float, float] | None = None,
+        paper: float | None = None,
+        percent: bool = False,
     ) -> None:
-        """Stores a metric, with a paper's figure to stand beside it.
+        """Stores a metric, with its confidence interval and a paper's figure to stand beside it.
 
         `percent` shows a fraction as a percentage in the report. NaN means not measured. Raises
         ExperimentError for a name that the run has recorded already.
         """
         if name in self._result.metrics:
             raise ExperimentError(f"The metric {name!r} is recorded twice in one run.")
-        self._result.metrics[name] = Metric(value=_finite(value), paper=paper, percent=percent)
+        if interval is not None and not all(map(math.isfinite, interval)):
+            interval = None
+        self._result.metrics[name] = Metric(
+            value=_finite(value), interval=interval, paper=paper, percent=percent
+        )
 
     def curve(self, name: str, x: Iterable[SupportsFloat], y: Iterable[SupportsFloat]) -> None:
         """Stores a curve for the `Curves` views. Raises ValueError if the lengths differ."""
@@ -67,11 +77,18 @@ class Run:
     def automaton(
         self, title: str, automaton: DFA | MooreMachine, *, marked: Iterable[tuple[int, str]] = ()
     ) -> None:
-        """Stores an automaton as JSON and draws it, the `marked` (state, symbol) edges in red."""
+        """Stores an automaton as JSON and draws it, the `marked` (state, symbol) edges in red.
+
+        Raises ExperimentError for an edge that the automaton lacks.
+        """
+        marked = list(marked)
+        for state, symbol in marked:
+            if state not in range(automaton.num_states) or symbol not in automaton.alphabet:
+                raise ExperimentError(f"{title!r} has no edge from state {state} on {symbol!r}.")
         path = self._next_file("automaton", "json")
         save(automaton, path)
         self._result.exhibits.append(
-            Exhibit(kind="automaton", title=title, content=path.name, marked=list(marked))
+            Exhibit(kind="automaton", title=title, content=path.name, marked=marked)
         )
 
     def matrix(self, title: str, values: ArrayLike, *, x: str = "", y: str = "") -> None:

@@ -30,6 +30,9 @@ class Settings(BaseModel):
 
 S = TypeVar("S", bound=Settings)
 
+MAY_BE_FILE = "may be a file"
+"""Annotates a text setting whose value can be a path, which a TOML file gives from its folder."""
+
 
 class Preset:
     """The runs of a study before any override.

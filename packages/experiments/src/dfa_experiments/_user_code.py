@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from dfa_experiments._errors import ExperimentError, unknown
+from dfa_experiments._local_imports import local_imports
 
 
 def is_reference(text: str) -> bool:
@@ -26,7 +27,7 @@ def load_object(reference: str) -> Any:
 
 
 def fingerprint(reference: str) -> str:
-    """The reference as it is stored: with its file's hash, and without the file's folder."""
+    """The reference as it is stored: with its code's hash, and without the file's folder."""
     place, _, name = reference.rpartition(":")
     return f"{Path(place).name}:{name}@{_load(place)[1]}"
 
@@ -44,19 +45,23 @@ def _load(place: str) -> tuple[ModuleType, str]:
 
 def _load_file(path: Path) -> tuple[ModuleType, str]:
     source = path.read_bytes()
-    module = ModuleType(f"_user_{path.stem}_{_digest(source)}")
+    digest = _digest(source, path, path.parent)
+    module = ModuleType(f"_user_{path.stem}_{digest}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     _search(path.parent)
     # Compiled from the hashed bytes: a cached .pyc misses an edit made within the same second.
     exec(compile(source, path, "exec", dont_inherit=True), vars(module))
-    return module, _digest(source)
+    return module, digest
 
 
 def _load_module(name: str) -> tuple[ModuleType, str]:
     _search(Path.cwd())
     module = importlib.import_module(name)
-    return module, _digest(Path(module.__file__).read_bytes() if module.__file__ else b"")
+    if module.__file__ is None:
+        return module, ""
+    path = Path(module.__file__).resolve()
+    return module, _digest(path.read_bytes(), path, Path.cwd())
 
 
 def _search(folder: Path) -> None:
@@ -64,5 +69,6 @@ def _search(folder: Path) -> None:
         sys.path.append(str(folder))
 
 
-def _digest(source: bytes) -> str:
-    return hashlib.sha256(source).hexdigest()[:12]
+def _digest(source: bytes, path: Path, root: Path) -> str:
+    sources = [source, *(file.read_bytes() for file in local_imports(path, root))]
+    return hashlib.sha256(b"\0".join(sources)).hexdigest()[:12]

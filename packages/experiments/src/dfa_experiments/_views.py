@@ -23,6 +23,8 @@ class Table(_View):
         lowest: Keep the lowest mean instead.
         over: The settings that `best` chooses.
         at_least: The least mean of some metrics. A row that falls short is left out.
+        pool: Settings to average over: each seed's mean is taken first, and `at_least` then
+            leaves out single runs. It excludes `best`.
         note: Text under the heading.
     """
 
@@ -32,6 +34,7 @@ class Table(_View):
     lowest: bool = False
     over: tuple[str, ...] = ()
     at_least: dict[str, float] = {}
+    pool: tuple[str, ...] = ()
 
 
 class Plot(_View):
@@ -61,12 +64,14 @@ class Curves(_View):
         title: Its heading, and its files' name.
         names: The curves to draw.
         x: The label of the x axis.
+        log_x: Whether it is logarithmic.
         note: Text under the heading.
     """
 
     kind: Literal["curves"] = "curves"
     names: tuple[str, ...] = Field(min_length=1)
     x: str = "step"
+    log_x: bool = False
 
 
 View = Annotated[Table | Plot | Curves, Field(discriminator="kind")]

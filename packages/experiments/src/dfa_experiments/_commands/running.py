@@ -40,7 +40,7 @@ def run_study(launch: Launch, line: str) -> int:
             execute(launch, line, log)
             report(folder)
     except OSError as error:
-        if is_disk_failure(error):
+        if is_disk_failure(error, folder.path):
             raise ExperimentError(disk_message(folder, error)) from error
         raise
     return int(not all(folder.is_finished(run.entry.id) for run in launch.plan.runs))

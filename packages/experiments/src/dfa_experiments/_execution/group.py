@@ -36,13 +36,14 @@ def do_group(group: Group, folder: Folder, device: str, progress: Progress) -> N
             place = folder.run(run.entry.id)
             place.mkdir(parents=True, exist_ok=True)
             models = {work.key: folder.models / work.key for work in works}
-            result = _measure(study, settings, Run(run.entry.seed, device, place, models, progress))
+            handle = Run(run.entry.seed, device, place, models, progress)
+            result = _measure(study, settings, handle, folder)
         result.hardware = hardware(device)
         folder.write_result(run.entry.id, result)
 
 
-def failure_of(error: Exception) -> Result:
-    if is_disk_failure(error):
+def failure_of(error: Exception, folder: Folder) -> Result:
+    if is_disk_failure(error, folder.path):
         raise error
     return Result(
         error=f"{type(error).__name__}: {error}",
@@ -60,11 +61,11 @@ def _settings(group: Group, study: Study[Any], run: PlannedRun) -> Any:
     return settings
 
 
-def _measure(study: Study[Any], settings: Settings, run: Run) -> Result:
+def _measure(study: Study[Any], settings: Settings, run: Run, folder: Folder) -> Result:
     try:
         study.measure(settings, run)
     except Exception as error:
-        return failure_of(error)
+        return failure_of(error, folder)
     return run._result
 
 
@@ -102,7 +103,7 @@ def _perform(
     try:
         reasons = type(works[0]).perform(pieces, device, progress)
     except Exception as error:
-        failure = failure_of(error)
+        failure = failure_of(error, folder)
         if len(works) == 1:
             return {works[0].key: failure}
         alone = (_perform([work], folder, device, progress) for work in works)

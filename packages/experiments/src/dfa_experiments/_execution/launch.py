@@ -10,11 +10,12 @@ from dfa_experiments._execution import slurm
 from dfa_experiments._execution.display import show_progress
 from dfa_experiments._execution.local import Slots, check_device, share_machine
 from dfa_experiments._execution.workers import run_in_workers
+from dfa_experiments._identity import identify
 from dfa_experiments._planning.groups import Group, make_groups
 from dfa_experiments._planning.plan import Plan, adopt_stored
 from dfa_experiments._storage.folder import Folder
 from dfa_experiments._storage.provenance import hardware, versions
-from dfa_experiments._storage.records import Command, Config
+from dfa_experiments._storage.records import Command, Config, RunEntry
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,6 @@ def execute(launch: Launch, line: str, console: Console) -> None:
 
 
 def _config(launch: Launch, line: str) -> Config:
-    """Earlier commands' runs stay once they have a result, failed ones too: no seed is dropped."""
     plan, folder, executor = launch.plan, launch.folder, launch.executor
     device = executor.devices[0] if isinstance(executor, Slots) else executor.device
     command = Command(
@@ -99,7 +99,7 @@ def _config(launch: Launch, line: str) -> Config:
     )
     before = folder.config_of(plan.study.name)
     commands = [c for c in before.commands if c != command] if before else []
-    runs = {run.id: run for run in before.runs if folder.has_result(run.id)} if before else {}
+    runs = {run.id: run for run in _begun(before.runs, folder)} if before else {}
     runs |= {run.entry.id: run.entry for run in plan.runs}
     return Config(
         study=plan.study.name,
@@ -108,3 +108,13 @@ def _config(launch: Launch, line: str) -> Config:
         views=list(plan.study.views),
         runs=list(runs.values()),
     )
+
+
+def _begun(runs: list[RunEntry], folder: Folder) -> list[RunEntry]:
+    """All seeds of any settings that have been measured or have failed, so none is dropped."""
+
+    def variant(run: RunEntry) -> str:
+        return identify([run.source, run.settings])
+
+    begun = {variant(run) for run in runs if folder.run(run.id).is_dir()}
+    return [run for run in runs if variant(run) in begun]

@@ -31,14 +31,14 @@ def run_in_workers(
     waiting = deque(groups.items())
     workers = [_Worker(folder, device, threads) for device in devices]
     try:
-        while waiting or any(worker.task for worker in workers):
+        while waiting or any(worker.task or worker.retries for worker in workers):
             for worker in workers:
-                if waiting and worker.task is None:
-                    worker.start(*waiting.popleft())
+                if worker.task is None and (queue := worker.retries or waiting):
+                    worker.start(*queue.popleft())
             ready = wait([worker.pipe for worker in workers if worker.task], timeout=0.25)
             for worker in workers:
                 if worker.task and worker.pipe in ready:
-                    waiting.extendleft(reversed(worker.finish()))
+                    worker.finish()
             tick()
     finally:
         for worker in workers:
@@ -51,6 +51,8 @@ class _Worker:
         self._process: multiprocessing.process.BaseProcess | None = None
         self.pipe: Connection
         self.task: tuple[int, Group] | None = None
+        # A crashed group's runs may share a model, so they stay with one worker.
+        self.retries = deque[tuple[int, Group]]()
 
     def start(self, index: int, group: Group) -> None:
         if self._process is None or not self._process.is_alive():
@@ -64,8 +66,8 @@ class _Worker:
         self.task = index, group
         self.pipe.send(self.task)
 
-    def finish(self) -> list[tuple[int, Group]]:
-        """Returns what is left to do: after a crash, each unfinished run on its own."""
+    def finish(self) -> None:
+        """After a crash, each unfinished run is to be tried on its own."""
         assert self.task and self._process
         (index, group), self.task = self.task, None
         try:
@@ -75,12 +77,12 @@ class _Worker:
             StatusWriter(self._folder, index).close()
             left = [run for run in group.runs if not self._folder.has_result(run.entry.id)]
             if len(group.runs) > 1:
-                return [(index, replace(group, runs=[run])) for run in left]
-            _fail(group, self._folder, Result(error=_cause_of_death(self._process.exitcode)))
-            return []
+                self.retries.extend((index, replace(group, runs=[run])) for run in left)
+            else:
+                _fail(group, self._folder, Result(error=_cause_of_death(self._process.exitcode)))
+            return
         if trouble:
             raise ExperimentError(disk_message(self._folder, trouble))
-        return []
 
     def kill(self) -> None:
         """Every write is atomic, so a worker needs no notice."""
@@ -97,10 +99,11 @@ def disk_message(folder: Folder, error: object) -> str:
 
 
 def _serve(pipe: Connection, folder: Folder, device: str) -> None:
-    # The parent decides what a signal means, and a worker never outlives it.
+    # The parent decides what a signal means, and a worker never outlives it. A handler, unlike
+    # SIG_IGN, is not inherited by the programs that a study starts.
     for name in ("SIGINT", "SIGTERM", "SIGUSR2"):
         if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.SIG_IGN)
+            signal.signal(getattr(signal, name), lambda *_: None)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     while True:
         try:
@@ -120,9 +123,9 @@ def _attempt(group: Group, folder: Folder, device: str, status: StatusWriter) ->
         try:
             do_group(group, folder, device, status)
         except Exception as error:
-            _fail(group, folder, failure_of(error))
+            _fail(group, folder, failure_of(error, folder))
     except Exception as error:
-        if not is_disk_failure(error):
+        if not is_disk_failure(error, folder.path):
             raise
         return str(error)
     return None

@@ -60,6 +60,17 @@ def _parts(models: int, most: int) -> int:
     return min(most, max(1, -(-models // MOST_MODELS)))
 
 
+def _needs(plan: Plan, run: PlannedRun) -> _Needs:
+    try:
+        works = plan.study.needs(resolve(plan.study.settings, run.values), run.entry.seed)
+        return {work.key: work for work in works}
+    except Exception as error:
+        raise ExperimentError(
+            f"The study's `needs` must return a list of trainings, such as "
+            f"[settings.training(seed)]. It failed with {type(error).__name__}: {error}"
+        ) from error
+
+
 def _linked(plan: Plan, runs: Sequence[PlannedRun]) -> list[tuple[list[PlannedRun], _Needs]]:
     """The sets of runs that shared models tie together, by union-find."""
     leader = list(range(len(runs)))
@@ -72,8 +83,7 @@ def _linked(plan: Plan, runs: Sequence[PlannedRun]) -> list[tuple[list[PlannedRu
 
     needs, first_user = [], dict[str, int]()
     for index, run in enumerate(runs):
-        works = plan.study.needs(resolve(plan.study.settings, run.values), run.entry.seed)
-        needs.append({work.key: work for work in works})
+        needs.append(_needs(plan, run))
         for key in needs[-1]:
             leader[find(index)] = find(first_user.setdefault(key, index))
     sets: dict[int, tuple[list[PlannedRun], _Needs]] = {}

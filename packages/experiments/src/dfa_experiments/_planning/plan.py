@@ -45,7 +45,7 @@ def make_plan(
     file = read_study_file(Path(target)) if target.lower().endswith(".toml") else None
     reference = file.study if file else target
     study = find_study(reference)
-    sweeps = _sweeps(file.values if file else {}) | parse_overrides(arguments)
+    sweeps = _sweeps(file.values_for(study.settings) if file else {}) | parse_overrides(arguments)
     slurm = {k[6:]: sweeps.pop(k) for k in list(sweeps) if k.startswith("slurm.")}
     name = preset or (file and file.preset) or "quick"
     chosen: Preset = getattr(study, name)
@@ -122,5 +122,9 @@ def _grids(preset: Preset, overrides: Sweeps) -> list[Sweeps]:
     return [
         grid | overrides | {by: [value]}
         for value in overrides[by]
-        for grid in [g for g in grids if show(value) in map(show, g.get(by, ()))] or [bare]
+        for grid in [g for g in grids if _has(g.get(by, []), value)] or [bare]
     ]
+
+
+def _has(values: list[object], value: object) -> bool:
+    return show(value).lower() in (show(other).lower() for other in values)

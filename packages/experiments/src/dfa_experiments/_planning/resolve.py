@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -11,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from dfa_experiments._errors import ExperimentError, unknown
 from dfa_experiments._planning.overrides import Typed, split_values
-from dfa_experiments._study import S, Settings
+from dfa_experiments._study import MAY_BE_FILE, S, Settings
 
 _OPTIONS = "_options"
 
@@ -26,6 +27,11 @@ def _is_list(settings: type[Settings], key: str) -> bool:
     return field is not None and any(
         (get_origin(kind) or kind) in (list, tuple) for kind in _kinds(field.annotation)
     )
+
+
+def takes_path(settings: type[Settings], key: str) -> bool:
+    field = settings.model_fields.get(key)
+    return field is not None and (MAY_BE_FILE in field.metadata or Path in _kinds(field.annotation))
 
 
 def as_sweep(key: str, value: object) -> list[object]:

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from dfa_experiments._errors import ExperimentError, unknown
+from dfa_experiments._planning.resolve import takes_path
+from dfa_experiments._study import Settings
 from dfa_experiments._user_code import is_reference
 
 _KEYS = ("study", "preset", "seeds", "settings")
@@ -20,12 +22,19 @@ class StudyFile:
     preset: str | None
     seeds: int | None
     values: dict[str, object]
+    folder: Path
+
+    def values_for(self, settings: type[Settings]) -> dict[str, object]:
+        return {
+            key: _rebase(value, self.folder, takes_path(settings, key))
+            for key, value in self.values.items()
+        }
 
 
 def read_study_file(path: Path) -> StudyFile:
     text = _read_text(path)
     try:
-        return _parse(text, path.parent)
+        return _parse(text, path.resolve().parent)
     except (tomllib.TOMLDecodeError, ExperimentError) as error:
         raise ExperimentError(f"{path}: {error}") from None
 
@@ -53,14 +62,14 @@ def _parse(text: str, base: Path) -> StudyFile:
         for key, value in _dotted(table, "" if name == "settings" else f"{name}.").items():
             if key in values:
                 raise ExperimentError(f"{key} is given twice.")
-            values[key] = _rebase(value, base)
+            values[key] = value
     if not isinstance(study, str):
         raise ExperimentError('It must start by naming its study, as in study = "quickstart".')
     if preset not in (None, "quick", "paper"):
         raise unknown("preset", str(preset), ("quick", "paper"))
     if seeds is not None and (type(seeds) is not int or seeds < 1):
         raise ExperimentError(f"seeds is the number of seeds, 1 or more, not {seeds!r}.")
-    return StudyFile(text, _rebase(study, base), preset, seeds, values)
+    return StudyFile(text, _rebase(study, base, False), preset, seeds, values, base)
 
 
 def _dotted(table: dict[str, Any], prefix: str) -> dict[str, object]:
@@ -72,15 +81,13 @@ def _dotted(table: dict[str, Any], prefix: str) -> dict[str, object]:
     return flat
 
 
-def _rebase(value: Any, base: Path) -> Any:
-    """A `FILE.py:name`, or the name of a file that exists, is relative to the TOML file."""
+def _rebase(value: Any, base: Path, may_be_file: bool) -> Any:
+    """A `FILE.py:name`, or a file that exists where one can stand, is relative to the TOML file."""
     if isinstance(value, list):
-        return [_rebase(item, base) for item in value]
-    if not isinstance(value, str) or "." not in value:
+        return [_rebase(item, base, may_be_file) for item in value]
+    if not isinstance(value, str):
         return value
-    names_file = os.path.isfile(base / value)  # noqa: PTH113 (Path.is_file raises on long text)
-    return (
-        os.fspath(base / value)
-        if names_file or (".py:" in value and is_reference(value))
-        else value
-    )
+    # Path.is_file raises on long text.
+    names_file = may_be_file and os.path.isfile(base / value)  # noqa: PTH113
+    names_code = ".py:" in value and is_reference(value)
+    return os.fspath(base / value) if names_file or names_code else value

@@ -50,6 +50,8 @@ def write_report(results: Results) -> None:
             (results.name(run), [_exhibit(results, run, e) for e in run.result.exhibits])
             for run in exhibiting[:_MOST_EXHIBITING_RUNS]
         ]
+    tables = make_tables(results)
+    shown = {table.title for table in tables} | {figure.title for figure in figures}
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -59,9 +61,10 @@ def write_report(results: Results) -> None:
     page = environment.get_template("page.html.jinja").render(
         results=results,
         config=config,
-        presets=list(dict.fromkeys(command.preset for command in config.commands)),
+        presets=list(dict.fromkeys(run.preset for run in config.runs)),
         overrides=list(dict.fromkeys(o for command in config.commands for o in command.overrides)),
-        tables=make_tables(results),
+        tables=tables,
+        empty_views=[view.title for view in config.views if view.title not in shown],
         figures=figures,
         exhibits=exhibits,
         more_exhibits=len(exhibiting) - len(exhibits),
@@ -89,6 +92,13 @@ def _figures(results: Results) -> list[_Block]:
 def _exhibit(results: Results, run: StoredRun, exhibit: Exhibit) -> _Block:
     if exhibit.kind == "text":
         return _Block(exhibit.title, text=exhibit.content)
+    try:
+        return _stored_exhibit(results, run, exhibit)
+    except (FileNotFoundError, EOFError, ValueError) as error:
+        return _Block(exhibit.title, text=f"It cannot be shown: {error}")
+
+
+def _stored_exhibit(results: Results, run: StoredRun, exhibit: Exhibit) -> _Block:
     path = results.folder.run(run.entry.id) / Path(exhibit.content).name
     if exhibit.kind == "html":
         return _Block(exhibit.title, markup=Markup(path.read_text("utf-8")), folded=True)

@@ -45,7 +45,7 @@ def draw_curves(results: Results, view: Curves) -> Figure | None:
     keys, legend = differing([variant.settings for variant in variants]), []
     figure, panels = _figure(len(names), len(variants) if keys else 0)
     for index, variant in enumerate(variants):
-        legend.append(Line2D([], [], color=_colour(index), label=variant.label(keys)))
+        legend.append(Line2D([], [], color=_colour(index), label=_name(variant, keys)))
         for axes, name in zip(panels, names, strict=True):
             for curve in filter(None, (run.result.curves.get(name) for run in variant.finished)):
                 marker = "o" if len(curve.x) < 20 else ""
@@ -53,6 +53,8 @@ def draw_curves(results: Results, view: Curves) -> Figure | None:
                 axes.plot(curve.x, y, color=_colour(index), lw=1.2, marker=marker, ms=3)
     for axes, name in zip(panels, names, strict=True):
         axes.set(xlabel=view.x, ylabel=name)
+        if view.log_x:
+            _logarithmic(axes)
     _legend(figure, legend if keys else [])
     return figure
 
@@ -83,13 +85,13 @@ def draw_plot(results: Results, view: Plot) -> Figure | None:
             found = [(x if numeric else show(x), s) for x, v in points if (s := v.summary(name))]
             found.sort(key=lambda point: point[0] if numeric else 0)
             cited |= _series(axes, found, _colour(index), dashes if by_setting else "", order == 0)
+    if any(len(variant.finished) < variant.planned for variant in variants):
+        legend.append(Line2D([], [], ls="", label="Some points lack seeds: see the tables."))
     if cited:
         legend.append(Line2D([], [], color="0.3", ls="", marker="x", label="the paper's figure"))
     axes.set(xlabel=view.x, ylabel=view.y[0] if len(view.y) == 1 else "")
     if view.log_x and numeric:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:,g}")
-        axes.xaxis.set_minor_formatter("")
+        _logarithmic(axes)
     _legend(figure, legend)
     return figure
 
@@ -102,6 +104,17 @@ def draw_matrix(values: NDArray[np.float32], labels: tuple[str, str]) -> Figure:
     axes.grid(visible=False)
     figure.colorbar(image, pad=0.01)
     return figure
+
+
+def _logarithmic(axes: Axes) -> None:
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter("{x:,g}")
+    axes.xaxis.set_minor_formatter("")
+
+
+def _name(variant: Variant, keys: list[str]) -> str:
+    lost = len(variant.finished) < variant.planned
+    return variant.label(keys) + f" ({len(variant.finished)} of {variant.planned} seeds)" * lost
 
 
 def _series(

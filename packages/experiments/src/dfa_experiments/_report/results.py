@@ -24,6 +24,8 @@ class Summary:
     deviation: float | None
     """The sample standard deviation, which one seed does not have."""
     count: int
+    interval: tuple[float, float] | None
+    """The mean of each end."""
     paper: float | None
     percent: bool
 
@@ -42,8 +44,12 @@ class Variant:
         if not values:
             return None
         deviation = statistics.stdev(values) if len(values) > 1 else None
-        first = metrics[0]
-        return Summary(statistics.fmean(values), deviation, len(values), first.paper, first.percent)
+        interval = None
+        if intervals := [metric.interval for metric in metrics if metric.interval]:
+            low, high = map(statistics.fmean, zip(*intervals, strict=True))
+            interval = low, high
+        mean, first = statistics.fmean(values), metrics[0]
+        return Summary(mean, deviation, len(values), interval, first.paper, first.percent)
 
     def label(self, keys: Iterable[str]) -> str:
         return _label(self.settings, keys)

@@ -6,7 +6,7 @@ import io
 from dfa_experiments._planning.resolve import show
 from dfa_experiments._report.results import Results, columns
 
-_OWN = ("run", "preset", "seed", "metric", "value", "paper")
+_OWN = ("run", "preset", "seed", "metric", "value", "low", "high", "paper")
 
 
 def results_csv(results: Results) -> bytes:
@@ -19,8 +19,11 @@ def results_csv(results: Results) -> bytes:
     for run in (*results.finished, *results.failed):
         entry, settings = run.entry, columns(run.entry)
         start = [entry.id, entry.preset, *(settings.get(key, "") for key in keys), entry.seed]
-        rows = [(name, m.value, m.paper) for name, m in run.result.metrics.items()]
-        for row in rows if run.result.error is None else [("failed", 1, None)]:
+        rows = [
+            (name, metric.value, *(metric.interval or (None, None)), metric.paper)
+            for name, metric in run.result.metrics.items()
+        ]
+        for row in rows if run.result.error is None else [("failed", 1, None, None, None)]:
             writer.writerow([*map(_cell, start), *("" if x is None else _cell(x) for x in row)])
     return text.getvalue().encode()
 

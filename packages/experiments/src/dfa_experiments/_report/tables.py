@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from dfa_experiments._planning.resolve import show
+from dfa_experiments._report.pooling import pooled
 from dfa_experiments._report.results import Results, Summary, Variant, differing
 from dfa_experiments._views import Table
 
@@ -35,8 +36,11 @@ def _table(results: Results, view: Table) -> TextTable | None:
         if not variant.finished
         or any(n in r.result.metrics for r in variant.finished for n in names)
     ]
+    if view.pool:
+        variants = pooled(variants, view.pool, view.at_least)
     keys = differing([variant.settings for variant in variants])
-    variants = _chosen(view, variants, keys)
+    if not view.pool:
+        variants = _chosen(view, variants, keys)
     if not keys and variants:
         return _row_per_metric(view, variants[0], names)
     return _row_per_variant(view, variants, names, keys)
@@ -69,7 +73,7 @@ def _row_per_metric(view: Table, variant: Variant, names: list[str]) -> TextTabl
             rows.append([name, "-", "-", _seeds(0, variant), ""])
         else:
             deviation = "-" if summary.deviation is None else _number(summary.deviation, summary)
-            mean = _number(summary.mean, summary)
+            mean = _number(summary.mean, summary) + _interval(summary)
             rows.append([name, mean, deviation, _seeds(summary.count, variant), _paper(summary)])
     width = 5 if any(row[4] for row in rows) else 4
     header = ["metric", "mean", "deviation", "seeds", "paper"][:width]
@@ -99,7 +103,13 @@ def _cell(summary: Summary, variant: Variant) -> str:
     text = _number(summary.mean, summary)
     if summary.deviation is not None:
         text += f" ± {_number(summary.deviation, summary).removesuffix('%')}"
+    text += _interval(summary)
     return text if summary.count == len(variant.finished) else f"{text} (n={summary.count})"
+
+
+def _interval(summary: Summary) -> str:
+    ends = (_number(end, summary).removesuffix("%") for end in summary.interval or ())
+    return f" [{', '.join(ends)}]" if summary.interval else ""
 
 
 def _seeds(count: int, variant: Variant) -> str:

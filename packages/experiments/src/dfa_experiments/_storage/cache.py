@@ -8,6 +8,7 @@ import functools
 import hashlib
 import importlib.util
 import os
+import shutil
 import tempfile
 from contextlib import suppress
 from importlib.metadata import version
@@ -28,8 +29,12 @@ def fetch(key: str, device: str, target: Path) -> bool:
     source = _place(key, device)
     if source is None or not os.access(source / RECORD, os.R_OK):
         return False
-    _copy(source, target)
-    return True
+    with suppress(FileNotFoundError):  # The cache was deleted meanwhile.
+        _copy(source, target)
+    if (target / RECORD).is_file() and (source / RECORD).is_file():
+        return True
+    shutil.rmtree(target, ignore_errors=True)
+    return False
 
 
 def publish(key: str, device: str, source: Path) -> None:

@@ -78,6 +78,7 @@ class Config(_File):
 class Metric(BaseModel):
     value: float | None
     """None where the measurement was not finite."""
+    interval: tuple[float, float] | None = None
     paper: float | None = None
     percent: bool = False
 

@@ -1,9 +1,18 @@
 """Set-ups and figures of "In-Context Learning and Finite Automata" (Agarwal et al. 2025)."""
 
+from typing import Any
+
 from dfa_experiments._work.in_context_settings import InContextSettings
 
 # The trainings that several studies share, so that each is done once.
-TRANSFORMER: dict[str, object] = {"model": "transformer-52k", "curriculum": "3S3A"}
+# Batches of 16 are in the paper's grid; on validation they left the plateaus sooner than its 24.
+TRANSFORMER: dict[str, object] = {
+    "model": "transformer-52k",
+    "curriculum": "3S3A",
+    "batch_size": 16,
+    "epochs": 20,
+    "gap": 0.001,
+}
 CONV_ATTENTION: dict[str, object] = {"model": "conv-attention", "epochs": 5}
 SMALL_LSTM: dict[str, object] = {"model": "lstm-68k", "epochs": 20}
 LARGE_LSTM: dict[str, object] = {"model": "lstm-531k", "epochs": 10}
@@ -17,6 +26,23 @@ _ACCURACY = {  # Tables 4 and 7
 }
 SOLVER = dict(zip(QUERY_LENGTHS, (0.9961, 0.9960, 0.9951, 0.9954, 0.9956, 0.9963), strict=True))
 _WHOLE_SEQUENCES = {"transformer-52k": 0.9405, "lstm-68k": 0.0, "lstm-531k": 0.0}
+_LSTM_PARAMETERS = {  # Table 2, by width and layers
+    (32, 1): 9024,
+    (32, 2): 17472,
+    (64, 1): 34432,
+    (64, 2): 67712,
+    (128, 1): 134400,
+    (128, 2): 266496,
+    (256, 1): 530944,
+    (256, 2): 1057280,
+}
+_TRANSFORMER_PARAMETERS = {  # Table 5, by width and the MLP's width
+    (32, 64): 18088,
+    (64, 64): 51717,
+    (64, 128): 68936,
+    (128, 256): 268936,
+    (256, 512): 1062152,
+}
 _AS_PUBLISHED = {"layers": 2, "position": "rope"}
 
 
@@ -29,6 +55,15 @@ def paper_accuracy(settings: InContextSettings, query_length: int = 100) -> floa
 def paper_whole_sequences(settings: InContextSettings, query_length: int) -> float | None:
     published = _is_published(settings) and query_length == 100
     return _WHOLE_SEQUENCES[settings.model] if published else None
+
+
+def paper_parameters(settings: InContextSettings) -> int | None:
+    options: dict[str, Any] = settings.model_options
+    if settings.model == "lstm-68k":
+        return _LSTM_PARAMETERS.get((options.get("width", 64), options.get("layers", 2)))
+    if settings.model == "transformer-52k" and options.get("layers", 2) == 2:
+        return _TRANSFORMER_PARAMETERS.get((options.get("width", 64), options.get("mlp_width", 64)))
+    return None
 
 
 def _is_published(settings: InContextSettings) -> bool:

@@ -1,5 +1,7 @@
 """Whether a head looks up what followed the query's (state, action) pair earlier in the prompt."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,12 +22,13 @@ def record_attention(
     run: Run, model: "Transformer", validation: TrajectorySet, test: TrajectorySet
 ) -> None:
     """The head, and the token after the pair that it reads, are chosen on validation."""
-    shares = [_masses(model, validation, offset).trace(axis1=2, axis2=3) for offset in _OFFSETS]
+    own = partial(_weights, model)
+    shares = [_masses(own, validation, offset).trace(axis1=2, axis2=3) for offset in _OFFSETS]
     index, layer, head = np.unravel_index(np.argmax(shares), np.shape(shares))
     offset = _OFFSETS[index]
-    masses = _masses(model, test, offset)[layer, head]
+    masses, even = _masses(own, test, offset)[layer, head], _masses(_even, test, offset)
     run.record("attention on the pair", masses.trace() / masses.sum(), percent=True)
-    run.record("even attention", 1 / (len(masses) - 1), percent=True)
+    run.record("even attention", even.trace() / even.sum(), percent=True)
     run.record("layer", layer + 1)
     run.record("tokens after the pair", offset)
     name = f"Layer {layer + 1}, head {head + 1}"
@@ -40,8 +43,10 @@ def record_attention(
     )
 
 
-def _masses(model: "Transformer", data: TrajectorySet, offset: int) -> NDArray[np.float64]:
-    """[layers, heads, pairs + 1, pairs + 1]: from the query's pair to the pair before the key.
+def _masses(
+    weights: Callable[[TrajectorySet, int], NDArray[np.float32]], data: TrajectorySet, offset: int
+) -> NDArray[np.float64]:
+    """[..., pairs + 1, pairs + 1]: from the query's pair to the pair before the key.
 
     The last column holds the keys that follow no pair.
     """
@@ -54,10 +59,14 @@ def _masses(model: "Transformer", data: TrajectorySet, offset: int) -> NDArray[n
         pair = np.where(is_action, np.roll(tokens, 1) * actions + action, states * actions)
         one_hot = np.eye(states * actions + 1, dtype=np.float32)
         keys = np.concatenate([np.full(offset, states * actions), pair[:-offset]])
-        masses.append(
-            one_hot[pair[data.positions[row]]].T @ _weights(model, data, row) @ one_hot[keys]
-        )
+        masses.append(one_hot[pair[data.positions[row]]].T @ weights(data, row) @ one_hot[keys])
     return np.asarray(np.sum(masses, axis=0, dtype=np.float64))
+
+
+def _even(data: TrajectorySet, row: int) -> NDArray[np.float32]:
+    """[query steps, tokens]: the same weight on every token so far."""
+    visible = np.arange(data.lengths[row]) <= data.positions[row, :, None]
+    return np.asarray(visible / visible.sum(axis=1, keepdims=True), np.float32)
 
 
 def _weights(model: "Transformer", data: TrajectorySet, row: int) -> NDArray[np.float32]:

@@ -29,8 +29,11 @@ def measure(settings: InContextSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
     record_training(run, trained)
     trapped = data_of(settings, settings.task, absorbing=True).test
-    free = data_of(settings, settings.task, absorbing=False).test
-    free = free.subset(~_absorbing(free).any(axis=1))
+    usual = data_of(settings, settings.task, absorbing=False)
+    # Each data set keeps only its own splits apart, and the usual one has absorbing states too.
+    known = {table.tobytes() for part in (usual.train, usual.validation) for table in part.tables}
+    trapped = trapped.subset([table.tobytes() not in known for table in trapped.tables])
+    free = usual.test.subset(~_absorbing(usual.test).any(axis=1))
     absorbed = np.take_along_axis(_absorbing(trapped), trapped.queries.states[:, :-1], axis=1)
     run.record("steps absorbed", absorbed.mean(), percent=True)
 
@@ -67,13 +70,17 @@ study = Study(
         Table(
             title="How much of a query is absorbed",
             metrics=("steps absorbed",),
-            note="The column absorbing says what a model was trained on; all are tested on the same "
-            f"samples. The baseline repeat always predicts the current state. {SCORING}",
+            note="The column absorbing says what a model was trained on; all are tested on the "
+            f"same samples. The baseline repeat always predicts the current state. {SCORING}",
         ),
         *(
             Table(title=title, metrics=tuple(f"{name}, {part}" for name in _SCORED))
             for part, title in _PARTS.items()
         ),
-        Curves(title="Validation", names=("validation loss", "validation accuracy")),
+        Curves(
+            title="Validation",
+            names=("validation loss", "validation accuracy"),
+            note="The paper gives no figure, only that the loss is very low from the start.",
+        ),
     ],
 )

@@ -37,8 +37,8 @@ study = Study(
             title="Phase transitions",
             metrics=("first transition", "last transition"),
             note="The step, within the first and the last stage, at which training accuracy over "
-            "25 batches first reaches 90%. A dash means never. The paper puts them in epochs 3 to "
-            "4 and 1 to 2: steps 500 to 1,000 and 0 to 500.",
+            "25 batches first reaches 90%. A dash means never, or that there is no first stage. "
+            "The paper puts them in epochs 3 to 4 and 1 to 2: steps 500 to 1,000 and 0 to 500.",
         ),
         Curves(
             title="Training",

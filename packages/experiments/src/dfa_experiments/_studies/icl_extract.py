@@ -31,7 +31,8 @@ def measure(settings: ExtractSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
     test = trained.data.test.subset(slice(settings.prompts))
     record_accuracy(run, trained.model, test)
-    rng, rows, drawn = np.random.default_rng(run.seed), [], set()
+    rng, states, drawn = np.random.default_rng(run.seed), [], set()
+    found: dict[str, list[float]] = {name: [] for name in _RATES}
     for row in range(len(test)):
         run.progress("extracting", row, len(test))
         prompt = Prompt(test, row)
@@ -49,24 +50,33 @@ def measure(settings: ExtractSettings, run: Run) -> None:
         assert isinstance(machine, MooreMachine)
         verdicts = list(recovered(machine, truth, prompt.shown()).values())
         equal = machine.distinguishing_word(truth) is None
-        rows.append(
-            (all(verdicts), np.mean(verdicts), equal, result.fidelity.rate, machine.num_states)
-        )
+        found["prompts recovered"] += [all(verdicts)] if verdicts else []
+        found["transitions recovered"] += verdicts
+        found["machines equal"].append(equal)
+        found["fidelity"].append(result.fidelity.rate)
+        found["out of queries"].append(result.stop_reason != "converged")
+        states.append(machine.num_states)
         if (outcome := (equal, all(verdicts))) not in drawn:
             drawn.add(outcome)
             run.automaton(f"Prompt {row}: the true automaton", truth)
             title = f"Prompt {row}: extracted, {_OUTCOMES[outcome]}"
             run.automaton(title, machine, marked=wrong_edges(machine, truth))
 
-    *rates, states = np.array(rows, float).mean(axis=0)
-    for name, rate in zip(_RATES, rates, strict=True):
-        run.record(name, rate, percent=True)
-    run.record("states", states)
+    run.record("prompts that count", len(found["prompts recovered"]))
+    for name, values in found.items():
+        run.record(name, np.mean(values) if values else np.nan, percent=True)
+    run.record("states", np.mean(states))
     if isinstance(trained.model, Transformer):
         record_attention(run, trained.model, trained.data.validation, test)
 
 
-_RATES = ("prompts recovered", "transitions recovered", "machines equal", "fidelity")
+_RATES = (
+    "prompts recovered",
+    "transitions recovered",
+    "machines equal",
+    "fidelity",
+    "out of queries",
+)
 _OUTCOMES = {
     (True, True): "equal to it",
     (False, True): "wrong (red) only past what was shown",
@@ -84,17 +94,18 @@ study = Study(
     views=[
         Table(
             title="Extracted machines",
-            metrics=(*_RATES, "states", "accuracy", "ceiling"),
+            metrics=("prompts that count", *_RATES, "states", "accuracy", "ceiling"),
             note="L* asks the model, running free, for its state after action words. A prompt is "
             "recovered if the machine has every transition that the demonstrations show and that "
-            "shown transitions reach from the query's start. Equal also needs those never shown. "
+            "shown transitions reach from the query's start; one with no such transition does not "
+            "count. Equal also needs the transitions never shown. "
             f"Fidelity is to the model, on held-out words. {SCORING}",
         ),
         Table(
             title="Attention",
             metrics=("attention on the pair", "even attention", "layer", "tokens after the pair"),
             note="The share of one head's attention that falls just after earlier occurrences of "
-            "the query's (state, action) pair, beside the share of one pair among all. The head is "
+            "the query's (state, action) pair, beside what even attention would give. The head is "
             "chosen on validation prompts.",
         ),
     ],

@@ -55,12 +55,13 @@ def measure(settings: LengthSettings, run: Run) -> None:
         test = test.with_query_steps(length, seed=settings.data_seed)
     run.record("samples", len(test))
     record_accuracy(run, trained.model, test, paper.paper_accuracy(settings, length))
+    solver = solver_hits(test, free_running=True)
+    published = paper.SOLVER.get(length) if settings.task == "5S5A" else None
+    run.record("solver free-running", solver.mean(), paper=published, percent=True)
     if length <= settings.free_running_length:
         model = model_hits(trained.model, test, free_running=True)
-        solver = solver_hits(test, free_running=True)
         published = paper.paper_whole_sequences(settings, length)
         run.record("free-running", model.mean(), percent=True)
-        run.record("solver free-running", solver.mean(), percent=True)
         run.record("whole sequences", model.all(axis=1).mean(), paper=published, percent=True)
         run.record("solver whole sequences", solver.all(axis=1).mean(), percent=True)
 
@@ -88,7 +89,12 @@ study = Study(
             y=("accuracy", "ceiling"),
             log_x=True,
         ),
-        Table(title="Teacher-forced", metrics=("samples", "accuracy", "ceiling"), note=SCORING),
+        Table(
+            title="Teacher-forced",
+            metrics=("samples", "accuracy", "ceiling"),
+            note=f"{SCORING} The paper's deviations are about 2.4 points for lstm-68k and 0.5 for "
+            "lstm-531k; the transformer's grows from 0.01 at 100 to 6.2 at 600.",
+        ),
         Table(
             title="Free-running",
             metrics=(

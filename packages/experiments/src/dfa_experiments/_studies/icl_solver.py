@@ -18,7 +18,7 @@ _MODES: tuple[Literal["free-running", "teacher-forced", "learning"], ...] = (
     "learning",
 )
 _PAPER_STEPS = {"3S3A": 30, "5S5A": 90}
-_GRIDS = {"task": "3S3A", "query_length": 30}, {"task": "5S5A", "query_length": QUERY_LENGTHS}
+_GRIDS = {"task": "3S3A"}, {"task": "5S5A", "query_length": QUERY_LENGTHS}
 
 
 class SolverSettings(Settings):
@@ -26,8 +26,8 @@ class SolverSettings(Settings):
     """States and actions."""
     automata: Literal["spanning", "uniform"] = "spanning"
     """How tables are drawn; the paper's are spanning."""
-    query_length: int = Field(100, ge=1)
-    """The query's steps. At the task's own length, demonstration lengths are searched too."""
+    query_length: int | None = Field(None, ge=1)
+    """The query's steps. At the task's own (none), demonstration lengths are searched too."""
     samples: int = Field(2000, ge=1)
     """Automata for each figure."""
     target: float = Field(0.995, gt=0, le=1)
@@ -39,8 +39,8 @@ def measure(settings: SolverSettings, run: Run) -> None:
         return make_trajectories(task, sizes=(0, 0, settings.samples), seed=run.seed).test
 
     usual = task_of(settings.task, settings.automata)
-    task = replace(usual, query_steps=settings.query_length)
-    published = SOLVER.get(settings.query_length) if settings.task == "5S5A" else None
+    task = replace(usual, query_steps=settings.query_length or usual.query_steps)
+    published = SOLVER.get(task.query_steps) if settings.task == "5S5A" else None
     data = draw(task)
     for mode in _MODES:
         paper = published if mode == "free-running" else None

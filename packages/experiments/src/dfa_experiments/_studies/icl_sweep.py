@@ -1,6 +1,7 @@
 """Tables 2, 3, 5 and 6: every architecture over the whole grid of settings."""
 
 from dfa_experiments import InContextSettings, Plot, Preset, Run, Study, Table
+from dfa_experiments._studies._agarwal import paper_parameters
 from dfa_experiments._studies._in_context import (
     SCORING,
     needs_training,
@@ -40,7 +41,7 @@ _METRICS = ("parameters", "validation accuracy", "accuracy", "ceiling")
 def measure(settings: InContextSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
     record_accuracy(run, trained.model, trained.data.test)
-    record_training(run, trained)
+    record_training(run, trained, paper_parameters(settings))
 
 
 study = Study(
@@ -72,7 +73,8 @@ study = Study(
             metrics=_METRICS,
             best="validation accuracy",
             over=tuple(_GRID),
-            note=f"Chosen on validation. A model's name gives its family here. {SCORING}",
+            note="Chosen on validation. A model's name gives its family here. But for 51,717, the "
+            f"paper's transformers have an older vocabulary's 21 tokens and 8 classes. {SCORING}",
         ),
         Plot(
             title="Accuracy against parameters",

@@ -6,19 +6,13 @@ from typing import Any
 from pydantic import Field
 
 from dfa_experiments import Curves, InContextSettings, Run, Study, Table
+from dfa_experiments._studies._consistency import record_rate
+from dfa_experiments._studies._extraction import ExtractionSettings, Subject
 from dfa_experiments._studies._in_context import SCORING, record_accuracy, record_training
-from dfa_experiments._work.classifier import ClassifierWork, LanguageName
+from dfa_experiments._work.classifier_settings import LanguageName
 from dfa_experiments._work.in_context_settings import ModelName
 from dfa_experiments._work.interface import Work
-from lstar_extract import HuggingFaceClassifier, Surrogate, extract, render_report
-
-_BERT_TRAINING = {
-    "words_per_epoch": 4800,
-    "batch_size": 48,
-    "lr": 3e-3,
-    "warmup_steps": 100,
-    "stop_accuracy": 1.0,
-}
+from lstar_extract import render_report
 
 
 class QuickstartSettings(InContextSettings):
@@ -33,20 +27,22 @@ class QuickstartSettings(InContextSettings):
     surrogate_epochs: int = Field(10, ge=1)
     """The surrogate's most epochs."""
 
-    def classifier(self, seed: int) -> ClassifierWork:
-        return ClassifierWork(
+    def extraction(self) -> ExtractionSettings:
+        return ExtractionSettings(
             language=self.language,
             lengths=tuple(range(17)),
             per_length=1500,
             data_seed=self.data_seed,
-            init_scale=0.15,
-            training=_BERT_TRAINING | {"epochs": self.bert_epochs},
-            seed=seed,
+            epochs=self.bert_epochs,
+            words_per_epoch=4800,
+            batch_size=48,
+            lr=3e-3,
+            surrogate_epochs=self.surrogate_epochs,
         )
 
 
 def needs(settings: QuickstartSettings, seed: int) -> Sequence[Work[Any]]:
-    return [settings.training(seed), settings.classifier(seed)]
+    return [settings.training(seed), settings.extraction().training(seed)]
 
 
 def measure(settings: QuickstartSettings, run: Run) -> None:
@@ -54,37 +50,23 @@ def measure(settings: QuickstartSettings, run: Run) -> None:
     record_accuracy(run, learner.model, learner.data.test)
     record_training(run, learner)
 
-    bert = run.trained(settings.classifier(run.seed))
-    model, language = bert.classifier.model, bert.data.language
-    steps = [epoch.step for epoch in bert.history.epochs]
-    run.curve("BERT's training loss", steps, [e.train_loss for e in bert.history.epochs])
-    run.curve(
-        "BERT's validation accuracy", steps, [e.validation_accuracy for e in bert.history.epochs]
-    )
-    result = extract(
-        HuggingFaceClassifier(
-            model, bert.classifier.tokenizer, separator=bert.classifier.separator
-        ),
-        language.alphabet,
-        words=bert.data.train.words + bert.data.validation.words,
-        test_words=bert.data.test.words,
-        method=Surrogate(epochs=settings.surrogate_epochs),
-        accept=list((model.config.id2label or {}).values())[1],
-        target=language,
-        time_limit=None,
-        seed=run.seed,
-        progress=lambda now: run.progress(f"extracting: {now.stage}", 0, 0),
-    )
+    extraction = settings.extraction()
+    bert = Subject(run.trained(extraction.training(run.seed)))
+    epochs = bert.trained.history.epochs
+    steps = [epoch.step for epoch in epochs]
+    run.curve("BERT's training loss", steps, [epoch.train_loss for epoch in epochs])
+    run.curve("BERT's validation accuracy", steps, [e.validation_accuracy for e in epochs])
+    result = bert.extract(extraction, "surrogate", run)
     assert result.target and result.surrogate
-    run.record("C(L,T)", result.target.model_accuracy.rate, percent=True)
-    run.record("C(T,D)", result.surrogate.model_agreement.rate, percent=True)
-    run.record("C(T,A)", result.fidelity.rate, percent=True)
+    record_rate(run, "C(L,T)", result.target.model_accuracy)
+    record_rate(run, "C(T,D)", result.surrogate.model_agreement)
+    record_rate(run, "C(T,A)", result.fidelity)
     run.record("majority rate", result.fidelity.majority, percent=True)
     run.record("test words", result.fidelity.count)
     run.record("states", result.automaton.num_states)
     run.record("equals the language", result.target.distinguishing_word is None)
     run.automaton("Extracted from the BERT", result.automaton)
-    run.automaton(f"The language, {settings.language}", language)
+    run.automaton(f"The language, {settings.language}", bert.language)
     run._fragment("The extraction in full", render_report(result))
 
 

@@ -1,16 +1,14 @@
 """Training a Hugging Face classifier on a regular language, as shared work."""
 
-import os
 from collections.abc import Hashable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
-
-from pydantic import AfterValidator, PlainSerializer
+from typing import TYPE_CHECKING, Self
 
 import icl_data
-from dfa_experiments._identity import identify
+from dfa_experiments._errors import ExperimentError
 from dfa_experiments._storage.records import TrainingLog
+from dfa_experiments._work.classifier_settings import ClassifierSettings
 from dfa_experiments._work.interface import Progress, Work
 
 if TYPE_CHECKING:
@@ -18,24 +16,6 @@ if TYPE_CHECKING:
 
 _LOG = "training.json"
 _MODEL = "classifier"
-
-
-def _check_language(source: str) -> str:
-    icl_data.language(source)
-    return source
-
-
-def _stored_language(source: str) -> str:
-    """A file is stored by its name and its language, so that editing it makes a new run."""
-    if not os.path.isfile(source):  # noqa: PTH113 (Path.is_file raises on a long regex)
-        return source
-    dfa = icl_data.language(source)
-    return (
-        f"{Path(source).name}@{identify([dfa.alphabet, dfa.transitions.tolist(), dfa.accepting])}"
-    )
-
-
-LanguageName = Annotated[str, AfterValidator(_check_language), PlainSerializer(_stored_language)]
 
 
 @dataclass(frozen=True)
@@ -47,24 +27,20 @@ class TrainedClassifier:
 
 class ClassifierWork(Work[TrainedClassifier]):
     kind: str = "classifier"
-    language: LanguageName
-    architecture: Literal["bert", "albert", "distilbert"] = "bert"
-    lengths: tuple[int, ...]
-    per_length: int
-    data_seed: int
-    init_scale: float
-    training: dict[str, Any]
-    """The fields of `seq_models.hf.ClassifierTraining`."""
+    settings: ClassifierSettings
     seed: int
 
     def shape(self) -> Hashable:
+        """Each trains alone: most of a step's time is in proportion to its words."""
         return self.key
 
     def describe(self) -> str:
-        return f"{self.architecture} on {self.language}"
+        return f"{self.settings.architecture} on {self.settings.language}"
 
     def check(self, device: str) -> None:
-        self._data()
+        data = self._data()
+        if not (len(data.seen_lengths("validation")) and len(data.test)):
+            raise ExperimentError("it has too few words to hold any out. Add lengths.")
 
     @classmethod
     def perform(
@@ -84,27 +60,38 @@ class ClassifierWork(Work[TrainedClassifier]):
         return TrainedClassifier(classifier, self._data(), history)
 
     def _data(self) -> icl_data.WordSplits:
+        settings = self.settings
         return icl_data.make_words(
-            self.language, lengths=self.lengths, per_length=self.per_length, seed=self.data_seed
+            settings.language,
+            lengths=settings.lengths,
+            per_length=settings.per_length,
+            near_misses=settings.near_misses,
+            seed=settings.data_seed,
         )
 
     def _train(self, folder: Path, device: str, progress: Progress) -> None:
-        label, epochs = f"training {self.describe()}", self.training["epochs"]
-        progress(label, 0, epochs)
+        settings, label = self.settings, f"training {self.describe()}"
+        progress(label, 0, settings.epochs)
         from seq_models import hf
 
-        data, config = self._data(), hf.ClassifierConfig(init_scale=self.init_scale)
+        data = self._data()
+        longest = max(part.lengths.max() for part in (data.train, data.validation, data.test))
+        # Room for a learner's queries. More untrained positions would only add noise to learn.
+        config = hf.ClassifierConfig(
+            max_length=2 * longest + 20, init_scale=settings.init_scale, dropout=settings.dropout
+        )
         symbols = data.language.alphabet
-        classifier = hf.build_classifier(self.architecture, symbols, config, seed=self.seed)
+        classifier = hf.build_classifier(settings.architecture, symbols, config, seed=self.seed)
         classifier.model.to(device)
+        schedule = settings.model_dump(include={f.name for f in fields(hf.ClassifierTraining)})
         history = hf.train_classifier(
             classifier,
             data.train,
             data.seen_lengths("validation"),
-            hf.ClassifierTraining(**self.training),
+            hf.ClassifierTraining(**schedule),
             seed=self.seed,
             checkpoint=folder / "state.safetensors",
-            progress=lambda epoch: progress(label, epoch.epoch, epochs),
+            progress=lambda epoch: progress(label, epoch.epoch, settings.epochs),
         )
         classifier.save(folder / _MODEL)
         TrainingLog(stages=[asdict(epoch) for epoch in history.epochs]).write(folder / _LOG)

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import random
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, fields
 from functools import cache
@@ -117,7 +118,6 @@ class InContextTraining(Work[TrainedModel]):
         return TrainedModel(model, data_of(self.settings, self.settings.task), histories)
 
     def _build(self, seed: int) -> nn.Module:
-        """The trainer seeds the global generators around this, for a user's factory."""
         name = self.settings.model
         options: dict[str, Any] = self.settings.model_options
         vocabulary = vocabulary_of(self.settings)
@@ -129,6 +129,10 @@ class InContextTraining(Work[TrainedModel]):
         parameters = inspect.signature(factory).parameters.values()
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
             _check_options(options, [parameter.name for parameter in parameters])
+        # A checkpoint lacks what a module draws and keeps outside its state, so `open` must draw
+        # as the training did.
+        for seed_globally in (random.seed, np.random.seed, torch.manual_seed):
+            seed_globally(seed)
         try:
             model = factory(**sizes, **options)
         except Exception as error:

@@ -1,6 +1,7 @@
 """The settings that every in-context study has, and the data that they describe."""
 
 import functools
+import inspect
 import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -110,8 +111,10 @@ class InContextSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _default_rate(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        if sum("lr" in inspect.get_annotations(base) for base in cls.__mro__) > 1:
+            return fields  # A subclass has a default of its own.
         model = str(fields.get("model", cls.model_fields["model"].default))
-        return {"lr": _RATES.get(model, cls.model_fields["lr"].default)} | fields
+        return {"lr": _RATES.get(model, _OTHER_RATE)} | fields
 
     def training(self, seed: int) -> "InContextTraining":
         """The training that these settings describe. A subclass's own fields are no part of it."""

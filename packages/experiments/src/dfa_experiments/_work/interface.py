@@ -21,7 +21,8 @@ class Work(Settings, Generic[T]):
 
     @property
     def key(self) -> str:
-        return identify(self.stored())
+        """Defaults are left out, so that a setting added later renames no stored model."""
+        return identify([self.kind, self.model_dump(mode="json", exclude_defaults=True)])
 
     def stored(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

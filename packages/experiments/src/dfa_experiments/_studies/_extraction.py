@@ -1,0 +1,94 @@
+"""What the extraction studies share: their settings, and a trained classifier to take apart."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from pydantic import Field
+
+from dfa_core import DFA, MooreMachine
+from dfa_experiments._run import Run
+from dfa_experiments._work.classifier import TrainedClassifier
+from dfa_experiments._work.classifier_settings import ClassifierSettings
+from dfa_experiments._work.interface import Work
+from icl_data import WordSet
+from lstar_extract import (
+    Auto,
+    Fidelity,
+    HuggingFaceClassifier,
+    Result,
+    Surrogate,
+    evaluate,
+    extract,
+)
+
+Method = Literal["surrogate", "auto"]
+
+QUICK: dict[str, object] = {"epochs": 25, "surrogate_epochs": 20, "max_queries": 60_000}
+
+
+class ExtractionSettings(ClassifierSettings):
+    cell: Literal["rnn", "lstm", "gru"] = "rnn"
+    """The surrogate's recurrent layer."""
+    align: bool = True
+    """Whether the surrogate's state is also pulled towards the transformer's representation."""
+    alpha: float = Field(1.0, gt=0)
+    """The weight of that loss."""
+    surrogate_epochs: int = Field(100, ge=1)
+    """The surrogate's most epochs. The paper has 200, on half as many words."""
+    surrogate_batch_size: int = Field(32, ge=1)
+    """Words in its step. The paper has 1."""
+    surrogate_lr: float = Field(3e-3, gt=0)
+    """Its rate. The paper has 0.001."""
+    max_queries: int = Field(150_000, ge=1000)
+    """The words that a method may send to the transformer, and L* to the surrogate."""
+    max_states: int | None = Field(None, ge=1)
+    """The most states of an extracted automaton, or none."""
+
+    def method_of(self, name: Method) -> Surrogate | Auto:
+        if name == "auto":
+            return Auto()
+        return Surrogate(
+            cell=self.cell,
+            align=self.align,
+            alpha=self.alpha,
+            epochs=self.surrogate_epochs,
+            batch_size=self.surrogate_batch_size,
+            learning_rate=self.surrogate_lr,
+            surrogate_queries=self.max_queries,
+        )
+
+
+def needs_classifier(settings: ClassifierSettings, seed: int) -> Sequence[Work[Any]]:
+    return [settings.training(seed)]
+
+
+class Subject:
+    """A trained classifier as lstar-extract sees it, with its words."""
+
+    def __init__(self, trained: TrainedClassifier) -> None:
+        self.trained, self.data, self.language = trained, trained.data, trained.data.language
+        model, tokenizer = trained.classifier.model, trained.classifier.tokenizer
+        self._model = HuggingFaceClassifier(
+            model, tokenizer, separator=trained.classifier.separator
+        )
+        _, self._accept = (model.config.id2label or {}).values()
+
+    def extract(self, settings: ExtractionSettings, method: Method, run: Run) -> Result:
+        """Learning gets the words without their labels; the language is for comparing after."""
+        return extract(
+            self._model,
+            self.language.alphabet,
+            words=self.data.train.words + self.data.validation.words,
+            test_words=self.data.test.words,
+            method=settings.method_of(method),
+            accept=self._accept,
+            target=self.language,
+            max_states=settings.max_states,
+            max_queries=settings.max_queries,
+            time_limit=None,
+            seed=run.seed,
+            progress=lambda now: run.progress(f"extracting, {method}: {now.stage}", 0, 0),
+        )
+
+    def agreement(self, automaton: DFA | MooreMachine, words: WordSet) -> Fidelity:
+        return evaluate(automaton, self._model, words.words, accept=self._accept)

@@ -1,0 +1,37 @@
+"""Tables 3 and 4: the surrogate with and without representation alignment."""
+
+from dfa_experiments import Preset, Study, Table
+from dfa_experiments._studies._consistency import RATES, measure_surrogate
+from dfa_experiments._studies._extraction import QUICK, ExtractionSettings, needs_classifier
+from dfa_experiments._studies._zhang import TABLE_4
+
+_BOTH = {"align": [True, False]}
+
+study = Study(
+    name="extract-ablation",
+    summary="Whether representation alignment helps the extraction (Tables 3 and 4).",
+    settings=ExtractionSettings,
+    needs=needs_classifier,
+    measure=measure_surrogate,
+    quick=Preset(QUICK | {"language": ["tomita-3", "d2"]} | _BOTH),
+    paper=Preset({"language": list(TABLE_4)} | _BOTH, seeds=3),
+    views=[
+        Table(
+            title="Extraction",
+            metrics=("C(T,A)", "C(T,D)", "T's majority", "states"),
+            note=RATES,
+        ),
+        Table(
+            title="Distance between representation and state",
+            metrics=("Diff1", "Diff2"),
+            note="Mean L1 and L2 distances on held-out words; the paper's are on training words.",
+        ),
+        Table(
+            title="Mean over the languages",
+            metrics=("C(T,A)", "C(T,D)", "Diff1", "Diff2"),
+            pool=("language",),
+            at_least={"gives both labels": 1},
+            note="A transformer that gives one label always is left out.",
+        ),
+    ],
+)

@@ -1,0 +1,45 @@
+"""A run folder of format 1, as first released, opens and resumes."""
+
+import json
+import shutil
+from pathlib import Path
+
+from experiments_command import TINY, experiments, metric, values
+
+STORED = Path(__file__).with_name("run_folder_v1")
+COMMAND = (
+    "run",
+    "icl-length",
+    *TINY,
+    "model=lstm-68k",
+    "model.width=4",
+    "curriculum=none",
+    "epochs=2",
+)
+
+
+def test_its_report_is_rebuilt():
+    shutil.copytree(STORED, "out")
+    Path("out/results.csv").unlink()
+    assert "1 of 1 runs finished" in experiments("report", "out")
+    assert values("out") == values(STORED)
+
+
+def test_its_runs_are_kept_and_its_model_is_used_again():
+    shutil.copytree(STORED, "out")
+    log = experiments(*COMMAND, "query_length=30", "long_samples=20,21", "--out", "out")
+    assert "1 already finished" in log
+    assert "training" not in log
+    assert metric("accuracy") == metric("accuracy", STORED) * 2
+
+
+def test_a_setting_gained_since_does_not_repeat_its_runs():
+    shutil.copytree(STORED, "out")
+    path = Path("out/config.json")
+    config = json.loads(path.read_text())
+    (run,) = config["runs"]
+    del run["settings"]["long_samples"]
+    Path("out/runs", run["id"]).rename("out/runs/older")
+    run["id"] = "older"
+    path.write_text(json.dumps(config))
+    assert "1 already finished" in experiments(*COMMAND, "query_length=30", "--out", "out")
