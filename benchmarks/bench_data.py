@@ -130,7 +130,7 @@ def main() -> None:
     )
     report_words("tomita-4")
     report_words("tomita-7")
-    for batch_size in (1, 32):
+    for batch_size in (1, 32, 128):
         job = f"300 training steps, batch size {batch_size}"
         report(job, "plain loop over transformers", *training_pair(batch_size, 300))
 

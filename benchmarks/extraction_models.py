@@ -50,7 +50,7 @@ def bert(name: str, data: WordSplits, settings: ClassifierTraining) -> Case:
     alphabet = data.language.alphabet
     classifier = build_classifier("bert", alphabet)
     train_classifier(classifier, data.train, data.validation, settings)
-    model, tokenizer = classifier.model.eval(), classifier.tokenizer
+    model, tokenizer = classifier.model, classifier.tokenizer
     ids = {symbol: tokenizer(symbol)["input_ids"][1] for symbol in alphabet}
     first, last = tokenizer("")["input_ids"]
 
@@ -70,7 +70,8 @@ def bert(name: str, data: WordSplits, settings: ClassifierTraining) -> Case:
         found: list[bool] = logits.argmax(-1).bool().tolist()
         return found
 
-    return _case(name, adapter, model.config.id2label[1], Subject(label, label_prefixes), data)
+    _, accept = (model.config.id2label or {}).values()
+    return _case(name, adapter, accept, Subject(label, label_prefixes), data)
 
 
 class _Gru(nn.Module):

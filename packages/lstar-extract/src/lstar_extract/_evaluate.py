@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from dfa_core import DFA, MooreMachine
+from dfa_core import DFA, Automaton, MooreMachine
 
 from ._budget import Budget
 from ._codes import Codec
@@ -11,7 +11,6 @@ from ._fidelity import Fidelity, agreement
 from ._labels import LabelTable
 from ._protocols import Label, Model
 from ._queries import Oracle
-from ._result import Automaton
 from ._split import given_words
 
 

@@ -6,6 +6,8 @@ from numbers import Real
 
 import numpy as np
 
+from dfa_core import Automaton
+
 from ._budget import Budget, Progress
 from ._codes import Code, Codec
 from ._errors import ExtractionError, require_count
@@ -15,7 +17,7 @@ from ._labels import LabelTable
 from ._methods import resolve_method
 from ._protocols import Label, Model
 from ._queries import Oracle
-from ._result import Automaton, Result
+from ._result import Result
 from ._sample import Sample
 from ._scoring import score
 from ._selection import Frontier

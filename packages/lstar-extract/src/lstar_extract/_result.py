@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from dfa_core import DFA, MooreMachine
+from dfa_core import Automaton
 
 from ._fidelity import Fidelity
 from ._protocols import Label, Word
 
-Automaton: TypeAlias = DFA | MooreMachine
 StopReason: TypeAlias = Literal["converged", "time", "queries", "interrupted"]
 
 

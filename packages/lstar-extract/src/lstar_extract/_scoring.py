@@ -6,12 +6,14 @@ from typing import TypeVar
 
 import numpy as np
 
+from dfa_core import Automaton
+
 from ._codes import shortlex
 from ._fidelity import Fidelity, agreement
 from ._hypothesis import Hypothesis
 from ._job import Job, Method
 from ._protocols import Label
-from ._result import Automaton, Disagreement, FrontierEntry, Result
+from ._result import Disagreement, FrontierEntry, Result
 from ._sample import Sample
 from ._target import check_comparable, compare
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from dfa_core import DFA, AutomatonError, MooreMachine
+from dfa_core import DFA, Automaton, AutomatonError, MooreMachine
 
 from ._budget import BudgetSpent
 from ._checks.exhaustive import depth_within, words_up_to
@@ -16,7 +16,7 @@ from ._errors import ExtractionError
 from ._fidelity import agreement
 from ._labels import LabelTable
 from ._queries import Oracle
-from ._result import Automaton, Disagreement, TargetComparison
+from ._result import Disagreement, TargetComparison
 from ._sample import Sample
 
 _ERRORS_LISTED = 20

@@ -31,17 +31,17 @@ class ExtractionSettings(ClassifierSettings):
     """The surrogate's recurrent layer."""
     align: bool = True
     """Whether the surrogate's state is also pulled towards the transformer's representation."""
-    alpha: float = Field(1.0, gt=0)
+    alpha: float = Field(default=1.0, gt=0)
     """The weight of that loss."""
-    surrogate_epochs: int = Field(100, ge=1)
+    surrogate_epochs: int = Field(default=100, ge=1)
     """The surrogate's most epochs. The paper has 200, on half as many words."""
-    surrogate_batch_size: int = Field(32, ge=1)
+    surrogate_batch_size: int = Field(default=32, ge=1)
     """Words in its step. The paper has 1."""
-    surrogate_lr: float = Field(3e-3, gt=0)
+    surrogate_lr: float = Field(default=3e-3, gt=0)
     """Its rate. The paper has 0.001."""
-    max_queries: int = Field(150_000, ge=1000)
+    max_queries: int = Field(default=150_000, ge=1000)
     """The words that a method may send to the transformer, and L* to the surrogate."""
-    max_states: int | None = Field(None, ge=1)
+    max_states: int | None = Field(default=None, ge=1)
     """The most states of an extracted automaton, or none."""
 
     def method_of(self, name: Method) -> Surrogate | Auto:

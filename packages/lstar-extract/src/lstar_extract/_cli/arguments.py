@@ -5,12 +5,11 @@ import math
 import re
 from pathlib import Path
 
-from dfa_core import AutomatonError, load, load_words
+from dfa_core import Automaton, AutomatonError, load, load_words
 
 from .._codes import Codec
 from .._errors import ExtractionError
 from .._protocols import Label, Word
-from .._result import Automaton
 from .._target import resolve_target
 
 _LIKE_A_FILE = re.compile(r"[^()|*+?\[\]{}]+\.(json|dot|gv|jff|att)", re.IGNORECASE)

@@ -149,4 +149,4 @@ def _without(table: Ints, removed: list[int], preference: NDArray[np.float64]) -
     kept = np.append(targets[-1], kept[kept != targets[-1]])
     number = np.zeros(len(table), dtype=np.intp)
     number[kept] = np.arange(len(kept))
-    return number[targets[:-1].reshape(table.shape)[kept]]
+    return np.asarray(number[targets[:-1].reshape(table.shape)[kept]])

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dfa_core import can_draw
+from dfa_core import Automaton, can_draw
 
 from .._fidelity import Fidelity
-from .._result import Automaton, FrontierEntry, Result
+from .._result import FrontierEntry, Result
 
 _READABLE_STATES = 30
 _READABLE_EDGES = 64

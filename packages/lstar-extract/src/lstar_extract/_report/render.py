@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from dfa_core import DFA, AutomatonError, to_svg
+from dfa_core import DFA, Automaton, AutomatonError, to_svg
 
 from .._fidelity import Fidelity
-from .._result import Automaton, Result
+from .._result import Result
 from .account import drawn_entry, is_readable, percent, rates_of, spell, stop_sentence, warnings_of
 from .chart import chart_of
 

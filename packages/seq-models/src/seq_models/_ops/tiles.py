@@ -1,5 +1,4 @@
-# Triton reads the annotations of a kernel as its own types.
-# mypy: allow-untyped-defs, allow-untyped-decorators
+# mypy: allow-untyped-decorators
 """The tile product that every Triton kernel here uses."""
 
 import triton
@@ -7,7 +6,7 @@ import triton.language as tl
 
 
 @triton.jit
-def product(a, b, total):
+def product(a: tl.tensor, b: tl.tensor, total: tl.tensor) -> tl.tensor:
     """total + a @ b in float32; total may be None.
 
     Plain TF32 keeps 10 bits of a float32 operand. Three TF32 products keep nearly all of them and

@@ -1,5 +1,4 @@
-# Triton reads the annotations of a kernel as its own types.
-# mypy: allow-untyped-defs, allow-untyped-decorators
+# mypy: allow-untyped-decorators
 """Triton kernels for clipping and AdamW, launched in this order.
 
 Only `prepare` writes a run's flag and step count, and no program of its launch reads another
@@ -22,7 +21,7 @@ _CLIP_EPSILON = tl.constexpr(reference.CLIP_EPSILON)
 
 
 @triton.jit
-def _chunk(size, BLOCK: tl.constexpr):
+def _chunk(size: tl.tensor, BLOCK: tl.constexpr) -> tuple[tl.tensor, ...]:
     chunks = tl.cdiv(size, BLOCK)
     run = (tl.program_id(0) // chunks).to(tl.int64)
     column = (tl.program_id(0) % chunks).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
@@ -31,7 +30,9 @@ def _chunk(size, BLOCK: tl.constexpr):
 
 # Rows of [R, P] start anywhere, so nothing is gained from compiling for aligned addresses.
 @triton.jit(do_not_specialize=range(3))
-def sum_squares(gradients, sums, size, BLOCK: tl.constexpr):
+def sum_squares(
+    gradients: tl.tensor, sums: tl.tensor, size: tl.tensor, BLOCK: tl.constexpr
+) -> None:
     """sums [R, chunks]: the squared norm of each chunk of a run's gradients."""
     _, at, inside = _chunk(size, BLOCK)
     gradient = tl.load(gradients + at, inside, 0.0)
@@ -40,9 +41,10 @@ def sum_squares(gradients, sums, size, BLOCK: tl.constexpr):
 
 @triton.jit(do_not_specialize=range(8))
 def prepare(
-    sums, steps, active, learning_rate, weight_decay, clip_norm, factors, chunks,
+    sums: tl.tensor, steps: tl.tensor, active: tl.tensor, learning_rate: tl.tensor,
+    weight_decay: tl.tensor, clip_norm: tl.tensor, factors: tl.tensor, chunks: tl.tensor,
     BLOCK: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     """factors [R, 4]: clipping, decay, the corrected rate and the squares' bias correction."""
     run = tl.program_id(0).to(tl.int64)
     total = tl.zeros((BLOCK,), tl.float32)
@@ -66,7 +68,10 @@ def prepare(
 
 
 @triton.jit(do_not_specialize=range(7))
-def update(parameters, means, squares, gradients, active, factors, size, BLOCK: tl.constexpr):
+def update(
+    parameters: tl.tensor, means: tl.tensor, squares: tl.tensor, gradients: tl.tensor,
+    active: tl.tensor, factors: tl.tensor, size: tl.tensor, BLOCK: tl.constexpr,
+) -> None:  # fmt: skip
     """Writes nothing of an inactive run."""
     run, at, inside = _chunk(size, BLOCK)
     factors += 4 * run

@@ -1,5 +1,4 @@
-# Triton reads the annotations of a kernel as its own types.
-# mypy: allow-untyped-defs, allow-untyped-decorators
+# mypy: allow-untyped-decorators
 """Triton kernels for causal attention: online softmax, with no T x T matrix and no atomics.
 
 Operands come from `pack`: contiguous [S, rows, DIM] for S = sequences x heads, already rotated.
@@ -21,17 +20,22 @@ _LN2 = tl.constexpr(0.6931471805599453)
 
 
 @triton.jit
-def _load(start, row, rows, DIM: tl.constexpr):
+def _load(start: tl.tensor, row: tl.tensor, rows: tl.tensor, DIM: tl.constexpr) -> tl.tensor:
     return tl.load(start + row[:, None] * DIM + tl.arange(0, DIM), row[:, None] < rows, 0.0)
 
 
 @triton.jit
-def _store(start, row, rows, tile, DIM: tl.constexpr):
+def _store(
+    start: tl.tensor, row: tl.tensor, rows: tl.tensor, tile: tl.tensor, DIM: tl.constexpr
+) -> None:
     tl.store(start + row[:, None] * DIM + tl.arange(0, DIM), tile, row[:, None] < rows)
 
 
 @triton.jit
-def _kept(first, second, head, down, downs, across, acrosses, threshold):
+def _kept(
+    first: tl.tensor, second: tl.tensor, head: tl.tensor, down: tl.tensor, downs: tl.tensor,
+    across: tl.tensor, acrosses: tl.tensor, threshold: tl.tensor,
+) -> tl.tensor:  # fmt: skip
     """The cells [down, across] that dropout keeps, from the hashes of those two axes."""
     a = tl.load(first + head * downs + down, down < downs, 0)
     b = tl.load(second + head * acrosses + across, across < acrosses, 0)
@@ -39,7 +43,10 @@ def _kept(first, second, head, down, downs, across, acrosses, threshold):
 
 
 @triton.jit
-def _own_queries(positions, heads, queries, BLOCK: tl.constexpr, STRIDE: tl.constexpr):
+def _own_queries(
+    positions: tl.tensor, heads: tl.tensor, queries: tl.tensor, BLOCK: tl.constexpr,
+    STRIDE: tl.constexpr,
+) -> tuple[tl.tensor, ...]:  # fmt: skip
     """This program's head, rows and positions, and two bounds on the keys.
 
     Every row that counts sees the keys below the first bound, and none sees those from the second.
@@ -56,10 +63,11 @@ def _own_queries(positions, heads, queries, BLOCK: tl.constexpr, STRIDE: tl.cons
 
 @triton.jit(do_not_specialize=_SIZES)
 def forward(
-    q, k, v, positions, out, log_sums,
-    of_row, of_column, threshold, gain, scale, heads, queries, length,
+    q: tl.tensor, k: tl.tensor, v: tl.tensor, positions: tl.tensor, out: tl.tensor,
+    log_sums: tl.tensor, of_row: tl.tensor, of_column: tl.tensor, threshold: tl.tensor,
+    gain: tl.tensor, scale: tl.tensor, heads: tl.tensor, queries: tl.tensor, length: tl.tensor,
     DIM: tl.constexpr, BLOCK: tl.constexpr, STRIDE: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     """Also stores each row's log2 of the softmax denominator."""
     head, row, at, shared, end = _own_queries(positions, heads, queries, BLOCK, STRIDE)
     k += head * length * DIM
@@ -91,10 +99,12 @@ def forward(
 
 @triton.jit(do_not_specialize=_SIZES)
 def backward_queries(
-    q, k, v, positions, out, log_sums, d_out, d_q, means,
-    of_row, of_column, threshold, gain, scale, heads, queries, length,
-    DIM: tl.constexpr, BLOCK: tl.constexpr, STRIDE: tl.constexpr,
-):  # fmt: skip
+    q: tl.tensor, k: tl.tensor, v: tl.tensor, positions: tl.tensor, out: tl.tensor,
+    log_sums: tl.tensor, d_out: tl.tensor, d_q: tl.tensor, means: tl.tensor, of_row: tl.tensor,
+    of_column: tl.tensor, threshold: tl.tensor, gain: tl.tensor, scale: tl.tensor,
+    heads: tl.tensor, queries: tl.tensor, length: tl.tensor, DIM: tl.constexpr,
+    BLOCK: tl.constexpr, STRIDE: tl.constexpr,
+) -> None:  # fmt: skip
     """Also stores `means`, each row's out . d_out, which `backward_keys` reads."""
     head, row, at, shared, end = _own_queries(positions, heads, queries, BLOCK, STRIDE)
     k += head * length * DIM
@@ -124,10 +134,12 @@ def backward_queries(
 
 @triton.jit(do_not_specialize=[*_SIZES, "all_rows"])
 def backward_keys(
-    q, k, v, positions, log_sums, means, d_out, d_k, d_v,
-    of_row, of_column, threshold, gain, scale, heads, queries, length, all_rows,
+    q: tl.tensor, k: tl.tensor, v: tl.tensor, positions: tl.tensor, log_sums: tl.tensor,
+    means: tl.tensor, d_out: tl.tensor, d_k: tl.tensor, d_v: tl.tensor, of_row: tl.tensor,
+    of_column: tl.tensor, threshold: tl.tensor, gain: tl.tensor, scale: tl.tensor,
+    heads: tl.tensor, queries: tl.tensor, length: tl.tensor, all_rows: tl.tensor,
     DIM: tl.constexpr, BLOCK: tl.constexpr, STRIDE: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     """With all_rows = 1, row r is at position r, so only the diagonal tiles need a mask."""
     blocks = tl.cdiv(length, BLOCK)
     head = (tl.program_id(0) // blocks).to(tl.int64)

@@ -1,5 +1,4 @@
-# Triton reads the annotations of a kernel as its own types.
-# mypy: allow-untyped-defs, allow-untyped-decorators
+# mypy: allow-untyped-decorators
 """RoPE, fused with the copy into the layout that the attention kernels read.
 
 Rotating each key once here is cheaper than rotating it in every tile that meets it.
@@ -18,10 +17,12 @@ _ROWS = 32
 
 @triton.jit(do_not_specialize=range(15))
 def turn(
-    source, target, positions, table, sign, heads, rows, size, width,
-    source_sequence, source_row, source_head, target_sequence, target_row, target_head,
-    DIM: tl.constexpr, ROWS: tl.constexpr,
-):  # fmt: skip
+    source: tl.tensor, target: tl.tensor, positions: tl.tensor, table: tl.tensor, sign: tl.tensor,
+    heads: tl.tensor, rows: tl.tensor, size: tl.tensor, width: tl.tensor,
+    source_sequence: tl.tensor, source_row: tl.tensor, source_head: tl.tensor,
+    target_sequence: tl.tensor, target_row: tl.tensor, target_head: tl.tensor, DIM: tl.constexpr,
+    ROWS: tl.constexpr,
+) -> None:  # fmt: skip
     """Copy `size` columns of [N, rows, heads, :], turned by sign x angle; zeros fill up to `width`.
 
     A row of the table holds a position's cosines, then its sines. With sign 0 it is not read.

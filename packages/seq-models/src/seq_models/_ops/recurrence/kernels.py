@@ -1,5 +1,4 @@
-# Triton reads the annotations of a kernel as its own types.
-# mypy: allow-untyped-defs, allow-untyped-decorators
+# mypy: allow-untyped-decorators
 """Triton kernels for the RNN (GATES = 1) and the LSTM (GATES = 4, in the order i, f, g, o).
 
 A program owns ROWS sequences of one run and UNITS of their WIDTH hidden units, and walks the steps
@@ -20,12 +19,12 @@ from seq_models._ops.tiles import product
 
 
 @triton.jit
-def _tanh(x):
+def _tanh(x: tl.tensor) -> tl.tensor:
     return 2 * tl.sigmoid(2 * x) - 1
 
 
 @triton.jit
-def _place(batch, ROWS: tl.constexpr, UNITS: tl.constexpr):
+def _place(batch: tl.tensor, ROWS: tl.constexpr, UNITS: tl.constexpr) -> tuple[tl.tensor, ...]:
     blocks = tl.cdiv(batch, ROWS)
     run = (tl.program_id(0) // blocks).to(tl.int64)
     row = tl.program_id(0) % blocks * ROWS + tl.arange(0, ROWS)[:, None]
@@ -35,10 +34,11 @@ def _place(batch, ROWS: tl.constexpr, UNITS: tl.constexpr):
 
 @triton.jit(do_not_specialize=["batch", "steps", "first", "last", "keep"])
 def forward(
-    inputs, weights, hidden, cells, gates, batch, steps, first, last, keep,
+    inputs: tl.tensor, weights: tl.tensor, hidden: tl.tensor, cells: tl.tensor, gates: tl.tensor,
+    batch: tl.tensor, steps: tl.tensor, first: tl.tensor, last: tl.tensor, keep: tl.tensor,
     GATES: tl.constexpr, WIDTH: tl.constexpr, ROWS: tl.constexpr, UNITS: tl.constexpr,
     DEPTH: tl.constexpr, RESIDENT: tl.constexpr, STAGES: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     """Weights are [R, GATES * WIDTH, WIDTH]. With keep = 0, no gates and one cell are stored."""
     run, sequence, live, unit = _place(batch, ROWS, UNITS)
     depth = tl.arange(0, DEPTH)
@@ -108,10 +108,11 @@ def forward(
 
 @triton.jit(do_not_specialize=["batch", "steps", "first", "last"])
 def backward(
-    d_hidden, weights, hidden, cells, gates, d_inputs, d_cell, batch, steps, first, last,
-    GATES: tl.constexpr, WIDTH: tl.constexpr, ROWS: tl.constexpr, UNITS: tl.constexpr,
-    DEPTH: tl.constexpr, RESIDENT: tl.constexpr, STAGES: tl.constexpr,
-):  # fmt: skip
+    d_hidden: tl.tensor, weights: tl.tensor, hidden: tl.tensor, cells: tl.tensor, gates: tl.tensor,
+    d_inputs: tl.tensor, d_cell: tl.tensor, batch: tl.tensor, steps: tl.tensor, first: tl.tensor,
+    last: tl.tensor, GATES: tl.constexpr, WIDTH: tl.constexpr, ROWS: tl.constexpr,
+    UNITS: tl.constexpr, DEPTH: tl.constexpr, RESIDENT: tl.constexpr, STAGES: tl.constexpr,
+) -> None:  # fmt: skip
     """Weights are transposed, [R, WIDTH, GATES * WIDTH]; d_hidden is [N, T, WIDTH].
 
     d_cell [N, WIDTH] comes in as the gradient of the cell after these steps and leaves as that of

@@ -1,5 +1,4 @@
-# Triton reads the annotations of a kernel as its own types.
-# mypy: allow-untyped-defs, allow-untyped-decorators
+# mypy: allow-untyped-decorators
 """Triton kernels that normalise many narrow rows in each program.
 
 PyTorch's kernel gives every row a block of threads, most of them idle at these widths, and under
@@ -21,7 +20,9 @@ _CELLS = 2048
 
 
 @triton.jit
-def _standardized(x, rows, WIDTH: tl.constexpr, ROWS: tl.constexpr):
+def _standardized(
+    x: tl.tensor, rows: tl.tensor, WIDTH: tl.constexpr, ROWS: tl.constexpr
+) -> tuple[tl.tensor, ...]:
     row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
     at, live = row * WIDTH + tl.arange(0, WIDTH), row < rows
     values = tl.load(x + at, live, 0.0).to(tl.float32)
@@ -31,13 +32,18 @@ def _standardized(x, rows, WIDTH: tl.constexpr, ROWS: tl.constexpr):
 
 
 @triton.jit(do_not_specialize=["rows"])
-def forward(x, out, rows, WIDTH: tl.constexpr, ROWS: tl.constexpr):
+def forward(
+    x: tl.tensor, out: tl.tensor, rows: tl.tensor, WIDTH: tl.constexpr, ROWS: tl.constexpr
+) -> None:
     y, _, at, live = _standardized(x, rows, WIDTH, ROWS)
     tl.store(out + at, y, live)
 
 
 @triton.jit(do_not_specialize=["rows"])
-def backward(x, d_out, d_x, rows, WIDTH: tl.constexpr, ROWS: tl.constexpr):
+def backward(
+    x: tl.tensor, d_out: tl.tensor, d_x: tl.tensor, rows: tl.tensor, WIDTH: tl.constexpr,
+    ROWS: tl.constexpr,
+) -> None:  # fmt: skip
     y, scale, at, live = _standardized(x, rows, WIDTH, ROWS)
     d_y = tl.load(d_out + at, live, 0.0).to(tl.float32)
     along = tl.sum(d_y, 1, keep_dims=True) + y * tl.sum(d_y * y, 1, keep_dims=True)
