@@ -183,6 +183,15 @@ def test_an_override_finds_its_grid_in_any_letter_case():
     assert other.settings["query_length"] is None
 
 
+def test_a_models_option_picks_the_presets_runs_that_have_it():
+    def sizes(width):
+        runs = planned("model=transformer-52k", f"model.width={width}", target="icl-sweep")
+        return {(run.settings["model.width"], run.settings["model.heads"]) for run in runs}
+
+    assert sizes(64) == {(64, 4)}
+    assert sizes(16) == {(16, 2), (16, 4)}
+
+
 def test_a_needs_that_fails_is_named():
     with Path("toy.py").open("a") as file:
         file.write("odd = Study(name='o', summary='', settings=Toy, measure=measure, needs=max)\n")

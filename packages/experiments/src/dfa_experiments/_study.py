@@ -42,6 +42,7 @@ class Preset:
 
     An override applies to every grid, but for one of the setting `by`: its value picks the grids
     that have that value, and a new value takes the first grid, less that grid's `by.*` options.
+    Among the grids of one value, a `by.*` option likewise picks those that have it, if any do.
     """
 
     def __init__(self, *grids: Mapping[str, object], seeds: int = 1, by: str = "model") -> None:

@@ -116,13 +116,30 @@ def _combinations(preset: Preset, overrides: Sweeps, seeds: int) -> Iterator[dic
 
 def _grids(preset: Preset, overrides: Sweeps) -> list[Sweeps]:
     grids, by = [_sweeps(grid) for grid in preset.grids], preset.by
-    if by not in overrides:
-        return [grid | overrides for grid in grids]
-    bare = {key: values for key, values in grids[0].items() if not key.startswith(f"{by}.")}
+    options = {key: values for key, values in overrides.items() if key.startswith(f"{by}.")}
+    if by in overrides:
+        bare = {key: values for key, values in grids[0].items() if not key.startswith(f"{by}.")}
+        grids = _picked(grids, by, overrides[by], otherwise=[bare])
+    families: dict[str, list[Sweeps]] = {}
+    for grid in grids:
+        families.setdefault(show(grid.get(by)), []).append(grid)
+    rest = {key: values for key, values in overrides.items() if key != by and key not in options}
+    chosen = []
+    for family in families.values():
+        for key, values in options.items():
+            family = _picked(family, key, values, otherwise=family)
+        chosen += [grid | rest for grid in family]
+    return chosen
+
+
+def _picked(
+    grids: list[Sweeps], key: str, values: list[object], otherwise: list[Sweeps]
+) -> list[Sweeps]:
+    """For each value, the grids that have it, or else the others, at that value alone."""
     return [
-        grid | overrides | {by: [value]}
-        for value in overrides[by]
-        for grid in [g for g in grids if _has(g.get(by, []), value)] or [bare]
+        grid | {key: [value]}
+        for value in values
+        for grid in [g for g in grids if _has(g.get(key, []), value)] or otherwise
     ]
 
 
