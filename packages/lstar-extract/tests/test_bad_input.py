@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from dfa_core import MooreMachine
 from learning_models import TOMITA_4, no_three_zeros
 from lstar_extract import ExtractionError, FunctionModel, evaluate, extract
 
@@ -57,6 +58,7 @@ def test_a_model_that_answers_one_batch_in_two_ways_is_refused(time_limit):
         ({"time_limit": 0}, "time_limit"),
         ({"time_limit": float("nan")}, "time_limit"),
         ({"seed": -1}, "seed"),
+        ({"progress": True}, "progress must be a function"),
         ({"target": "(0"}, "target"),
         ({"target": 7}, "target must be"),
     ],
@@ -87,3 +89,12 @@ def test_evaluate_refuses_words_that_it_cannot_score():
         evaluate(TOMITA_4, FunctionModel(no_three_zeros, max_length=2), ["0", "000"])
     with pytest.raises(ExtractionError, match="not in the alphabet"):
         evaluate(TOMITA_4, no_three_zeros, ["2"])
+
+
+@pytest.mark.parametrize(("model", "accept"), [(no_three_zeros, None), (sentiment, "POSITIVE")])
+def test_a_moore_machine_that_could_never_agree_with_the_model_is_refused(model, accept):
+    machine = MooreMachine("01", [[1, 0], [0, 1]], ["even", "odd"])
+    with pytest.raises(ExtractionError, match=r"target's outputs are \['even', 'odd'\]"):
+        extract(model, "01", target=machine, accept=accept)
+    with pytest.raises(ExtractionError, match="never agree"):
+        evaluate(machine, model, ["0", "000"], accept=accept)

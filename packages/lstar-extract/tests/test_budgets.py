@@ -4,6 +4,7 @@ import pytest
 
 from learning_models import Recorded, flipped, more_ones, no_three_zeros, random_words
 from lstar_extract import Direct, Passive, extract
+from lstar_extract._budget import Budget, BudgetSpent
 
 METHODS = ["auto", "direct", Direct(learner="lstar"), Passive(merged_states=8, patience=1)]
 
@@ -75,8 +76,28 @@ def test_ctrl_c_returns_the_best_automaton_so_far(calls):
     )
     assert result.stop_reason == "interrupted"
     assert len(recorded.batches) == calls
+    assert not any("budget" in note for note in result.notes)
     if calls == 150:
         assert result.automaton.num_states == 4 < sizes[-1]
+
+
+@pytest.mark.parametrize("stage", ["labelling", "scoring"])
+def test_ctrl_c_just_before_or_after_learning_still_gives_a_result(monkeypatch, stage):
+    model, pending = Clocked(monkeypatch, 1.0, 0.0), [KeyboardInterrupt]
+
+    def progress(now):
+        if now.stage == stage and now.states and pending:
+            raise pending.pop()
+
+    result = extract(model, "01", method="direct", max_states=3, time_limit=None, progress=progress)
+    assert result.stop_reason == "interrupted"
+
+
+def test_a_share_of_the_time_binds_a_stand_in_for_the_model_too():
+    budget = Budget(time_limit=1000)
+    stand_in = budget.for_stand_in(max_queries=10)
+    with budget.share(time=0.0), pytest.raises(BudgetSpent, match="time"):
+        stand_in.tick()
 
 
 def test_ctrl_c_before_any_label_is_passed_on():

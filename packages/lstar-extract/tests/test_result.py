@@ -13,7 +13,7 @@ from learning_models import (
     no_three_zeros,
     random_words,
 )
-from lstar_extract import Direct, evaluate, extract
+from lstar_extract import PAC, Direct, evaluate, extract
 
 
 @pytest.fixture(scope="module")
@@ -124,6 +124,20 @@ def test_a_model_that_is_right_has_no_errors_even_where_the_automaton_is_wrong()
 def test_a_moore_machine_can_be_the_target():
     machine = MooreMachine("ab", [[1, 0], [0, 1]], ["even", "odd"])
     assert extract(machine.outputs, "ab", target=machine).target.distinguishing_word is None
+
+
+def test_accept_applies_to_a_moore_machines_outputs_as_to_the_models():
+    machine = MooreMachine("ab", [[1, 0], [2, 1], [0, 2]], ["x", "y", "z"], start=1)
+    target = extract(machine.outputs, "ab", target=machine, accept="z", max_queries=2000).target
+    assert (target.model_accuracy.rate, target.model_errors) == (1, ())
+    assert target.distinguishing_word is None
+    assert evaluate(machine, machine.outputs, all_words("ab", 3), accept="z").rate == 1
+
+
+def test_a_check_that_had_no_words_to_draw_on_is_not_taken_at_its_word():
+    words, method = all_words("ab", 4), Direct(checks=[PAC()])
+    result = extract(matching(".*bb.*"), "ab", words=words, test_words=words, method=method)
+    assert any("no training words" in note and "PAC" in note for note in result.notes)
 
 
 def test_a_model_with_one_answer_is_called_so():

@@ -1,5 +1,7 @@
 """The methods that look inside a model, on models whose insides are known exactly."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -79,3 +81,30 @@ def test_whitebox_finds_through_the_states_what_the_words_do_not_show(learner):
     words = ["1" * length for length in range(10)]
     result = extract(OneHot(), "01", words=words, method=Whitebox(learner=learner))
     assert result.automaton == TOMITA_4.minimize()
+
+
+@pytest.mark.parametrize("method", ["surrogate", "whitebox"])
+def test_a_missing_extra_is_named_before_the_model_is_asked(method, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn", None)
+    model = OneHot()
+    with pytest.raises(ExtractionError, match=r"extract\[torch\]"):
+        extract(model, "01", method=method)
+    assert not model.words
+
+
+@pytest.mark.parametrize("method", [Surrogate(epochs=2, surrogate_queries=2000), Whitebox()])
+def test_what_the_model_makes_of_the_test_words_does_not_change_the_automaton(method):
+    held_out = {word for word in random_words(100, longest=60, seed=1) if len(word) > 40}
+
+    class Lying(OneHot):
+        def __call__(self, words):
+            return [x != (w in held_out) for w, x in zip(words, self.model(words), strict=True)]
+
+        def represent(self, words):
+            return super().represent(words) + np.array([[5 * (w in held_out)] for w in words])
+
+    shared = {"words": [*WORDS, *held_out], "test_words": held_out, "time_limit": None}
+    honest, lying = (extract(m, "01", method=method, **shared) for m in (OneHot(), Lying()))
+    assert [e.automaton for e in honest.frontier] == [e.automaton for e in lying.frontier]
+    assert honest.automaton == lying.automaton
+    assert honest.fidelity.rate == pytest.approx(1 - lying.fidelity.rate)

@@ -77,14 +77,6 @@ class Budget:
         if self.seconds_left <= 0:
             raise BudgetSpent("time")
 
-    def spend(self, queries: int) -> None:
-        """Count one call of the model that is about to be made, or raise `BudgetSpent`."""
-        self.tick()
-        if queries > self.queries_left:
-            raise BudgetSpent("queries")
-        self.queries += queries
-        self.model_calls += 1
-
     def report(self, **changes: Any) -> None:
         """Update fields of the progress. The callback hears of a new stage at once."""
         stage = self._progress.stage
@@ -97,7 +89,8 @@ class Budget:
 
     def for_stand_in(self, max_queries: int) -> "Budget":
         """Return a budget with this one's deadline and progress, but its own count of queries."""
-        return Budget(self.seconds_left, max_queries, lambda _: self.report())
+        # Ticking this one too makes a later share of its time bind the stand-in.
+        return Budget(self.seconds_left, max_queries, lambda _: self.tick())
 
     @contextmanager
     def share(self, *, time: float = 1.0, queries: float = 1.0) -> Iterator[None]:

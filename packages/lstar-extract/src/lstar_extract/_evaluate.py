@@ -19,7 +19,7 @@ def evaluate(
 ) -> Fidelity:
     """Return an automaton's agreement with a model on the distinct `words`.
 
-    `accept` names the model's accepting label, as in `extract`.
+    `accept` names the model's accepting label, as in `extract`, and a Moore machine's too.
 
     Raises:
         ExtractionError: There are no words, one is outside the automaton's alphabet or too long
@@ -40,10 +40,5 @@ def evaluate(
         )
     labels = oracle.labels
     truth = labels.names(oracle.ask(codes))
-    if isinstance(automaton, DFA) and not labels.binary:
-        raise ExtractionError(
-            f"The automaton is a DFA, but the model's labels are {labels.seen}. Name the one that "
-            "means acceptance with accept=."
-        )
     labels.require_accept()
-    return agreement(truth, automaton.outputs(codec.decode(codes)))
+    return agreement(truth, labels.comparable(automaton, "automaton").outputs(codec.decode(codes)))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
+from typing import TypeVar
 
 import numpy as np
 
@@ -22,8 +23,10 @@ from ._sample import Sample
 from ._scoring import score
 from ._selection import Frontier
 from ._split import WordSplit, split_words
-from ._target import check_comparable, resolve_target
+from ._target import resolve_target
 from ._teacher import Teacher
+
+T = TypeVar("T")
 
 _LEAST_QUERIES = 10
 _TEST_SHARE = 0.25
@@ -72,7 +75,7 @@ def extract(
             other than one label a word, or answers an identical batch in two ways.
         KeyboardInterrupt: Ctrl-C came before any test word had its label.
     """
-    _check_settings(max_states, max_queries, time_limit, seed)
+    _check_settings(max_states, max_queries, time_limit, seed, progress)
     budget = Budget(time_limit, max_queries, progress)
     settings, codec, rng = resolve_method(method), Codec(alphabet), np.random.default_rng(seed)
     oracle = Oracle(model, codec, budget, LabelTable(codec, accept))
@@ -83,24 +86,33 @@ def extract(
         interrupted = _label_test_words(oracle, split.test)
         oracle.labels.require_accept(early=True)
         if intended is not None:
-            check_comparable(intended, oracle.labels)
+            oracle.labels.comparable(intended, "target")
         held_out = oracle.set_aside()
         interrupted = interrupted or _label_other_words(oracle, split, settings)
-        job = _start_job(oracle, split, held_out, max_states or math.inf, rng)
+        job, late = _despite_ctrl_c(
+            lambda: _start_job(oracle, split, held_out, max_states or math.inf, rng)
+        )
+        job.notes += _shortfalls(job, split, interrupted)
         try:
-            if not interrupted:
+            if interrupted or late:
+                job.stop_reason = "interrupted"
+            else:
                 settings.run(job)
         except KeyboardInterrupt:
-            interrupted = True
-    if interrupted:
+            job.stop_reason = "interrupted"
+    try:
+        return _finish(job, settings, split, intended)
+    except KeyboardInterrupt:
         job.stop_reason = "interrupted"
-    with budget.share(time=0.0 if interrupted else 1.0):
-        budget.report(stage="scoring")
-        return score(job, settings, split.test_source, intended)
+        return _finish(job, settings, split, intended)
 
 
 def _check_settings(
-    max_states: int | None, max_queries: int | None, time_limit: float | None, seed: int
+    max_states: int | None,
+    max_queries: int | None,
+    time_limit: float | None,
+    seed: int,
+    progress: object,
 ) -> None:
     if max_states is not None:
         require_count("max_states", max_states, 1)
@@ -111,6 +123,18 @@ def _check_settings(
         raise ExtractionError(
             f"time_limit must be a positive number of seconds, or None, not {time_limit!r}."
         )
+    if progress and not callable(progress):
+        raise ExtractionError(
+            f"progress must be a function that takes a Progress, such as print, not {progress!r}."
+        )
+
+
+def _despite_ctrl_c(step: Callable[[], T]) -> tuple[T, bool]:
+    """Run a step that no result can do without, again if Ctrl-C comes; return whether it came."""
+    try:
+        return step(), False
+    except KeyboardInterrupt:
+        return step(), True
 
 
 def _label_test_words(oracle: Oracle, codes: Sequence[Code]) -> bool:
@@ -153,14 +177,32 @@ def _start_job(
     frontier = Frontier(validation, training, oracle.budget)
     frontier.offer(_constant(training + validation, len(oracle.codec.letters)))
     teacher = Teacher(oracle, training.codes, rng, {*split.test, *validation.codes})
-    job = Job(teacher, training, validation, held_out, frontier, max_states, list(split.notes))
-    labelled = len(held_out), len(validation), len(training)
+    return Job(teacher, training, validation, held_out, frontier, max_states, list(split.notes))
+
+
+def _shortfalls(job: Job, split: WordSplit, interrupted: bool) -> list[str]:
+    """Return notes on the words that the job lacks."""
+    notes = []
+    labelled = len(job.held_out), len(job.validation), len(job.training)
     given = len(split.test), len(split.validation), len(split.training)
     if labelled != given:
         parts = zip(labelled, given, ("test", "validation", "training"), strict=True)
         counts = ", ".join(f"{some:,} of {whole:,} {name}" for some, whole, name in parts)
-        job.notes.append(f"The words were subsampled to fit the budget: {counts} words.")
-    return job
+        cause = "as Ctrl-C came during labelling" if interrupted else "to fit the budget"
+        notes.append(f"The words were subsampled {cause}: {counts} words.")
+    if not len(job.training):
+        notes.append(
+            "There were no training words, so nothing was fitted to words, and a pass of "
+            "GivenWords, Mutations or PAC means nothing."
+        )
+    return notes
+
+
+def _finish(job: Job, method: Method, split: WordSplit, target: Automaton | None) -> Result:
+    """Score the job. After Ctrl-C the model is asked nothing more."""
+    with job.budget.share(time=0.0 if job.stop_reason == "interrupted" else 1.0):
+        job.budget.report(stage="scoring")
+        return score(job, method, split.test_source, target)
 
 
 def _constant(sample: Sample, num_symbols: int) -> Hypothesis:

@@ -1,11 +1,11 @@
 """A model's labels as small integers, and the automaton that they call for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from dfa_core import DFA, MooreMachine
+from dfa_core import DFA, Automaton, MooreMachine
 
 from ._codes import Code, Codec, Ints
 from ._errors import ExtractionError
@@ -69,9 +69,36 @@ class LabelTable:
                 self.values.append(label)
                 self._ids[label] = len(self.values) - 1
             else:
-                # A command line can only spell the label 1 as "1".
-                self._ids[label] = int(label == self.accept or str(label) == str(self.accept))
+                self._ids[label] = int(self._accepts(label))
         return self._ids[label]
+
+    def _accepts(self, label: Label) -> bool:
+        # A command line can only spell the label 1 as "1".
+        return bool(label == self.accept or str(label) == str(self.accept))
+
+    def comparable(self, automaton: Automaton, name: str) -> Automaton:
+        """Return somebody's automaton with `accept` applied to its outputs, as to the model's.
+
+        Raises if the two could never agree; the error calls the automaton `name`.
+        """
+        if isinstance(automaton, DFA):
+            if not self.binary:
+                raise ExtractionError(
+                    f"The {name} is a DFA, but the model's labels are {self.seen}. Name the one "
+                    "that means acceptance with accept=."
+                )
+            return automaton
+        accepting = [q for q, label in enumerate(automaton.labels) if self._accepts(label)]
+        if self.accept is not None and accepting:
+            return DFA(automaton.alphabet, automaton.transitions, accepting, automaton.start)
+        ours, theirs = _kinds(self.values), _kinds(automaton.labels)
+        if ours and theirs and not ours & theirs:
+            raise ExtractionError(
+                f"The {name}'s outputs are {list(dict.fromkeys(automaton.labels))[:8]}, but the "
+                f"model's labels are {self.seen[:8]}, with accept={self.accept!r}, so they can "
+                "never agree. Give it the model's own labels as outputs."
+            )
+        return automaton
 
     @property
     def binary(self) -> bool:
@@ -91,3 +118,8 @@ class LabelTable:
                 alphabet, hypothesis.transitions, np.flatnonzero(np.array(outputs))
             ).minimize()
         return MooreMachine(alphabet, hypothesis.transitions, outputs).minimize()
+
+
+def _kinds(labels: Iterable[Label]) -> set[bool]:
+    """Whether there are names among the labels (True), and whether numbers (False)."""
+    return {isinstance(label, str) for label in labels if label is not None}

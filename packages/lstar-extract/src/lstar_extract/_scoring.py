@@ -15,7 +15,7 @@ from ._job import Job, Method
 from ._protocols import Label
 from ._result import Disagreement, FrontierEntry, Result
 from ._sample import Sample
-from ._target import check_comparable, compare
+from ._target import compare
 
 Key = TypeVar("Key")
 
@@ -38,8 +38,7 @@ def score(job: Job, method: Method, test_source: str, target: Automaton | None) 
     disagreements = _disagreements(job, test, chosen)
     comparison = None
     if target is not None:
-        check_comparable(target, labels)
-        comparison = compare(oracle, target, best.automaton, test)
+        comparison = compare(oracle, labels.comparable(target, "target"), best.automaton, test)
     return Result(
         automaton=best.automaton,
         fidelity=best.fidelity,

@@ -14,7 +14,6 @@ from ._checks.exhaustive import depth_within, words_up_to
 from ._codes import Code, shortlex
 from ._errors import ExtractionError
 from ._fidelity import agreement
-from ._labels import LabelTable
 from ._queries import Oracle
 from ._result import Disagreement, TargetComparison
 from ._sample import Sample
@@ -44,14 +43,6 @@ def resolve_target(target: object, alphabet: Sequence[str]) -> Automaton:
             "Give a target over the same symbols."
         )
     return target.with_alphabet(alphabet)
-
-
-def check_comparable(target: Automaton, labels: LabelTable) -> None:
-    if isinstance(target, DFA) and not labels.binary:
-        raise ExtractionError(
-            f"The target is a language, but the model's labels are {labels.seen}. Name the one "
-            "that means membership with accept=."
-        )
 
 
 def compare(

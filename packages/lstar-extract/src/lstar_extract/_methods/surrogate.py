@@ -10,6 +10,7 @@ from .._budget import Budget, BudgetSpent
 from .._checks import GivenWords
 from .._codes import Code
 from .._errors import ExtractionError, require_count
+from .._extras import require_modules
 from .._fidelity import agreement
 from .._hypothesis import Hypothesis
 from .._job import Job
@@ -59,6 +60,8 @@ class Surrogate(Querying, Distillation):
                 f"head), which this {type(model).__name__} lacks. Wrap it in TorchModule or "
                 "HuggingFaceClassifier, or use method='auto'."
             )
+        if self.checks is None:
+            require_modules("The method 'surrogate'", "sklearn")
 
     def run(self, job: Job) -> None:
         oracle = job.teacher.oracle

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from .._checks import GivenWords
 from .._errors import ExtractionError
+from .._extras import require_modules
 from .._job import Job
 from .._partition import PartitionRefinement
 from .._protocols import Stepper
@@ -33,6 +34,8 @@ class Whitebox(Querying):
                 f"label_states, which this {type(model).__name__} lacks. Wrap it in "
                 "RecurrentModule, or use method='auto'."
             )
+        if self.checks is None:
+            require_modules("The method 'whitebox'", "sklearn")
 
     def run(self, job: Job) -> None:
         self._learn(job, job.teacher, (GivenWords(prefixes=False), PartitionRefinement()))
