@@ -123,6 +123,16 @@ def test_an_epoch_is_one_pass_for_each_loss(align, size, updates):
     assert len(calls) == updates
 
 
+@pytest.mark.parametrize(("rare", "expected"), [(40, 40), (2, 20)])
+def test_only_a_rare_label_is_repeated(rare, expected):
+    targets = np.repeat([[1.0, 0.0], [0.0, 1.0]], [100, rare], axis=0)
+    training = Training(
+        [[0]] * len(targets), targets, Head(np.eye(2), np.zeros(2), (False, True)), Distillation()
+    )
+    places = np.concatenate(list(training._batches(np.random.default_rng(0))))
+    assert ((places < 100).sum(), (places >= 100).sum()) == (100, expected)
+
+
 def test_a_training_cut_short_keeps_the_best_whole_epoch():
     vectors, head, _ = teacher()
     answers = iter([True] * 75 + [False])

@@ -36,7 +36,7 @@ class ExtractionSettings(ClassifierSettings):
     surrogate_epochs: int = Field(default=100, ge=1)
     """The surrogate's most epochs. The paper has 200, on half as many words."""
     surrogate_batch_size: int = Field(default=32, ge=1)
-    """Words in its step. The paper has 1."""
+    """Words in its step, or fewer if an epoch would have under 20 steps. The paper has 1."""
     surrogate_lr: float = Field(default=3e-3, gt=0)
     """Its rate. The paper has 0.001."""
     max_queries: int = Field(default=150_000, ge=1000)
@@ -44,7 +44,7 @@ class ExtractionSettings(ClassifierSettings):
     max_states: int | None = Field(default=None, ge=1)
     """The most states of an extracted automaton, or none."""
 
-    def method_of(self, name: Method) -> Surrogate | Auto:
+    def method_of(self, name: Method, words: int) -> Surrogate | Auto:
         if name == "auto":
             return Auto()
         return Surrogate(
@@ -52,7 +52,7 @@ class ExtractionSettings(ClassifierSettings):
             align=self.align,
             alpha=self.alpha,
             epochs=self.surrogate_epochs,
-            batch_size=self.surrogate_batch_size,
+            batch_size=max(1, min(self.surrogate_batch_size, words // 20)),
             learning_rate=self.surrogate_lr,
             surrogate_queries=self.max_queries,
         )
@@ -75,12 +75,13 @@ class Subject:
 
     def extract(self, settings: ExtractionSettings, method: Method, run: Run) -> Result:
         """Learning gets the words without their labels; the language is for comparing after."""
+        words = self.data.train.words + self.data.validation.words
         return extract(
             self._model,
             self.language.alphabet,
-            words=self.data.train.words + self.data.validation.words,
+            words=words,
             test_words=self.data.test.words,
-            method=settings.method_of(method),
+            method=settings.method_of(method, len(words)),
             accept=self._accept,
             target=self.language,
             max_states=settings.max_states,

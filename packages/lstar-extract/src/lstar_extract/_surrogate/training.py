@@ -26,6 +26,9 @@ Slope = Callable[[Ints, Array], Array]
 _WIDEST_COPY, _NARROW_WIDTH = 128, 64
 # Words are sorted by length within this many batches: short loops, and still some mixing.
 _BATCHES_SORTED_TOGETHER = 8
+# The paper's words are balanced. A rare class is repeated up to this part of the commonest one.
+_RAREST = 1 / 5
+_MOST_REPEATS = 100
 
 
 def distil(
@@ -62,6 +65,9 @@ class Training:
     ) -> None:
         self._targets, self._head, self._settings = representations, head, settings
         self._classes = logits_of(head, representations).argmax(axis=1)
+        counts = np.bincount(self._classes)
+        repeats = (_RAREST * counts.max() / counts[self._classes]).clip(1, _MOST_REPEATS)
+        self._epoch = np.repeat(np.arange(len(rows)), repeats.astype(np.intp))
         self._lengths = np.array([len(row) for row in rows], np.intp)
         self._starts = np.cumsum(self._lengths) - self._lengths
         self._symbols = np.array([symbol for row in rows for symbol in row], np.intp)
@@ -108,7 +114,7 @@ class Training:
 
     def _batches(self, rng: np.random.Generator) -> Iterator[Ints]:
         """The places of each batch's words, longest first."""
-        size, order = self._settings.batch_size, rng.permutation(len(self._lengths))
+        size, order = self._settings.batch_size, rng.permutation(self._epoch)
         pools = np.arange(len(order)) // (size * _BATCHES_SORTED_TOGETHER)
         order = order[np.lexsort((-self._lengths[order], pools))]
         return (order[i : i + size] for i in rng.permutation(np.arange(0, len(order), size)))
