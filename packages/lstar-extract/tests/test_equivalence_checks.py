@@ -30,7 +30,7 @@ def searcher(check, model, words=()):
     """Return a function from a DFA over a and b to the check's counterexamples, as strings."""
     codec = Codec("ab")
     oracle = Oracle(model, codec, Budget(), LabelTable(codec, accept=True))
-    search = check.start(Teacher(oracle, codec.encode(words), np.random.default_rng(0)))
+    search = check._start(Teacher(oracle, codec.encode(words), np.random.default_rng(0)))
 
     def counterexamples(dfa):
         hypothesis = Hypothesis(dfa.transitions, np.array(dfa.labels, dtype=np.intp))

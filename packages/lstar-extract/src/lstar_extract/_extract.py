@@ -79,7 +79,7 @@ def extract(
     budget = Budget(time_limit, max_queries, progress)
     settings, codec, rng = resolve_method(method), Codec(alphabet), np.random.default_rng(seed)
     oracle = Oracle(model, codec, budget, LabelTable(codec, accept))
-    settings.check_model(model)
+    settings._check_model(model)
     intended = None if target is None else resolve_target(target, codec.alphabet)
     split = split_words(oracle, words, test_words, rng)
     with budget.share(time=1 - _RESERVE, queries=1 - _RESERVE):
@@ -97,7 +97,7 @@ def extract(
             if interrupted or late:
                 job.stop_reason = "interrupted"
             else:
-                settings.run(job)
+                settings._run(job)
         except KeyboardInterrupt:
             job.stop_reason = "interrupted"
     try:
@@ -152,9 +152,9 @@ def _label_test_words(oracle: Oracle, codes: Sequence[Code]) -> bool:
 
 def _label_other_words(oracle: Oracle, split: WordSplit, method: Method) -> bool:
     """Label as many as the method's share of the budget allows; return whether Ctrl-C came."""
-    share = method.labelling_share
+    share = method._labelling_share
     try:
-        if method.asks_empty_word:
+        if method._asks_empty_word:
             # Many models fail on it, and it is better to learn that before the time is spent.
             oracle.label([""])
         with oracle.budget.share(time=share, queries=share):

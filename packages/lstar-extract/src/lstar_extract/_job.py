@@ -65,14 +65,14 @@ class Method(Protocol):
     """Frozen settings that know how to run a job."""
 
     name: ClassVar[str]
-    labelling_share: ClassVar[float]
+    _labelling_share: ClassVar[float]
     """The share of the budget, once the test words are labelled, for labelling the others."""
-    asks_empty_word: ClassVar[bool]
-    tolerance: ClassVar[float]
+    _asks_empty_word: ClassVar[bool]
+    _tolerance: ClassVar[float]
     """How much validation fidelity the choice may give up for a smaller automaton."""
 
-    def check_model(self, model: object) -> None:
+    def _check_model(self, model: object) -> None:
         """Raise `ExtractionError` if the model lacks what the method needs."""
 
-    def run(self, job: Job) -> None:
+    def _run(self, job: Job) -> None:
         """Offer automata to the job's frontier."""

@@ -26,7 +26,7 @@ def score(job: Job, method: Method, test_source: str, target: Automaton | None) 
     notes = [*job.notes, *_caveats(job)]
     asked = [teacher.oracle.answers for teacher in (job.teacher, job.stand_in) if teacher]
     test_words_asked = sum(any(code in answers for answers in asked) for code in test.codes)
-    chosen = job.frontier.choose(job.max_states, method.tolerance)
+    chosen = job.frontier.choose(job.max_states, method._tolerance)
     surrogate = job.score_surrogate(test, chosen) if job.score_surrogate else None
     truth, found = labels.names(test.labels), labels.names(chosen.labels(test.packed))
 

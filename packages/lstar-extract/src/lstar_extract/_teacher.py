@@ -42,5 +42,5 @@ Search: TypeAlias = Callable[[Hypothesis], list[Code]]
 class Check(Protocol):
     """An equivalence check: frozen settings that start a search for each run of a learner."""
 
-    def start(self, teacher: Teacher, /) -> Search:
+    def _start(self, teacher: Teacher, /) -> Search:
         """Return the search, which may keep what it learns from one hypothesis to the next."""

@@ -30,7 +30,7 @@ class Display:
     """Call it often: it reads the folder and shows what has changed."""
 
     def __init__(self, bars: Progress, folder: Folder, groups: Mapping[int, Group]) -> None:
-        self._bars, self._folder, self._groups = bars, folder, groups
+        self._bars, self._folder = bars, folder
         self._open = {i: [run.entry for run in group.runs] for i, group in groups.items()}
         self._total = sum(map(len, self._open.values()))
         self._done = 0

@@ -30,6 +30,7 @@ STYLE: dict[Any, Any] = {
 """Without `parse_math`, a `$` in a user's text would start a formula."""
 
 _MOST_LEGEND_ROWS = 20
+_MOST_MARKERS = 45
 _DASHES = ("-", "--", ":", "-.")
 
 
@@ -42,20 +43,25 @@ def draw_curves(results: Results, view: Curves) -> Figure | None:
     names = [n for n in view.names if any(n in run.result.curves for run in results.finished)]
     if not names:
         return None
-    keys, legend = differing([variant.settings for variant in variants]), []
-    figure, panels = _figure(len(names), len(variants) if keys else 0)
-    for index, variant in enumerate(variants):
-        legend.append(Line2D([], [], color=_colour(index), label=_name(variant, keys)))
+    keys = differing([variant.settings for variant in variants])
+    # A colour for each combination of settings, or for each seed of the only one.
+    colours = {_name(variant, keys): variant.finished for variant in variants}
+    if not keys:
+        colours = {f"seed {run.entry.seed}": [run] for run in variants[0].finished}
+    legend = [Line2D([], [], color=_colour(i), label=label) for i, label in enumerate(colours)]
+    legend = legend if len(legend) > 1 else []
+    figure, panels = _figure(len(names), len(legend))
+    for index, runs in enumerate(colours.values()):
         for axes, name in zip(panels, names, strict=True):
-            for curve in filter(None, (run.result.curves.get(name) for run in variant.finished)):
-                marker = "o" if len(curve.x) < 20 else ""
+            for curve in filter(None, (run.result.curves.get(name) for run in runs)):
+                marker = "o" if len(curve.x) < _MOST_MARKERS else ""
                 y = np.array(curve.y, dtype=float)
                 axes.plot(curve.x, y, color=_colour(index), lw=1.2, marker=marker, ms=3)
     for axes, name in zip(panels, names, strict=True):
         axes.set(xlabel=view.x, ylabel=name)
         if view.log_x:
             _logarithmic(axes)
-    _legend(figure, legend if keys else [])
+    _legend(figure, legend)
     return figure
 
 

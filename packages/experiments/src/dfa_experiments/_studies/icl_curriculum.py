@@ -19,8 +19,8 @@ def measure(settings: InContextSettings, run: Run) -> None:
     record_training(run, trained)
     *earlier, last = trained.histories
     if earlier:
-        run.record("first transition", step_reaching(earlier[0].accuracies, 0.9))
-    run.record("last transition", step_reaching(last.accuracies, 0.9))
+        run.record("first transition", step_reaching(earlier[0].accuracies, 0.95))
+    run.record("last transition", step_reaching(last.accuracies, 0.95))
 
 
 study = Study(
@@ -37,8 +37,9 @@ study = Study(
             title="Phase transitions",
             metrics=("first transition", "last transition"),
             note="The step, within the first and the last stage, at which training accuracy over "
-            "25 batches first reaches 90%. A dash means never, or that there is no first stage. "
-            "The paper puts them in epochs 3 to 4 and 1 to 2: steps 500 to 1,000 and 0 to 500.",
+            "25 batches first reaches 95%. A dash means never, or that there is no first stage. "
+            "The paper puts them in epochs 3 to 4 and 1 to 2: "
+            "its steps 500 to 1,000 and 0 to 500, in batches of 24.",
         ),
         Curves(
             title="Training",

@@ -22,7 +22,7 @@ class Exhaustive:
     def __post_init__(self) -> None:
         require_count("depth", self.depth, 0)
 
-    def start(self, teacher: Teacher) -> Search:
+    def _start(self, teacher: Teacher) -> Search:
         oracle = teacher.oracle
         return Suite(teacher, words_up_to(oracle.codec.letters, oracle.reachable(self.depth)))
 

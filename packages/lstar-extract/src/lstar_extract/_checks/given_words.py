@@ -15,7 +15,7 @@ class GivenWords:
 
     prefixes: bool = True
 
-    def start(self, teacher: Teacher) -> Search:
+    def _start(self, teacher: Teacher) -> Search:
         tests = chain(teacher.words, prefixes_of(teacher.words) if self.prefixes else ())
         # The words are labelled already, so they are all checked at once.
         return Suite(teacher, tests, first_batch=len(teacher.words))

@@ -26,7 +26,7 @@ class Mutations:
     def __post_init__(self) -> None:
         require_count("count", self.count, 1)
 
-    def start(self, teacher: Teacher) -> Search:
+    def _start(self, teacher: Teacher) -> Search:
         stream = mutations_of(teacher.words, teacher.oracle.codec.letters, teacher.rng)
         return Suite(teacher, stream, patience=self.count)
 

@@ -29,7 +29,7 @@ class PAC:
             if not isinstance(value, float) or not 0 < value < 1:
                 raise ExtractionError(f"{name} must lie between 0 and 1, not {value!r}.")
 
-    def start(self, teacher: Teacher) -> Search:
+    def _start(self, teacher: Teacher) -> Search:
         rounds, stream = count(1), _random_words(teacher)
 
         def search(hypothesis: Hypothesis) -> list[Code]:

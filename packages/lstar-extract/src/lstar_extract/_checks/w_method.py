@@ -33,7 +33,7 @@ class WMethod:
     def __post_init__(self) -> None:
         require_count("max_states", self.max_states, 1)
 
-    def start(self, teacher: Teacher) -> Search:
+    def _start(self, teacher: Teacher) -> Search:
         return lambda hypothesis: first_failures(
             teacher, hypothesis, self._tests(teacher, hypothesis.minimal)
         )
@@ -64,7 +64,7 @@ class RandomWp:
         require_count("per_transition", self.per_transition, 0)
         require_count("mean_steps", self.mean_steps, 0)
 
-    def start(self, teacher: Teacher) -> Search:
+    def _start(self, teacher: Teacher) -> Search:
         return lambda hypothesis: first_failures(
             teacher, hypothesis, self._tests(teacher, hypothesis.minimal)
         )

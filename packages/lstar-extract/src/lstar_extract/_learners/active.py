@@ -37,7 +37,7 @@ LEARNERS: dict[str, Callable[[Oracle], Learner]] = {
 def hypotheses(teacher: Teacher, name: str, checks: Sequence[Check]) -> Iterator[Hypothesis]:
     """Yield ever larger hypotheses; if the iterator ends, the last one passed every check."""
     oracle = teacher.oracle
-    searches = [check.start(teacher) for check in checks]
+    searches = [check._start(teacher) for check in checks]
     learner = LEARNERS[name](oracle)
     hypothesis = learner.hypothesis()
     yield hypothesis

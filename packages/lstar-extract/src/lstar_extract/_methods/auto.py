@@ -28,14 +28,14 @@ class Auto:
     """
 
     name: ClassVar[str] = "auto"
-    asks_empty_word: ClassVar[bool] = True
-    labelling_share: ClassVar[float] = 0.4
-    tolerance: ClassVar[float] = 0.001
+    _asks_empty_word: ClassVar[bool] = True
+    _labelling_share: ClassVar[float] = 0.4
+    _tolerance: ClassVar[float] = 0.001
 
-    def check_model(self, model: object) -> None:
+    def _check_model(self, model: object) -> None:
         """Any model will do."""
 
-    def run(self, job: Job) -> None:
+    def _run(self, job: Job) -> None:
         budget, capped = job.budget, job.max_states < LARGEST_PRUNED
         # Asking ahead wastes queries, which a slow model or a tight budget cannot spare.
         job.teacher.oracle.call_cost = min(_CALL_COST, budget.affordable_queries / 1000)

@@ -19,14 +19,14 @@ class Direct(Querying):
     """
 
     name: ClassVar[str] = "direct"
-    asks_empty_word: ClassVar[bool] = True
-    labelling_share: ClassVar[float] = 0.4
-    tolerance: ClassVar[float] = 0.002
+    _asks_empty_word: ClassVar[bool] = True
+    _labelling_share: ClassVar[float] = 0.4
+    _tolerance: ClassVar[float] = 0.002
 
     learner: str = "kv"
 
-    def check_model(self, model: object) -> None:
+    def _check_model(self, model: object) -> None:
         """Any model will do."""
 
-    def run(self, job: Job) -> None:
+    def _run(self, job: Job) -> None:
         self._learn(job, job.teacher, black_box_checks(job))

@@ -20,9 +20,9 @@ class Passive:
     """
 
     name: ClassVar[str] = "passive"
-    asks_empty_word: ClassVar[bool] = False
-    labelling_share: ClassVar[float] = 0.8
-    tolerance: ClassVar[float] = 0.002
+    _asks_empty_word: ClassVar[bool] = False
+    _labelling_share: ClassVar[float] = 0.8
+    _tolerance: ClassVar[float] = 0.002
 
     merged_states: int = 64
     patience: int = 10
@@ -31,10 +31,10 @@ class Passive:
         require_count("merged_states", self.merged_states, 1)
         require_count("patience", self.patience, 0)
 
-    def check_model(self, model: object) -> None:
+    def _check_model(self, model: object) -> None:
         """Any model will do."""
 
-    def run(self, job: Job) -> None:
+    def _run(self, job: Job) -> None:
         learner = passive_learner(job, job.training)
         with job.stage("merging", time=0.6):
             learner.merge(self.merged_states)

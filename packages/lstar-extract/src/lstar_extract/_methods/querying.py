@@ -69,7 +69,7 @@ class _ValidationWords:
 
     job: Job
 
-    def start(self, teacher: Teacher) -> Search:
+    def _start(self, teacher: Teacher) -> Search:
         released: set[Code] = set()
 
         def search(hypothesis: Hypothesis) -> list[Code]:

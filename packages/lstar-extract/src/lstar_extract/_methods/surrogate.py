@@ -41,10 +41,10 @@ class Surrogate(Querying, Distillation):
     """
 
     name: ClassVar[str] = "surrogate"
-    asks_empty_word: ClassVar[bool] = False
-    labelling_share: ClassVar[float] = 0.4
+    _asks_empty_word: ClassVar[bool] = False
+    _labelling_share: ClassVar[float] = 0.4
     # The surrogate adds quirks of its own, on which L* spends states that gain a word or two.
-    tolerance: ClassVar[float] = 0.0075
+    _tolerance: ClassVar[float] = 0.0075
 
     surrogate_queries: int = 300_000
 
@@ -53,7 +53,7 @@ class Surrogate(Querying, Distillation):
         Distillation.__post_init__(self)
         require_count("surrogate_queries", self.surrogate_queries, 1)
 
-    def check_model(self, model: object) -> None:
+    def _check_model(self, model: object) -> None:
         if not isinstance(model, Representer):
             raise ExtractionError(
                 "The method 'surrogate' needs a model's representation and head (represent and "
@@ -63,7 +63,7 @@ class Surrogate(Querying, Distillation):
         if self.checks is None:
             require_modules("The method 'surrogate'", "sklearn")
 
-    def run(self, job: Job) -> None:
+    def _run(self, job: Job) -> None:
         oracle = job.teacher.oracle
         head = cast(Representer, oracle.model).head()
         job.budget.report(stage="distilling")

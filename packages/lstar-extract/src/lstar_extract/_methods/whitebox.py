@@ -23,11 +23,11 @@ class Whitebox(Querying):
     """
 
     name: ClassVar[str] = "whitebox"
-    asks_empty_word: ClassVar[bool] = True
-    labelling_share: ClassVar[float] = 0.4
-    tolerance: ClassVar[float] = 0.002
+    _asks_empty_word: ClassVar[bool] = True
+    _labelling_share: ClassVar[float] = 0.4
+    _tolerance: ClassVar[float] = 0.002
 
-    def check_model(self, model: object) -> None:
+    def _check_model(self, model: object) -> None:
         if not isinstance(model, Stepper):
             raise ExtractionError(
                 "The method 'whitebox' needs a recurrent model's start_state, step and "
@@ -37,5 +37,5 @@ class Whitebox(Querying):
         if self.checks is None:
             require_modules("The method 'whitebox'", "sklearn")
 
-    def run(self, job: Job) -> None:
+    def _run(self, job: Job) -> None:
         self._learn(job, job.teacher, (GivenWords(prefixes=False), PartitionRefinement()))

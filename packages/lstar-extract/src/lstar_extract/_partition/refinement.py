@@ -44,7 +44,7 @@ class PartitionRefinement:
         if self.dimensions > 62:
             raise ExtractionError(f"dimensions must be at most 62, not {self.dimensions}.")
 
-    def start(self, teacher: Teacher, /) -> Search:
+    def _start(self, teacher: Teacher, /) -> Search:
         """Return the search, which keeps its partition from one hypothesis to the next."""
         model = teacher.oracle.model
         if not isinstance(model, Stepper):
