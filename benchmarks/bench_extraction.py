@@ -22,7 +22,7 @@ def _table(method: str, header: list[str], rows: Iterable[list[str]]) -> None:
 
 def _memory() -> None:
     _table(
-        "A random DFA of 5,000 states, checked with 5.5 million random Wp tests. The peak is the "
+        "A random DFA of 5,000 states, checked with 7 million random Wp tests. The peak is the "
         "whole process's resident memory.",
         ["states", "exact", "queries", "peak GB", "seconds"],
         [automata.memory()],

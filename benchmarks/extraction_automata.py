@@ -65,7 +65,7 @@ def memory() -> list[str]:
 
 def _large_run() -> list[str]:
     truth = random_dfa(5000, seed=0)
-    method = Direct(checks=[GivenWords(), RandomWp(count=5_500_000, mean_steps=12)])
+    method = Direct(checks=[GivenWords(), RandomWp(count=7_000_000, mean_steps=12)])
     result = extract(truth.outputs, ALPHABET, method=method, time_limit=None)
     unit = 1 if sys.platform == "darwin" else 1024
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

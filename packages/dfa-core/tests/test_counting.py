@@ -6,6 +6,7 @@ import pytest
 
 from automaton_cases import language, random_dfa
 from dfa_core import DFA, AutomatonError
+from dfa_core._algorithms.counting import RankedWords
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -50,6 +51,15 @@ def test_long_words_are_uniform_at_both_ends(length):
 
 def test_a_rare_word_is_drawn_directly():
     assert DFA.from_regex("(abab)*").sample_words(2000, 2, seed=0) == [("a", "b") * 1000] * 2
+
+
+@pytest.mark.parametrize("symbols", [2, 3, 10, 64])
+def test_a_rank_is_the_words_digits_on_both_sides_of_64_bits(symbols):
+    for length in range(5, 70, 4):
+        ranked = RankedWords(np.zeros((1, symbols), np.int64), np.array([True]), 0, length)
+        ranks = [(ranked.total - 1) * part // 7 for part in range(8)]
+        digits = [[r // symbols**at % symbols for at in reversed(range(length))] for r in ranks]
+        assert ranked.at(ranks).tolist() == digits
 
 
 def test_the_seed_decides_the_sample():

@@ -74,8 +74,12 @@ class RankedWords:
         words = np.empty((len(ranks), len(self._steps)), np.int64)
         states = np.zeros(len(ranks), np.int64)
         for place, step in enumerate(self._steps):
-            left = left.astype(self._counts[place].dtype, copy=False)
-            branches = self._counts[place + 1][step]
+            # The branches may each fit int64 where their sums do not.
+            wide = self._counts[place].dtype
+            left, branches = (
+                left.astype(wide, copy=False),
+                self._counts[place + 1][step].astype(wide),
+            )
             ends = branches.cumsum(axis=1)
             symbols = (ends[states, :-1] <= left[:, None]).sum(axis=1)
             left = left - (ends - branches)[states, symbols]
