@@ -24,6 +24,13 @@ def test_the_result_is_minimal_equivalent_and_canonical(make):
         assert shuffled(machine, seed).with_alphabet("ba").minimize() == minimal
 
 
+@pytest.mark.parametrize("symbols", [1, 62, 63, 64, 300])
+def test_wide_alphabets_are_minimised(symbols):
+    for seed in range(30):
+        dfa = random_dfa(seed, [f"w{index}" for index in range(symbols)], most=4)
+        assert dfa.minimize().num_states == minimal_size(dfa)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_deep_automata_that_need_many_rounds_are_minimised(seed):
     rng = np.random.default_rng(seed)

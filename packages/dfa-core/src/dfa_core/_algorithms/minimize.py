@@ -27,6 +27,8 @@ def minimal_table(table: Ints, codes: Ints, start: int, columns: list[int]) -> t
 def equivalence_classes(table: Ints, codes: Ints) -> Ints:
     """Block numbers from 0, equal for states that give the same output code on every word."""
     blocks, count = _ranks(codes.astype(np.int64), int(codes.max()) + 1)
+    if count == len(table):
+        return blocks
     idle = 0
     while True:
         refined, more = _moore_round(table, blocks, count)
