@@ -30,6 +30,7 @@ def test_the_papers_figures_stand_beside_their_own_set_ups():
     assert not any(figures(language="(01)*"))
 
 
+@pytest.mark.slow
 def test_the_rates_are_those_of_the_saved_model_and_automata_on_the_test_words():
     regex = "[01]*1[01][01]"
     experiments("run", "extract-effectiveness", f"language={regex}", *SMALL, "--out", "out")
