@@ -76,10 +76,8 @@ class RankedWords:
         for place, step in enumerate(self._steps):
             # The branches may each fit int64 where their sums do not.
             wide = self._counts[place].dtype
-            left, branches = (
-                left.astype(wide, copy=False),
-                self._counts[place + 1][step].astype(wide),
-            )
+            left = left.astype(wide, copy=False)
+            branches = self._counts[place + 1][step].astype(wide, copy=False)
             ends = branches.cumsum(axis=1)
             symbols = (ends[states, :-1] <= left[:, None]).sum(axis=1)
             left = left - (ends - branches)[states, symbols]
