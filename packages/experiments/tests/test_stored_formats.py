@@ -4,7 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
-from experiments_command import TINY, experiments, metric, values
+from experiments_command import TINY, experiments, metric, rows, values
 
 STORED = Path(__file__).with_name("run_folder_v1")
 COMMAND = (
@@ -42,4 +42,12 @@ def test_a_setting_gained_since_does_not_repeat_its_runs():
     Path("out/runs", run["id"]).rename("out/runs/older")
     run["id"] = "older"
     path.write_text(json.dumps(config))
-    assert "1 already finished" in experiments(*COMMAND, "query_length=30", "--out", "out")
+    for _ in range(2):
+        assert "1 already finished" in experiments(*COMMAND, "query_length=30", "--out", "out")
+
+
+def test_a_run_that_is_not_asked_for_again_gains_the_new_settings_default_too():
+    shutil.copytree(STORED, "out")
+    log = experiments(*COMMAND, "query_length=31", "--out", "out")
+    assert "2 of 2 runs finished" in log
+    assert {row["new_tokens"] for row in rows()} == {"random"}

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 import icl_data
 import seq_models
@@ -119,6 +120,19 @@ def test_a_training_survives_a_full_disk(monkeypatch):
         assert weights("disk/out") == weights("whole")
     finally:
         subprocess.run(["umount", "--lazy", "disk"], check=True)
+
+
+def test_new_tokens_start_at_the_mean_in_a_users_model_too(own_model):
+    command = "run", "icl-curriculum", *TINY, f"model={own_model}:make", "curriculum=2S2A"
+    experiments(*command, "new_tokens=random,mean", "lr=1e-9", "epochs=1", "--out", "out")
+    tables = {}
+    for path in Path("out").glob("runs/models/*/work.json"):
+        start = json.loads(path.read_text())["work"]["settings"]["new_tokens"]
+        tables[start] = load_file(path.with_name("model.safetensors"))["embedding.weight"]
+    expected = tables["random"]
+    expected[2] += expected[0:2].mean(dim=0)
+    expected[7] += expected[5:7].mean(dim=0)
+    torch.testing.assert_close(tables["mean"], expected)
 
 
 def test_a_users_model_is_swept_and_its_crash_is_its_own(own_model):

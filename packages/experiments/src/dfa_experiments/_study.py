@@ -33,6 +33,9 @@ S = TypeVar("S", bound=Settings)
 MAY_BE_FILE = "may be a file"
 """Annotates a text setting whose value can be a path, which a TOML file gives from its folder."""
 
+NOT_INHERITED = "not inherited"
+"""Annotates a setting whose value in a preset is for the models that the preset names."""
+
 
 class Preset:
     """The runs of a study before any override.
@@ -41,8 +44,9 @@ class Preset:
     combination in every grid, on seeds 0 to `seeds` - 1.
 
     An override applies to every grid, but for one of the setting `by`: its value picks the grids
-    that have that value, and a new value takes the first grid, less that grid's `by.*` options.
-    Among the grids of one value, a `by.*` option likewise picks those that have it, if any do.
+    that have that value, and a new value takes the first grid, less that grid's `by.*` options
+    and `new_tokens`. Among the grids of one value, a `by.*` option likewise picks those that have
+    it, if any do.
     """
 
     def __init__(self, *grids: Mapping[str, object], seeds: int = 1, by: str = "model") -> None:

@@ -12,7 +12,7 @@ from dfa_experiments._execution.local import Slots, check_device, share_machine
 from dfa_experiments._execution.workers import run_in_workers
 from dfa_experiments._identity import identify
 from dfa_experiments._planning.groups import Group, make_groups
-from dfa_experiments._planning.plan import Plan, adopt_stored
+from dfa_experiments._planning.plan import Plan, adopt_stored, stored_runs
 from dfa_experiments._storage.folder import Folder
 from dfa_experiments._storage.provenance import hardware, versions
 from dfa_experiments._storage.records import Command, Config, RunEntry
@@ -99,7 +99,7 @@ def _config(launch: Launch, line: str) -> Config:
     )
     before = folder.config_of(plan.study.name)
     commands = [c for c in before.commands if c != command] if before else []
-    runs = {run.id: run for run in _begun(before.runs, folder)} if before else {}
+    runs = {run.id: run for run in _begun(stored_runs(plan, before), folder)}
     runs |= {run.entry.id: run.entry for run in plan.runs}
     return Config(
         study=plan.study.name,

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import PydanticUndefined, to_jsonable_python
+
 from dfa_experiments._errors import ExperimentError
 from dfa_experiments._identity import identify
 from dfa_experiments._planning.overrides import Sweeps, parse_overrides
@@ -14,7 +16,7 @@ from dfa_experiments._planning.resolve import as_sweep, flatten, resolve, show
 from dfa_experiments._planning.study_file import read_study_file
 from dfa_experiments._storage.records import Config, RunEntry
 from dfa_experiments._studies import find_study
-from dfa_experiments._study import Preset, Settings, Study
+from dfa_experiments._study import NOT_INHERITED, Preset, Settings, Study
 from dfa_experiments._user_code import fingerprint, is_reference
 
 MOST_RUNS = 100_000
@@ -55,7 +57,7 @@ def make_plan(
     if seeds != chosen.seeds:
         overrides.append(f"--seeds {seeds}")
     runs: dict[str, PlannedRun] = {}
-    for values in _combinations(chosen, sweeps, seeds):
+    for values in _combinations(_grids(chosen, sweeps, study.settings), seeds):
         settings = resolve(study.settings, values)
         for seed in range(seeds):
             entry = make_entry(reference, settings, seed, name)
@@ -71,26 +73,31 @@ def make_entry(reference: str, settings: Settings, seed: int, preset: str) -> Ru
     return RunEntry(id=run_id, seed=seed, preset=preset, settings=flat, source=source)
 
 
-def adopt_stored(plan: Plan, config: Config | None) -> Plan:
-    """Gives each run that the folder already knows its stored id.
-
-    That id differs from the planned one when the study has gained a setting since; the stored run
-    is taken to have had that setting's default.
-    """
+def stored_runs(plan: Plan, config: Config | None) -> list[RunEntry]:
+    """The folder's runs, each with the default of any setting that the study has gained since."""
     if config is None:
-        return plan
-    fields = plan.study.settings.model_fields
+        return []
+    current = plan.runs[0].entry
     defaults = {
-        name: field.default for name, field in fields.items() if name in plan.runs[0].entry.settings
+        name: to_jsonable_python(field.default)
+        for name, field in plan.study.settings.model_fields.items()
+        if name in current.settings and field.default is not PydanticUndefined
     }
+
+    def completed(entry: RunEntry) -> RunEntry:
+        gained = {name: value for name, value in defaults.items() if name not in entry.settings}
+        return entry.model_copy(update={"settings": entry.settings | gained})
+
+    return [completed(entry) if entry.source == current.source else entry for entry in config.runs]
+
+
+def adopt_stored(plan: Plan, config: Config | None) -> Plan:
+    """Gives each run that the folder knows its stored id, which a gained setting would change."""
 
     def content(entry: RunEntry) -> str:
-        settings = {key: show(value) for key, value in (defaults | entry.settings).items()}
-        return identify([entry.source, settings, entry.seed])
+        return identify([entry.source, entry.settings, entry.seed])
 
-    stored = {
-        content(entry): entry.id for entry in config.runs if defaults.keys() - entry.settings.keys()
-    }
+    stored = {content(entry): entry.id for entry in stored_runs(plan, config)}
     runs = [
         replace(
             run,
@@ -105,8 +112,8 @@ def _sweeps(values: Mapping[str, object]) -> Sweeps:
     return {key: as_sweep(key, value) for key, value in values.items()}
 
 
-def _combinations(preset: Preset, overrides: Sweeps, seeds: int) -> Iterator[dict[str, object]]:
-    for sweeps in _grids(preset, overrides):
+def _combinations(grids: list[Sweeps], seeds: int) -> Iterator[dict[str, object]]:
+    for sweeps in grids:
         count = seeds * math.prod(map(len, sweeps.values()))
         if count > MOST_RUNS:
             raise ExperimentError(f"That is {count:,} runs; the limit is {MOST_RUNS:,} a grid.")
@@ -114,11 +121,12 @@ def _combinations(preset: Preset, overrides: Sweeps, seeds: int) -> Iterator[dic
             yield dict(zip(sweeps, values, strict=True))
 
 
-def _grids(preset: Preset, overrides: Sweeps) -> list[Sweeps]:
+def _grids(preset: Preset, overrides: Sweeps, settings: type[Settings]) -> list[Sweeps]:
     grids, by = [_sweeps(grid) for grid in preset.grids], preset.by
     options = {key: values for key, values in overrides.items() if key.startswith(f"{by}.")}
     if by in overrides:
-        bare = {key: values for key, values in grids[0].items() if not key.startswith(f"{by}.")}
+        own = {name for name, f in settings.model_fields.items() if NOT_INHERITED in f.metadata}
+        bare = {k: v for k, v in grids[0].items() if not (k.startswith(f"{by}.") or k in own)}
         grids = _picked(grids, by, overrides[by], otherwise=[bare])
     families: dict[str, list[Sweeps]] = {}
     for grid in grids:

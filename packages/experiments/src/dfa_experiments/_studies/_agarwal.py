@@ -6,9 +6,11 @@ from dfa_experiments._work.in_context_settings import InContextSettings
 
 # The trainings that several studies share, so that each is done once.
 # Batches of 16 are in the paper's grid; on validation they left the plateaus sooner than its 24.
+# With the paper's random new tokens, a seed can stall on 5S5A: icl-curriculum compares the two.
 TRANSFORMER: dict[str, object] = {
     "model": "transformer-52k",
     "curriculum": "3S3A",
+    "new_tokens": "mean",
     "batch_size": 16,
     "epochs": 20,
     "gap": 0.001,

@@ -11,6 +11,7 @@ from dfa_experiments._studies._in_context import (
 )
 
 _BOTH = {"curriculum": ["3S3A", "none"]}
+_STARTS = {"new_tokens": ["mean", "random"]}
 
 
 def measure(settings: InContextSettings, run: Run) -> None:
@@ -30,7 +31,9 @@ study = Study(
     needs=needs_training,
     measure=measure,
     quick=Preset(TRANSFORMER | _BOTH),
-    paper=Preset(TRANSFORMER | _BOTH | {"model.layers": [2, 3]}, SMALL_LSTM | _BOTH, seeds=5),
+    paper=Preset(
+        TRANSFORMER | _BOTH | _STARTS | {"model.layers": [2, 3]}, SMALL_LSTM | _BOTH, seeds=5
+    ),
     views=[
         Table(title="Accuracy", metrics=("accuracy", "ceiling", "steps"), note=SCORING),
         Table(

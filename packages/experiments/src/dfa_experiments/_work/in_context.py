@@ -17,7 +17,12 @@ import seq_models
 from dfa_experiments._errors import ExperimentError, unknown
 from dfa_experiments._storage.records import TrainingLog
 from dfa_experiments._user_code import is_reference, load_object
-from dfa_experiments._work.in_context_settings import InContextSettings, data_of, vocabulary_of
+from dfa_experiments._work.in_context_settings import (
+    InContextSettings,
+    data_of,
+    new_tokens_of,
+    vocabulary_of,
+)
 from dfa_experiments._work.interface import Progress, Work
 from icl_data import TrajectorySplits
 from seq_models import History
@@ -78,7 +83,6 @@ class InContextTraining(Work[TrainedModel]):
     ) -> list[str | None]:
         first = pieces[0][0]
         settings, label = first.settings, f"training {first.describe()}"
-        stages = [_stage(settings, task, settings.stage_gap) for task in settings.curriculum]
         runs = [
             seq_models.Run(
                 seed=work.seed,
@@ -91,7 +95,7 @@ class InContextTraining(Work[TrainedModel]):
         ]
         results = seq_models.train(
             first._build,
-            [*stages, _stage(settings, settings.task, settings.gap)],
+            [_stage(settings, index) for index in range(len(settings.curriculum) + 1)],
             runs,
             batch_size=settings.batch_size,
             device=device,
@@ -145,12 +149,17 @@ class InContextTraining(Work[TrainedModel]):
         return model
 
 
-def _stage(settings: InContextSettings, task: str, gap: float | None) -> seq_models.Stage:
-    data = data_of(settings, task)
+def _stage(settings: InContextSettings, index: int) -> seq_models.Stage:
+    data = data_of(settings, (*settings.curriculum, settings.task)[index])
+    gap = settings.stage_gap if index < len(settings.curriculum) else settings.gap
     ceiling = np.mean(data.validation.solver_predictions("learning") == data.validation.targets)
     threshold = None if gap is None else max(0.0, float(ceiling) - gap)
     return seq_models.Stage(
-        data.train, data.validation, max_epochs=settings.epochs, threshold=threshold
+        data.train,
+        data.validation,
+        max_epochs=settings.epochs,
+        threshold=threshold,
+        new_tokens=new_tokens_of(settings, index),
     )
 
 
