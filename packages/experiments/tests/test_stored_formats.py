@@ -1,6 +1,7 @@
 """A run folder of format 1, as first released, opens and resumes."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -51,3 +52,35 @@ def test_a_run_that_is_not_asked_for_again_gains_the_new_settings_default_too():
     log = experiments(*COMMAND, "query_length=31", "--out", "out")
     assert "2 of 2 runs finished" in log
     assert {row["new_tokens"] for row in rows()} == {"random"}
+
+
+def test_a_folder_keeps_the_new_tokens_of_the_preset_that_began_it():
+    def planned(*more):
+        command = "run", "icl-length", "model=transformer-52k", "--dry-run"
+        return re.search(r"In every run:.* new_tokens=(\w+)", experiments(*command, *more))[1]
+
+    shutil.copytree(STORED, "out")
+    experiments(*COMMAND, "query_length=30", "--out", "out")
+    assert planned("--out", "out") == "random"
+    assert planned("--out", "out", "new_tokens=mean") == planned("--out", "new") == "mean"
+
+
+def test_a_study_resumes_whose_default_only_its_own_field_can_write():
+    Path("imports.py").write_text(
+        "import math\n"
+        "from pydantic import ImportString\n"
+        "from dfa_experiments import Preset, Settings, Study\n"
+        "class Own(Settings):\n"
+        "    function: ImportString = math.cos\n"
+        "    x: float = 0\n"
+        "def measure(settings, run): run.record('y', settings.function(settings.x))\n"
+        "study = Study(name='own', summary='', settings=Own, measure=measure,"
+        " quick=Preset({}), paper=Preset({}))"
+    )
+    command = "run", "imports.py:study", "--out", "out"
+    experiments(*command)
+    assert "1 already finished" in experiments(*command)
+    config = json.loads(Path("out/config.json").read_text())
+    del config["runs"][0]["settings"]["function"]
+    Path("out/config.json").write_text(json.dumps(config))
+    assert "1 already finished" in experiments(*command)

@@ -135,6 +135,19 @@ def test_new_tokens_start_at_the_mean_in_a_users_model_too(own_model):
     torch.testing.assert_close(tables["mean"], expected)
 
 
+def test_new_tokens_are_refused_at_once_for_a_model_without_an_embedding():
+    Path("one_hot.py").write_text(
+        "from torch import nn\n"
+        "class Model(nn.Linear):\n"
+        "    def forward(self, tokens):\n"
+        "        return super().forward(nn.functional.one_hot(tokens, self.in_features).float())\n"
+        "def make(vocab_size, num_classes): return Model(vocab_size, num_classes)"
+    )
+    command = "run", "icl-curriculum", "model=one_hot.py:make", "--dry-run"
+    experiments(*command)
+    assert "Use new_tokens=random" in experiments(*command, "new_tokens=mean", code=2)
+
+
 def test_a_users_model_is_swept_and_its_crash_is_its_own(own_model):
     command = "run", "icl-recurrent", *TINY, f"model={own_model.stem}:make", "epochs=1"
     experiments(*command, "model.width=6,4,8", "--out", "out", code=1)

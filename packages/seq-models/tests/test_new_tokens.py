@@ -27,6 +27,23 @@ class Positioned(nn.Module):
         return self.head(x + self.places(torch.arange(tokens.shape[1])))
 
 
+class Stepwise(Positioned):
+    def forward(self, tokens):
+        start = self.words(torch.zeros_like(tokens[:, 0]))
+        return self.head(torch.stack([start + self.words(step) for step in tokens.T], dim=1))
+
+
+class Prefixed(Positioned):
+    def forward(self, tokens):
+        return self.head(self.words(nn.functional.pad(tokens, (1, 0))).cumsum(1)[:, 1:])
+
+
+def normed(seed):
+    model = Positioned()
+    nn.utils.parametrizations.weight_norm(model.words)
+    return model
+
+
 class OneHot(nn.Linear):
     def forward(self, tokens):
         return super().forward(nn.functional.one_hot(tokens, VOCAB).float())
@@ -37,6 +54,8 @@ MODELS = {
     "lstm": (partial(small, "lstm"), "embedding"),
     "token model": (users_model, "embedding.weight"),
     "two tables": (lambda seed: Positioned(), "words.weight"),
+    "a step at a time": (lambda seed: Stepwise(), "words.weight"),
+    "a token of its own first": (lambda seed: Prefixed(), "words.weight"),
 }
 
 
@@ -94,7 +113,8 @@ def test_a_bad_mapping_is_refused(new_tokens, message):
     [
         (users_model, {VOCAB: [0]}, "names token 7, but the model has 7"),
         (partial(small, "rope"), {0: [VOCAB]}, "names token 7, but the model has 7"),
-        (lambda seed: OneHot(VOCAB, CLASSES), {3: [0]}, "nn.Embedding, and OneHot does not"),
+        (lambda seed: OneHot(VOCAB, CLASSES), {3: [0]}, "no table to change in OneHot"),
+        (normed, {3: [0]}, "weight is a plain parameter"),
     ],
 )
 def test_a_model_that_does_not_fit_is_refused_before_the_first_stage(make, new_tokens, message):

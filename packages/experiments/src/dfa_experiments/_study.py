@@ -44,9 +44,9 @@ class Preset:
     combination in every grid, on seeds 0 to `seeds` - 1.
 
     An override applies to every grid, but for one of the setting `by`: its value picks the grids
-    that have that value, and a new value takes the first grid, less that grid's `by.*` options
-    and `new_tokens`. Among the grids of one value, a `by.*` option likewise picks those that have
-    it, if any do.
+    that have that value, and a new value takes the first grid, less that grid's `by.*` options.
+    Among the grids of one value, a `by.*` option likewise picks those that have it, if any do.
+    The `new_tokens` of a grid that names its model does not pass to another model.
     """
 
     def __init__(self, *grids: Mapping[str, object], seeds: int = 1, by: str = "model") -> None:

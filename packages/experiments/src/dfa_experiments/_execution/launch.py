@@ -12,7 +12,8 @@ from dfa_experiments._execution.local import Slots, check_device, share_machine
 from dfa_experiments._execution.workers import run_in_workers
 from dfa_experiments._identity import identify
 from dfa_experiments._planning.groups import Group, make_groups
-from dfa_experiments._planning.plan import Plan, adopt_stored, stored_runs
+from dfa_experiments._planning.plan import Plan
+from dfa_experiments._planning.stored import adopt_stored, stored_runs
 from dfa_experiments._storage.folder import Folder
 from dfa_experiments._storage.provenance import hardware, versions
 from dfa_experiments._storage.records import Command, Config, RunEntry

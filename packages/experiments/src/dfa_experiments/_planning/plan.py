@@ -3,18 +3,16 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-from pydantic_core import PydanticUndefined, to_jsonable_python
 
 from dfa_experiments._errors import ExperimentError
 from dfa_experiments._identity import identify
 from dfa_experiments._planning.overrides import Sweeps, parse_overrides
 from dfa_experiments._planning.resolve import as_sweep, flatten, resolve, show
 from dfa_experiments._planning.study_file import read_study_file
-from dfa_experiments._storage.records import Config, RunEntry
+from dfa_experiments._storage.records import RunEntry
 from dfa_experiments._studies import find_study
 from dfa_experiments._study import NOT_INHERITED, Preset, Settings, Study
 from dfa_experiments._user_code import fingerprint, is_reference
@@ -73,41 +71,6 @@ def make_entry(reference: str, settings: Settings, seed: int, preset: str) -> Ru
     return RunEntry(id=run_id, seed=seed, preset=preset, settings=flat, source=source)
 
 
-def stored_runs(plan: Plan, config: Config | None) -> list[RunEntry]:
-    """The folder's runs, each with the default of any setting that the study has gained since."""
-    if config is None:
-        return []
-    current = plan.runs[0].entry
-    defaults = {
-        name: to_jsonable_python(field.default)
-        for name, field in plan.study.settings.model_fields.items()
-        if name in current.settings and field.default is not PydanticUndefined
-    }
-
-    def completed(entry: RunEntry) -> RunEntry:
-        gained = {name: value for name, value in defaults.items() if name not in entry.settings}
-        return entry.model_copy(update={"settings": entry.settings | gained})
-
-    return [completed(entry) if entry.source == current.source else entry for entry in config.runs]
-
-
-def adopt_stored(plan: Plan, config: Config | None) -> Plan:
-    """Gives each run that the folder knows its stored id, which a gained setting would change."""
-
-    def content(entry: RunEntry) -> str:
-        return identify([entry.source, entry.settings, entry.seed])
-
-    stored = {content(entry): entry.id for entry in stored_runs(plan, config)}
-    runs = [
-        replace(
-            run,
-            entry=run.entry.model_copy(update={"id": stored.get(content(run.entry), run.entry.id)}),
-        )
-        for run in plan.runs
-    ]
-    return replace(plan, runs=runs)
-
-
 def _sweeps(values: Mapping[str, object]) -> Sweeps:
     return {key: as_sweep(key, value) for key, value in values.items()}
 
@@ -125,7 +88,8 @@ def _grids(preset: Preset, overrides: Sweeps, settings: type[Settings]) -> list[
     grids, by = [_sweeps(grid) for grid in preset.grids], preset.by
     options = {key: values for key, values in overrides.items() if key.startswith(f"{by}.")}
     if by in overrides:
-        own = {name for name, f in settings.model_fields.items() if NOT_INHERITED in f.metadata}
+        fields = settings.model_fields.items() if by == "model" and by in grids[0] else ()
+        own = {name for name, field in fields if NOT_INHERITED in field.metadata}
         bare = {k: v for k, v in grids[0].items() if not (k.startswith(f"{by}.") or k in own)}
         grids = _picked(grids, by, overrides[by], otherwise=[bare])
     families: dict[str, list[Sweeps]] = {}

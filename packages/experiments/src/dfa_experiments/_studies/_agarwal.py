@@ -19,6 +19,11 @@ CONV_ATTENTION: dict[str, object] = {"model": "conv-attention", "epochs": 5}
 SMALL_LSTM: dict[str, object] = {"model": "lstm-68k", "epochs": 20}
 LARGE_LSTM: dict[str, object] = {"model": "lstm-531k", "epochs": 10}
 
+NEW_TOKENS = (
+    "The paper's transformer has new_tokens=random. With mean, the states and actions that 3S3A "
+    "lacks start 5S5A near the known ones, which the paper does not do."
+)
+
 QUERY_LENGTHS = [100, 200, 300, 400, 500, 600]
 
 _ACCURACY = {  # Tables 4 and 7

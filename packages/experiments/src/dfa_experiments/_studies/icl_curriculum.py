@@ -1,7 +1,7 @@
 """Figure 6: the curriculum, its direct control, and each phase transition."""
 
 from dfa_experiments import Curves, InContextSettings, Preset, Run, Study, Table
-from dfa_experiments._studies._agarwal import SMALL_LSTM, TRANSFORMER, paper_accuracy
+from dfa_experiments._studies._agarwal import NEW_TOKENS, SMALL_LSTM, TRANSFORMER, paper_accuracy
 from dfa_experiments._studies._in_context import (
     SCORING,
     needs_training,
@@ -35,7 +35,11 @@ study = Study(
         TRANSFORMER | _BOTH | _STARTS | {"model.layers": [2, 3]}, SMALL_LSTM | _BOTH, seeds=5
     ),
     views=[
-        Table(title="Accuracy", metrics=("accuracy", "ceiling", "steps"), note=SCORING),
+        Table(
+            title="Accuracy",
+            metrics=("accuracy", "ceiling", "steps"),
+            note=f"{SCORING} {NEW_TOKENS}",
+        ),
         Table(
             title="Phase transitions",
             metrics=("first transition", "last transition"),

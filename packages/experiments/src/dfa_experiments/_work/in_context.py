@@ -30,6 +30,7 @@ from seq_models import History
 _PER_RUN = {"lr", "weight_decay", "clip_norm"}
 _FEWEST = dict.fromkeys(("train_samples", "validation_samples", "test_samples"), 1)
 _LOG = "training.json"
+_WITH_EMBEDDING = nn.Embedding, seq_models.Transformer, seq_models.Recurrent
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class InContextTraining(Work[TrainedModel]):
     @classmethod
     def of(cls, settings: InContextSettings, seed: int) -> Self:
         own = {name: getattr(settings, name) for name in InContextSettings.model_fields}
+        if own["new_tokens"] != "mean":  # A subclass may use the name for something else.
+            own["new_tokens"] = "random"
         if not is_reference(settings.model):
             # An option that changes nothing must not make this another training.
             usual = _config_of(settings.model)
@@ -76,6 +79,12 @@ class InContextTraining(Work[TrainedModel]):
             seq_models.check_causal(
                 model.to(device) if _is_here(device) else model, vocab_size=vocabulary.size
             )
+            embeds = any(isinstance(layer, _WITH_EMBEDDING) for layer in model.modules())
+            if settings.new_tokens == "mean" and not embeds:
+                raise ExperimentError(
+                    f"new_tokens=mean needs an nn.Embedding, and {settings.model} has none. "
+                    "Use new_tokens=random."
+                )
 
     @classmethod
     def perform(

@@ -82,7 +82,7 @@ class InContextSettings(Settings):
     curriculum: Curriculum = ()
     """The tasks to train on first: 3S3A, [2S2A,3S3A] or none."""
     new_tokens: Annotated[Literal["random", "mean"], NOT_INHERITED] = "random"
-    """How a stage's new states and actions start: as in the paper, or at the known ones' mean."""
+    """With a curriculum, new states and actions start as in the paper, or at the known mean."""
     automata: Literal["spanning", "uniform"] = "spanning"
     """How tables are drawn; the paper's are spanning."""
     absorbing: bool = False
@@ -123,7 +123,7 @@ class InContextSettings(Settings):
     @field_validator("new_tokens")
     @classmethod
     def _none_without_a_curriculum(cls, start: str, others: ValidationInfo) -> str:
-        return start if others.data.get("curriculum") else "random"
+        return "random" if start == "mean" and not others.data.get("curriculum") else start
 
     def training(self, seed: int) -> "InContextTraining":
         """The training that these settings describe. A subclass's own fields are no part of it."""

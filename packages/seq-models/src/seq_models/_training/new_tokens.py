@@ -45,8 +45,9 @@ def tables_for(model: nn.Module, new_tokens: NewTokens, data: Samples) -> list[T
     tables = [model.embedding.detach()[0]] if is_built_in(model) else _read_with_tokens(model, data)
     if not tables:
         raise ModelError(
-            "new_tokens needs a model that looks its tokens up in an nn.Embedding, "
-            f"and {type(model).__name__} does not."
+            f"new_tokens found no table to change in {type(model).__name__}. It needs an "
+            "nn.Embedding that is given the tokens' own ids and whose weight is a plain parameter. "
+            "Without new_tokens, they start at random."
         )
     highest = max(max(token, *known) for token, known in new_tokens.items())
     if highest >= (rows := min(map(len, tables))):
@@ -65,12 +66,15 @@ def _read_with_tokens(model: nn.Module, data: Samples) -> list[Tensor]:
     """Found by a forward pass, since a table of positions is an `nn.Embedding` too."""
     device = device_of(model)
     tokens, positions, _ = data.batch(np.array([data.needed.argmax()]), device)
-    found: dict[int, Tensor] = {}
+    asked: dict[nn.Embedding, list[Tensor]] = {}
 
     def note(layer: nn.Embedding, given: tuple[Tensor, ...], named: dict[str, Tensor]) -> None:
-        indices = next(iter((*given, *named.values())))
-        if torch.equal(indices.flatten().long(), tokens.flatten().long()):
-            found[id(layer.weight)] = layer.weight.detach()
+        asked.setdefault(layer, []).append(next(iter((*given, *named.values()))).flatten())
+
+    def has_tokens(indices: Tensor) -> bool:
+        """A model may look them up a step at a time, or between tokens of its own."""
+        count = tokens.numel()
+        return len(indices) >= count and bool((indices.unfold(0, count, 1) == tokens).all(1).any())
 
     layers = (layer for layer in model.modules() if isinstance(layer, nn.Embedding))
     hooks = [layer.register_forward_pre_hook(note, with_kwargs=True) for layer in layers]
@@ -80,4 +84,5 @@ def _read_with_tokens(model: nn.Module, data: Samples) -> list[Tensor]:
     finally:
         for hook in hooks:
             hook.remove()
-    return list(found.values())
+    weights = {layer.weight for layer, calls in asked.items() if has_tokens(torch.cat(calls))}
+    return [weight.detach() for weight in weights if isinstance(weight, nn.Parameter)]
