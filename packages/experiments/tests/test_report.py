@@ -79,6 +79,8 @@ def test_the_best_settings_are_chosen_on_the_named_metric_alone():
         at_least={"valid": 0.75},
     )
     assert table_of(least, *runs)[1:] == [["a", "2", "1", "2"]]
+    unmet = Table(title="t", metrics=("size",), at_least={"valid": 0.99})
+    assert table_of(unmet, *runs)[1:] == [["Nothing reaches valid 0.99."]]
 
 
 def test_an_interval_is_the_mean_of_the_seeds_ends():

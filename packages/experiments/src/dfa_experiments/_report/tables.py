@@ -41,6 +41,9 @@ def _table(results: Results, view: Table) -> TextTable | None:
     keys = differing([variant.settings for variant in variants])
     if not view.pool:
         variants = _chosen(view, variants, keys)
+    if not variants and view.at_least:
+        bars = " and ".join(f"{name} {least:g}" for name, least in view.at_least.items())
+        return TextTable(view.title, view.note, ["result"], [[f"Nothing reaches {bars}."]], 1)
     if not keys and variants:
         return _row_per_metric(view, variants[0], names)
     return _row_per_variant(view, variants, names, keys)
