@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 
 import torch
@@ -18,8 +17,6 @@ from seq_models._ops.parity import relative_error
 from seq_models._training.curriculum import Lesson
 from seq_models._training.fused import FusedGroup
 from seq_models._training.state import RunState
-
-_NEW_IN_5S5A = {3: range(3), 4: range(3), 8: range(5, 8), 9: range(5, 8)}
 
 
 def trajectories(report: Report, task: str, sizes: Sequence[int]) -> TrajectorySplits:
@@ -131,7 +128,6 @@ def real_training(report: Report) -> None:
         with report.row(name, precision) as row:
             most = 1 if report.small else epochs
             stages = [Stage(t.train, t.validation, max_epochs=most, threshold=0.99) for t in tasks]
-            stages[1:] = [replace(stage, new_tokens=_NEW_IN_5S5A) for stage in stages[1:]]
             runs = [Run(seed=seed, learning_rate=rate) for seed in range(3)]
             start = time.perf_counter()
             results = train(

@@ -177,31 +177,6 @@ def test_a_subclass_keeps_its_own_default_rate():
     assert (InContextSettings(model="lstm-68k").lr, Slow(model="lstm-68k").lr) == (5e-3, 1e-5)
 
 
-def test_a_subclass_keeps_its_own_setting_called_new_tokens():
-    class Generating(InContextSettings):
-        new_tokens: int = 5
-
-    settings = Generating(new_tokens=7)
-    assert settings.new_tokens == 7
-    assert settings.training(0) == InContextSettings().training(0)
-
-
-@pytest.mark.parametrize(
-    ("grid", "by", "override"),
-    [({"model": "rnn-68k", "task": "4S4A"}, "task", "task=5S5A"), ({}, "model", "model=rnn-68k")],
-)
-def test_new_tokens_stay_unless_a_grids_own_model_is_replaced(grid, by, override):
-    grid |= {"curriculum": "3S3A", "new_tokens": "mean"}
-    Path(f"by_{by}.py").write_text(
-        "from dfa_experiments import InContextSettings, Preset, Study\n"
-        f"both = Preset({grid}, by={by!r})\n"
-        "study = Study(name='own', summary='', settings=InContextSettings, measure=print,"
-        " quick=both, paper=both)"
-    )
-    (run,) = planned(override, target=f"by_{by}.py:study")
-    assert run.settings["new_tokens"] == "mean"
-
-
 def test_an_override_finds_its_grid_in_any_letter_case():
     assert planned("task=5s5a", target="icl-solver") == planned("task=5S5A", target="icl-solver")
     (other,) = planned("task=4S4A", target="icl-solver")

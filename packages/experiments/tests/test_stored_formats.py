@@ -1,7 +1,6 @@
 """A run folder of format 1, as first released, opens and resumes."""
 
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -49,20 +48,24 @@ def test_a_setting_gained_since_does_not_repeat_its_runs():
 
 def test_a_run_that_is_not_asked_for_again_gains_the_new_settings_default_too():
     shutil.copytree(STORED, "out")
-    log = experiments(*COMMAND, "query_length=31", "--out", "out")
-    assert "2 of 2 runs finished" in log
-    assert {row["new_tokens"] for row in rows()} == {"random"}
+    path = Path("out/config.json")
+    config = json.loads(path.read_text())
+    del config["runs"][0]["settings"]["long_samples"]
+    path.write_text(json.dumps(config))
+    assert "2 of 2 runs finished" in experiments(*COMMAND, "query_length=31", "--out", "out")
+    assert {row["long_samples"] for row in rows()} == {"20"}
 
 
-def test_a_folder_keeps_the_new_tokens_of_the_preset_that_began_it():
-    def planned(*more):
-        command = "run", "icl-length", "model=transformer-52k", "--dry-run"
-        return re.search(r"In every run:.* new_tokens=(\w+)", experiments(*command, *more))[1]
+def test_a_folder_keeps_the_init_of_the_preset_that_began_it():
+    def is_shared(*more):
+        log = experiments("run", "icl-length", "--dry-run", *more)
+        return "model.init=shared" in log
 
     shutil.copytree(STORED, "out")
     experiments(*COMMAND, "query_length=30", "--out", "out")
-    assert planned("--out", "out") == "random"
-    assert planned("--out", "out", "new_tokens=mean") == planned("--out", "new") == "mean"
+    assert not is_shared("--out", "out")
+    assert is_shared("--out", "out", "model=transformer-52k", "model.init=shared")
+    assert is_shared("--out", "new")
 
 
 def test_a_study_resumes_whose_default_only_its_own_field_can_write():

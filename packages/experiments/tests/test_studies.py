@@ -7,14 +7,14 @@ import pytest
 import torch
 
 from dfa_core import MooreMachine
-from dfa_experiments import InContextSettings, Run, Table
+from dfa_experiments import Run, Table
 from dfa_experiments._planning.plan import make_plan
 from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._studies import find_study, study_names
 from dfa_experiments._studies._in_context import step_reaching
 from dfa_experiments._studies._prompt_machine import Prompt, recovered, wrong_edges
 from dfa_experiments._work.in_context import TrainedModel
-from dfa_experiments._work.in_context_settings import data_of, new_tokens_of
+from dfa_experiments._work.in_context_settings import data_of
 from experiments_command import TINY, experiments, metric, rows
 from icl_data import make_trajectories
 from seq_models import History
@@ -60,34 +60,6 @@ def test_every_study_has_two_valid_presets(name):
 def test_the_sweep_has_the_papers_grids():
     models = [run.entry.settings["model"] for run in make_plan("icl-sweep", (), "paper").runs]
     assert [models.count(m) for m in ("lstm-68k", "rnn-68k", "transformer-52k")] == [432, 432, 378]
-
-
-def test_a_presets_new_tokens_reach_only_its_own_model_and_only_with_a_curriculum():
-    def starts(*overrides):
-        runs = make_plan("icl-curriculum", overrides).runs
-        return [
-            (run.entry.settings["curriculum"], run.entry.settings["new_tokens"]) for run in runs
-        ]
-
-    mean, random, direct = (["3S3A"], "mean"), (["3S3A"], "random"), ([], "random")
-    assert starts() == starts("model=transformer-52k") == [mean, direct]
-    assert starts("model=rnn-68k") == starts("new_tokens=random") == [random, direct]
-    assert starts("model=rnn-68k", "new_tokens=mean,random") == [mean, random, direct]
-
-
-@pytest.mark.parametrize("tasks", [("3S3A", "5S5A"), ("2S4A", "4S2A", "7S6A"), ("5S5A", "3S3A")])
-def test_new_tokens_are_those_that_the_data_gains_and_start_from_their_own_kind(tasks):
-    sizes = {"train_samples": 20, "validation_samples": 1, "test_samples": 1}
-    settings = InContextSettings(curriculum=tasks[:-1], task=tasks[-1], new_tokens="mean", **sizes)
-    states, actions = set(), set()
-    for stage, task in enumerate(tasks):
-        data, expected = data_of(settings, task).train, {}
-        scored = np.take_along_axis(data.tokens, data.positions, axis=1)
-        for known, now in ((states, data.targets), (actions, scored)):
-            now = set(now.ravel().tolist())
-            expected |= dict.fromkeys(now - known, sorted(known)) if known else {}
-            known |= now
-        assert {k: list(v) for k, v in new_tokens_of(settings, stage).items()} == expected
 
 
 def test_the_papers_figure_stands_only_beside_its_own_set_up():

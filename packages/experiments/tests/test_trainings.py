@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 import torch
-from safetensors.torch import load_file
 
 import icl_data
 import seq_models
@@ -120,32 +119,6 @@ def test_a_training_survives_a_full_disk(monkeypatch):
         assert weights("disk/out") == weights("whole")
     finally:
         subprocess.run(["umount", "--lazy", "disk"], check=True)
-
-
-def test_new_tokens_start_at_the_mean_in_a_users_model_too(own_model):
-    command = "run", "icl-curriculum", *TINY, f"model={own_model}:make", "curriculum=2S2A"
-    experiments(*command, "new_tokens=random,mean", "lr=1e-9", "epochs=1", "--out", "out")
-    tables = {}
-    for path in Path("out").glob("runs/models/*/work.json"):
-        start = json.loads(path.read_text())["work"]["settings"]["new_tokens"]
-        tables[start] = load_file(path.with_name("model.safetensors"))["embedding.weight"]
-    expected = tables["random"]
-    expected[2] += expected[0:2].mean(dim=0)
-    expected[7] += expected[5:7].mean(dim=0)
-    torch.testing.assert_close(tables["mean"], expected)
-
-
-def test_new_tokens_are_refused_at_once_for_a_model_without_an_embedding():
-    Path("one_hot.py").write_text(
-        "from torch import nn\n"
-        "class Model(nn.Linear):\n"
-        "    def forward(self, tokens):\n"
-        "        return super().forward(nn.functional.one_hot(tokens, self.in_features).float())\n"
-        "def make(vocab_size, num_classes): return Model(vocab_size, num_classes)"
-    )
-    command = "run", "icl-curriculum", "model=one_hot.py:make", "--dry-run"
-    experiments(*command)
-    assert "Use new_tokens=random" in experiments(*command, "new_tokens=mean", code=2)
 
 
 def test_a_users_model_is_swept_and_its_crash_is_its_own(own_model):

@@ -190,3 +190,18 @@ def test_bad_settings_are_refused_by_name(name, settings, message):
 def test_bad_arguments_are_refused(tokens, positions, message):
     with pytest.raises(ModelError, match=message):
         small("learned", max_length=8)(torch.tensor(tokens), positions and torch.tensor(positions))
+
+
+def test_the_shared_init_gives_tokens_one_common_vector_and_leaves_the_blocks_alone():
+    sizes = {"vocab_size": 200, "num_classes": 5, "width": 256, "position": "learned"}
+    paper, shared = (
+        weights_in_double(build_model("transformer-52k", **sizes, **init))
+        for init in ({}, {"init": "shared"})
+    )
+    tokens, common = shared["embedding"], shared["embedding"].mean(dim=0)
+    spreads = [common, tokens - common, shared["position_embedding"], 50 * paper["embedding"]]
+    assert [part.std().item() for part in spreads] == pytest.approx([1] * 4, abs=0.15)
+    assert paper["embedding"].mean(dim=0).std() < 0.002
+    assert all(torch.equal(paper[name], shared[name]) for name in paper if "embedding" not in name)
+    with pytest.raises(ModelError, match="init"):
+        build_model("transformer-52k", **sizes, init="xavier")

@@ -106,10 +106,17 @@ def test_a_damaged_state_is_refused(tmp_path):
         train(MODELS["lstm"], STAGES, [Run(checkpoint=tmp_path)])
 
 
-def test_a_folder_of_format_1_resumes(tmp_path):
+@pytest.mark.parametrize(
+    ("sample", "make"),
+    [
+        ("run-v1", partial(small, "rnn", width=4, layers=1)),
+        ("transformer-run-v1", partial(small, "rope", width=4, layers=1, heads=2, mlp_width=4)),
+    ],
+)
+def test_a_folder_of_format_1_resumes(sample, make, tmp_path):
     """The sample was stopped in the second epoch of this call."""
-    folder = shutil.copytree(Path(__file__).parent / "samples" / "run-v1", tmp_path / "run")
-    call, seen = partial(train, partial(small, "rnn", width=4, layers=1), STAGES), []
+    folder = shutil.copytree(Path(__file__).parent / "samples" / sample, tmp_path / "run")
+    call, seen = partial(train, make, STAGES), []
     (resumed,) = call([Run(checkpoint=folder)], progress=seen.append)
     (fresh,) = call([Run()])
     assert seen[0].steps_done == 2

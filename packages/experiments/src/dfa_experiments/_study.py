@@ -33,9 +33,6 @@ S = TypeVar("S", bound=Settings)
 MAY_BE_FILE = "may be a file"
 """Annotates a text setting whose value can be a path, which a TOML file gives from its folder."""
 
-NOT_INHERITED = "not inherited"
-"""Annotates a setting whose value in a preset is for the models that the preset names."""
-
 
 class Preset:
     """The runs of a study before any override.
@@ -46,7 +43,6 @@ class Preset:
     An override applies to every grid, but for one of the setting `by`: its value picks the grids
     that have that value, and a new value takes the first grid, less that grid's `by.*` options.
     Among the grids of one value, a `by.*` option likewise picks those that have it, if any do.
-    The `new_tokens` of a grid that names its model does not pass to another model.
     """
 
     def __init__(self, *grids: Mapping[str, object], seeds: int = 1, by: str = "model") -> None:

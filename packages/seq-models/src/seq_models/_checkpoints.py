@@ -20,7 +20,10 @@ def describe(model: nn.Module) -> dict[str, Any]:
     """What rebuilds a built-in model; for another module, only its class's name."""
     for name, (model_class, _) in ARCHITECTURES.items():
         if isinstance(model, model_class) and is_built_in(model):
-            return {"architecture": name, "config": asdict(model.config)}
+            config = asdict(model.config)
+            if config.get("init") == "paper":  # As in version 0.1.0, whose trainings must resume.
+                del config["init"]
+            return {"architecture": name, "config": config}
     return {"module": type(model).__qualname__}
 
 

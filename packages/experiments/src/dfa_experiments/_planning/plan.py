@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from dfa_experiments._planning.resolve import as_sweep, flatten, resolve, show
 from dfa_experiments._planning.study_file import read_study_file
 from dfa_experiments._storage.records import RunEntry
 from dfa_experiments._studies import find_study
-from dfa_experiments._study import NOT_INHERITED, Preset, Settings, Study
+from dfa_experiments._study import Preset, Settings, Study
 from dfa_experiments._user_code import fingerprint, is_reference
 
 MOST_RUNS = 100_000
@@ -39,9 +39,13 @@ class Plan:
 
 
 def make_plan(
-    target: str, arguments: Sequence[str], preset: str | None = None, seeds: int | None = None
+    target: str,
+    arguments: Sequence[str],
+    preset: str | None = None,
+    seeds: int | None = None,
+    without: Collection[str] = (),
 ) -> Plan:
-    """The command line wins over the TOML file, and that over the preset."""
+    """The command line wins over the TOML file, and that over the preset less `without`."""
     file = read_study_file(Path(target)) if target.lower().endswith(".toml") else None
     reference = file.study if file else target
     study = find_study(reference)
@@ -55,7 +59,7 @@ def make_plan(
     if seeds != chosen.seeds:
         overrides.append(f"--seeds {seeds}")
     runs: dict[str, PlannedRun] = {}
-    for values in _combinations(_grids(chosen, sweeps, study.settings), seeds):
+    for values in _combinations(_grids(chosen, sweeps, without), seeds):
         settings = resolve(study.settings, values)
         for seed in range(seeds):
             entry = make_entry(reference, settings, seed, name)
@@ -84,13 +88,12 @@ def _combinations(grids: list[Sweeps], seeds: int) -> Iterator[dict[str, object]
             yield dict(zip(sweeps, values, strict=True))
 
 
-def _grids(preset: Preset, overrides: Sweeps, settings: type[Settings]) -> list[Sweeps]:
-    grids, by = [_sweeps(grid) for grid in preset.grids], preset.by
+def _grids(preset: Preset, overrides: Sweeps, without: Collection[str]) -> list[Sweeps]:
+    by = preset.by
+    grids = [_sweeps({k: v for k, v in grid.items() if k not in without}) for grid in preset.grids]
     options = {key: values for key, values in overrides.items() if key.startswith(f"{by}.")}
     if by in overrides:
-        fields = settings.model_fields.items() if by == "model" and by in grids[0] else ()
-        own = {name for name, field in fields if NOT_INHERITED in field.metadata}
-        bare = {k: v for k, v in grids[0].items() if not (k.startswith(f"{by}.") or k in own)}
+        bare = {key: values for key, values in grids[0].items() if not key.startswith(f"{by}.")}
         grids = _picked(grids, by, overrides[by], otherwise=[bare])
     families: dict[str, list[Sweeps]] = {}
     for grid in grids:

@@ -7,22 +7,15 @@ from dfa_experiments._planning.plan import Plan
 from dfa_experiments._storage.records import Config, RunEntry
 from dfa_experiments._user_code import is_reference
 
-_EARLIER_PRESETS = {"0.1.0": {"new_tokens": "random"}}
-"""By release, the values that its built-in presets had and today's do not."""
+_GAINED_SINCE = {"0.1.0": ("model.init",)}
+"""By release, the keys that today's built-in presets set and its own did not."""
 
 
-def earlier_values(plan: Plan, config: Config | None) -> list[str]:
-    """The overrides that make a preset what it was when the folder was begun."""
+def gained_keys(plan: Plan, config: Config | None) -> tuple[str, ...]:
+    """What to leave out of a preset, so that it is what it was when the folder was begun."""
     if config is None or not config.commands or is_reference(plan.reference):
-        return []
-    values = _EARLIER_PRESETS.get(config.commands[0].versions.get("dfa-experiments", ""), {})
-    given = {override.partition("=")[0] for override in plan.overrides}
-    return [
-        f"{key}={value}"
-        for key, value in values.items()
-        if key not in given
-        and any(run.entry.settings.get(key, value) != value for run in plan.runs)
-    ]
+        return ()
+    return _GAINED_SINCE.get(config.commands[0].versions.get("dfa-experiments", ""), ())
 
 
 def stored_runs(plan: Plan, config: Config | None) -> list[RunEntry]:

@@ -1,7 +1,7 @@
 """Figure 6: the curriculum, its direct control, and each phase transition."""
 
 from dfa_experiments import Curves, InContextSettings, Preset, Run, Study, Table
-from dfa_experiments._studies._agarwal import NEW_TOKENS, SMALL_LSTM, TRANSFORMER, paper_accuracy
+from dfa_experiments._studies._agarwal import INIT, SMALL_LSTM, TRANSFORMER, paper_accuracy
 from dfa_experiments._studies._in_context import (
     SCORING,
     needs_training,
@@ -11,7 +11,7 @@ from dfa_experiments._studies._in_context import (
 )
 
 _BOTH = {"curriculum": ["3S3A", "none"]}
-_STARTS = {"new_tokens": ["mean", "random"]}
+_VARIED = {"model.layers": [2, 3], "model.init": ["shared", "paper"]}
 
 
 def measure(settings: InContextSettings, run: Run) -> None:
@@ -31,15 +31,9 @@ study = Study(
     needs=needs_training,
     measure=measure,
     quick=Preset(TRANSFORMER | _BOTH),
-    paper=Preset(
-        TRANSFORMER | _BOTH | _STARTS | {"model.layers": [2, 3]}, SMALL_LSTM | _BOTH, seeds=5
-    ),
+    paper=Preset(TRANSFORMER | _BOTH | _VARIED, SMALL_LSTM | _BOTH, seeds=5),
     views=[
-        Table(
-            title="Accuracy",
-            metrics=("accuracy", "ceiling", "steps"),
-            note=f"{SCORING} {NEW_TOKENS}",
-        ),
+        Table(title="Accuracy", metrics=("accuracy", "ceiling", "steps"), note=f"{SCORING} {INIT}"),
         Table(
             title="Phase transitions",
             metrics=("first transition", "last transition"),

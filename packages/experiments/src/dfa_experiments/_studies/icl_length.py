@@ -93,8 +93,7 @@ study = Study(
             title="Teacher-forced",
             metrics=("samples", "accuracy", "ceiling"),
             note=f"{SCORING} The paper's deviations are about 2.4 points for lstm-68k and 0.5 for "
-            "lstm-531k; the transformer's grows from 0.01 at 100 to 6.2 at 600. "
-            f"{paper.NEW_TOKENS}",
+            f"lstm-531k; the transformer's grows from 0.01 at 100 to 6.2 at 600. {paper.INIT}",
         ),
         Table(
             title="Free-running",

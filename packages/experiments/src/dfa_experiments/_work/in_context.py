@@ -17,12 +17,7 @@ import seq_models
 from dfa_experiments._errors import ExperimentError, unknown
 from dfa_experiments._storage.records import TrainingLog
 from dfa_experiments._user_code import is_reference, load_object
-from dfa_experiments._work.in_context_settings import (
-    InContextSettings,
-    data_of,
-    new_tokens_of,
-    vocabulary_of,
-)
+from dfa_experiments._work.in_context_settings import InContextSettings, data_of, vocabulary_of
 from dfa_experiments._work.interface import Progress, Work
 from icl_data import TrajectorySplits
 from seq_models import History
@@ -30,7 +25,6 @@ from seq_models import History
 _PER_RUN = {"lr", "weight_decay", "clip_norm"}
 _FEWEST = dict.fromkeys(("train_samples", "validation_samples", "test_samples"), 1)
 _LOG = "training.json"
-_WITH_EMBEDDING = nn.Embedding, seq_models.Transformer, seq_models.Recurrent
 
 
 @dataclass(frozen=True)
@@ -48,8 +42,6 @@ class InContextTraining(Work[TrainedModel]):
     @classmethod
     def of(cls, settings: InContextSettings, seed: int) -> Self:
         own = {name: getattr(settings, name) for name in InContextSettings.model_fields}
-        if own["new_tokens"] != "mean":  # A subclass may use the name for something else.
-            own["new_tokens"] = "random"
         if not is_reference(settings.model):
             # An option that changes nothing must not make this another training.
             usual = _config_of(settings.model)
@@ -79,12 +71,6 @@ class InContextTraining(Work[TrainedModel]):
             seq_models.check_causal(
                 model.to(device) if _is_here(device) else model, vocab_size=vocabulary.size
             )
-            embeds = any(isinstance(layer, _WITH_EMBEDDING) for layer in model.modules())
-            if settings.new_tokens == "mean" and not embeds:
-                raise ExperimentError(
-                    f"new_tokens=mean needs an nn.Embedding, and {settings.model} has none. "
-                    "Use new_tokens=random."
-                )
 
     @classmethod
     def perform(
@@ -92,6 +78,7 @@ class InContextTraining(Work[TrainedModel]):
     ) -> list[str | None]:
         first = pieces[0][0]
         settings, label = first.settings, f"training {first.describe()}"
+        stages = [_stage(settings, task, settings.stage_gap) for task in settings.curriculum]
         runs = [
             seq_models.Run(
                 seed=work.seed,
@@ -104,7 +91,7 @@ class InContextTraining(Work[TrainedModel]):
         ]
         results = seq_models.train(
             first._build,
-            [_stage(settings, index) for index in range(len(settings.curriculum) + 1)],
+            [*stages, _stage(settings, settings.task, settings.gap)],
             runs,
             batch_size=settings.batch_size,
             device=device,
@@ -158,17 +145,12 @@ class InContextTraining(Work[TrainedModel]):
         return model
 
 
-def _stage(settings: InContextSettings, index: int) -> seq_models.Stage:
-    data = data_of(settings, (*settings.curriculum, settings.task)[index])
-    gap = settings.stage_gap if index < len(settings.curriculum) else settings.gap
+def _stage(settings: InContextSettings, task: str, gap: float | None) -> seq_models.Stage:
+    data = data_of(settings, task)
     ceiling = np.mean(data.validation.solver_predictions("learning") == data.validation.targets)
     threshold = None if gap is None else max(0.0, float(ceiling) - gap)
     return seq_models.Stage(
-        data.train,
-        data.validation,
-        max_epochs=settings.epochs,
-        threshold=threshold,
-        new_tokens=new_tokens_of(settings, index),
+        data.train, data.validation, max_epochs=settings.epochs, threshold=threshold
     )
 
 

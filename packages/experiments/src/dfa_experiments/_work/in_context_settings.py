@@ -12,13 +12,11 @@ from pydantic import (
     Field,
     JsonValue,
     PlainSerializer,
-    ValidationInfo,
-    field_validator,
     model_validator,
 )
 
 from dfa_experiments._errors import unknown
-from dfa_experiments._study import NOT_INHERITED, Settings
+from dfa_experiments._study import Settings
 from dfa_experiments._user_code import fingerprint, is_reference, load_object
 from icl_data import TrajectorySplits, TrajectoryTask, Vocabulary, make_trajectories
 
@@ -81,8 +79,6 @@ class InContextSettings(Settings):
     """States and actions. A demonstration has 3.6 steps a transition (3S3A: the paper's 30)."""
     curriculum: Curriculum = ()
     """The tasks to train on first: 3S3A, [2S2A,3S3A] or none."""
-    new_tokens: Annotated[Literal["random", "mean"], NOT_INHERITED] = "random"
-    """With a curriculum, new states and actions start as in the paper, or at the known mean."""
     automata: Literal["spanning", "uniform"] = "spanning"
     """How tables are drawn; the paper's are spanning."""
     absorbing: bool = False
@@ -120,11 +116,6 @@ class InContextSettings(Settings):
         model = str(fields.get("model", cls.model_fields["model"].default))
         return {"lr": _RATES.get(model, _OTHER_RATE)} | fields
 
-    @field_validator("new_tokens")
-    @classmethod
-    def _none_without_a_curriculum(cls, start: str, others: ValidationInfo) -> str:
-        return "random" if start == "mean" and not others.data.get("curriculum") else start
-
     def training(self, seed: int) -> "InContextTraining":
         """The training that these settings describe. A subclass's own fields are no part of it."""
         from dfa_experiments._work.in_context import InContextTraining
@@ -135,24 +126,6 @@ class InContextSettings(Settings):
 def vocabulary_of(settings: InContextSettings) -> Vocabulary:
     tasks = (task_of(name, settings.automata) for name in (*settings.curriculum, settings.task))
     return Vocabulary.covering(*tasks, "5S5A")
-
-
-def new_tokens_of(settings: InContextSettings, stage: int) -> dict[int, range]:
-    """The states and actions that the stages before this one lack, each with those they have."""
-    if settings.new_tokens == "random" or not stage:
-        return {}
-    names = (*settings.curriculum, settings.task)[: stage + 1]
-    *earlier, task = (task_of(name, settings.automata) for name in names)
-    known, first_action = Vocabulary.covering(*earlier), vocabulary_of(settings).num_states
-    kinds = (
-        (0, known.num_states, task.num_states),
-        (first_action, known.num_actions, task.num_actions),
-    )
-    return {
-        first + new: range(first, first + old)
-        for first, old, count in kinds
-        for new in range(old, count)
-    }
 
 
 def data_of(

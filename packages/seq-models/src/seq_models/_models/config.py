@@ -43,6 +43,9 @@ class TransformerConfig(ModelConfig):
         max_length: how many positions a learned code has. The other codes have no limit.
         conv_width: the width of a causal depthwise convolution on queries, keys and values;
             0 for none.
+        init: the first embeddings. "paper" draws each from N(0, 0.02). "shared" draws each from
+            N(0, 1) and adds one such vector to every token, so that a head that learns to look
+            back from one token does so from all of them.
 
     Raises:
         ModelError: for a value out of range, or a width that the heads do not divide.
@@ -53,6 +56,7 @@ class TransformerConfig(ModelConfig):
     position: str = "rope"
     max_length: int = 1024
     conv_width: int = 0
+    init: str = "paper"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -60,6 +64,7 @@ class TransformerConfig(ModelConfig):
             require_count(name, getattr(self, name))
         require_count("conv_width", self.conv_width, least=0)
         require_choice("position", self.position, ("rope", "learned", "none"))
+        require_choice("init", self.init, ("paper", "shared"))
         unit = self.heads * (2 if self.position == "rope" else 1)
         if self.width % unit:
             raise ModelError(

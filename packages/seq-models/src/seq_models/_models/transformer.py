@@ -11,7 +11,7 @@ from seq_models._models.layers import LayerNorm, Linear, normal
 from seq_models._models.self_attention import SelfAttention, Stream
 from seq_models._ops.standardize import standardize
 
-_EMBEDDING_STD = 0.02
+_EMBEDDING_STD = {"paper": 0.02, "shared": 1.0}
 
 
 class Block(nn.Module):
@@ -47,16 +47,19 @@ class Transformer(RunModel):
 
     def __init__(self, config: TransformerConfig, *, seed: int = 0) -> None:
         super().__init__()
-        generator = generator_of(seed)
+        generator, std = generator_of(seed), _EMBEDDING_STD[config.init]
         self.config = config
-        self.embedding = normal(generator, _EMBEDDING_STD, config.vocab_size, config.width)
+        self.embedding = normal(generator, std, config.vocab_size, config.width)
         self.blocks = nn.ModuleList(Block(config, i, generator) for i in range(config.layers))
         self.norm = LayerNorm(config.width)
         self.head = Linear(config.width, config.num_classes, generator)
         self.position_embedding = None
         if config.position == "learned":
             shape = (config.max_length, config.width)
-            self.position_embedding = normal(generator, _EMBEDDING_STD, *shape)
+            self.position_embedding = normal(generator, std, *shape)
+        if config.init == "shared":
+            with torch.no_grad():
+                self.embedding += normal(generator, std, 1, config.width)
 
     def attention_weights(self, tokens: Tensor, positions: Tensor | None = None) -> Tensor:
         """Where the rows at positions [B, Q] look: [B, layers, heads, Q, T], without dropout.

@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 
 from seq_models._data import Samples, SequenceData, check_data
 from seq_models._errors import ModelError, require_count, require_number
-from seq_models._training.new_tokens import NewTokens, check_new_tokens
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,8 +55,6 @@ class Stage:
         validation: scored, teacher-forced, after every epoch, to pick the best weights.
         max_epochs: the most passes over `train`.
         threshold: a validation accuracy from 0 to 1 that ends the stage early, for each run alone.
-        new_tokens: tokens that earlier stages lack, each with known ones of its kind, as in
-            `{3: [0, 1, 2]}`. As the stage begins, their mean embedding is added to its own.
 
     Raises:
         ModelError: for a value out of range.
@@ -69,13 +65,11 @@ class Stage:
     _: KW_ONLY
     max_epochs: int = 10
     threshold: float | None = None
-    new_tokens: Mapping[int, Sequence[int]] | None = None
 
     def __post_init__(self) -> None:
         require_count("max_epochs", self.max_epochs)
         if self.threshold is not None:
             require_number("threshold", self.threshold, most=1.0)
-        check_new_tokens(self.new_tokens)
 
 
 @dataclass(frozen=True)
@@ -88,7 +82,6 @@ class Lesson:
     max_epochs: int
     threshold: float | None
     batch_size: int
-    new_tokens: NewTokens
 
     @classmethod
     def of(cls, stage: Stage, index: int, batch_size: int) -> "Lesson":
@@ -99,8 +92,7 @@ class Lesson:
                 raise ModelError(f"{samples.name}: every target is -1, so nothing can be scored.")
         threshold = None if stage.threshold is None else float(stage.threshold)
         size = min(int(batch_size), len(train))
-        new_tokens = check_new_tokens(stage.new_tokens)
-        return cls(index, train, validation, int(stage.max_epochs), threshold, size, new_tokens)
+        return cls(index, train, validation, int(stage.max_epochs), threshold, size)
 
     @property
     def steps_per_epoch(self) -> int:
@@ -122,6 +114,4 @@ class Lesson:
             "max_epochs": self.max_epochs,
             "threshold": self.threshold,
             "batch_size": self.batch_size,
-            # None equals the absent key of a checkpoint from seq-models 0.1.0.
-            "new_tokens": {str(new): list(old) for new, old in self.new_tokens.items()} or None,
         }

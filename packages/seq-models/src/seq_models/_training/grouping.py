@@ -18,7 +18,6 @@ from seq_models._seeding import seeded
 from seq_models._training.curriculum import Lesson, Run
 from seq_models._training.fused import FusedGroup, runs_that_fit
 from seq_models._training.group import Group
-from seq_models._training.new_tokens import tables_for
 from seq_models._training.sharded import ShardedGroup
 from seq_models._training.state import RunState, trained_parameters
 from seq_models._training.unfused import UnfusedGroup
@@ -42,8 +41,6 @@ def start(
         if any(parameter.is_complex() for parameter in model.parameters()):
             raise ModelError("Complex parameters cannot be trained. Store torch.view_as_real(p).")
         _require_fit(model.to(device), lessons, device)
-        for lesson in lessons:
-            tables_for(model, lesson.new_tokens, lesson.train)
     return RunState(run, model, weights_of(model))
 
 

@@ -14,7 +14,6 @@ from seq_models._ops.backend import merge_backends, record_backends
 from seq_models._training.curriculum import Lesson, Run, Stage
 from seq_models._training.group import Group
 from seq_models._training.grouping import start, teams
-from seq_models._training.new_tokens import introduce
 from seq_models._training.results import Progress, RunResult
 from seq_models._training.resume import Checkpoints
 from seq_models._training.state import RunState
@@ -95,9 +94,6 @@ class _Trainer:
         self._recount()
         for kind, team in teams(self.states, self.lessons, device):
             for lesson in self.lessons:
-                for state in team:
-                    if state.is_in(lesson) and not state.steps:
-                        introduce(state.model, lesson.new_tokens, lesson.train)
                 while members := [state for state in team if state.is_in(lesson)]:
                     self._until_one_leaves(kind(members, lesson, self.precision))
 
