@@ -90,13 +90,13 @@ def run_command(
     from dfa_experiments._commands.running import run_study, show_groups
     from dfa_experiments._execution.launch import prepare
     from dfa_experiments._planning.plan import make_plan
-    from dfa_experiments._planning.stored import gained_keys
+    from dfa_experiments._planning.stored import earlier_preset
     from dfa_experiments._storage.folder import Folder
 
     plan = make_plan(study, overrides, preset, seeds)
     folder = Folder(out or Path("runs", plan.study.name))
-    if gained := gained_keys(plan, folder.config_of(plan.study.name)):
-        plan = make_plan(study, overrides, preset, seeds, without=gained)
+    if revise := earlier_preset(plan, folder.config_of(plan.study.name)):
+        plan = make_plan(study, overrides, preset, seeds, revise)
     launch = prepare(plan, folder, executor, device, jobs)
     if executor == "local" and any(text.startswith("slurm.") for text in overrides):
         raise ExperimentError("The slurm.* settings need --executor slurm.")

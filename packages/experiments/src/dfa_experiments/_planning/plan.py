@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,9 +43,9 @@ def make_plan(
     arguments: Sequence[str],
     preset: str | None = None,
     seeds: int | None = None,
-    without: Collection[str] = (),
+    revise: Callable[[Sweeps], Sweeps] = dict,
 ) -> Plan:
-    """The command line wins over the TOML file, and that over the preset less `without`."""
+    """The command line wins over the TOML file, and that over the preset's revised grids."""
     file = read_study_file(Path(target)) if target.lower().endswith(".toml") else None
     reference = file.study if file else target
     study = find_study(reference)
@@ -59,7 +59,7 @@ def make_plan(
     if seeds != chosen.seeds:
         overrides.append(f"--seeds {seeds}")
     runs: dict[str, PlannedRun] = {}
-    for values in _combinations(_grids(chosen, sweeps, without), seeds):
+    for values in _combinations(_grids(chosen, sweeps, revise), seeds):
         settings = resolve(study.settings, values)
         for seed in range(seeds):
             entry = make_entry(reference, settings, seed, name)
@@ -88,9 +88,8 @@ def _combinations(grids: list[Sweeps], seeds: int) -> Iterator[dict[str, object]
             yield dict(zip(sweeps, values, strict=True))
 
 
-def _grids(preset: Preset, overrides: Sweeps, without: Collection[str]) -> list[Sweeps]:
-    by = preset.by
-    grids = [_sweeps({k: v for k, v in grid.items() if k not in without}) for grid in preset.grids]
+def _grids(preset: Preset, overrides: Sweeps, revise: Callable[[Sweeps], Sweeps]) -> list[Sweeps]:
+    grids, by = [revise(_sweeps(grid)) for grid in preset.grids], preset.by
     options = {key: values for key, values in overrides.items() if key.startswith(f"{by}.")}
     if by in overrides:
         bare = {key: values for key, values in grids[0].items() if not key.startswith(f"{by}.")}

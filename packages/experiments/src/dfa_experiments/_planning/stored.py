@@ -1,21 +1,25 @@
 """Matching a plan with the runs of a folder that an earlier release may have begun."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from dfa_experiments._identity import identify
+from dfa_experiments._planning.overrides import Sweeps
 from dfa_experiments._planning.plan import Plan
 from dfa_experiments._storage.records import Config, RunEntry
 from dfa_experiments._user_code import is_reference
 
-_GAINED_SINCE = {"0.1.0": ("model.init",)}
-"""By release, the keys that today's built-in presets set and its own did not."""
+
+def _as_in_0_1_0(grid: Sweeps) -> Sweeps:
+    earlier = {key: values for key, values in grid.items() if key != "model.init"}
+    return earlier | {"epochs": [10]} if grid.get("model") == ["lstm-531k"] else earlier
 
 
-def gained_keys(plan: Plan, config: Config | None) -> tuple[str, ...]:
-    """What to leave out of a preset, so that it is what it was when the folder was begun."""
+def earlier_preset(plan: Plan, config: Config | None) -> Callable[[Sweeps], Sweeps] | None:
+    """What makes a built-in preset's grids those of the release that began the folder."""
     if config is None or not config.commands or is_reference(plan.reference):
-        return ()
-    return _GAINED_SINCE.get(config.commands[0].versions.get("dfa-experiments", ""), ())
+        return None
+    return _as_in_0_1_0 if config.commands[0].versions.get("dfa-experiments") == "0.1.0" else None
 
 
 def stored_runs(plan: Plan, config: Config | None) -> list[RunEntry]:

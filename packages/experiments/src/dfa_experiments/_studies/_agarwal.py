@@ -17,7 +17,7 @@ TRANSFORMER: dict[str, object] = {
 }
 CONV_ATTENTION: dict[str, object] = {"model": "conv-attention", "epochs": 5}
 SMALL_LSTM: dict[str, object] = {"model": "lstm-68k", "epochs": 20}
-LARGE_LSTM: dict[str, object] = {"model": "lstm-531k", "epochs": 10}
+LARGE_LSTM: dict[str, object] = {"model": "lstm-531k", "epochs": 30}
 
 INIT = (
     "The paper's figures are for its own first embeddings, which model.init=shared replaces; "

@@ -44,8 +44,8 @@ class TransformerConfig(ModelConfig):
         conv_width: the width of a causal depthwise convolution on queries, keys and values;
             0 for none.
         init: the first embeddings. "paper" draws each from N(0, 0.02). "shared" draws each from
-            N(0, 1) and adds one such vector to every token, so that a head that learns to look
-            back from one token does so from all of them.
+            N(0, 1) and adds one such vector to every token, which helps a head that learns to
+            look back from one token to do so from all of them.
 
     Raises:
         ModelError: for a value out of range, or a width that the heads do not divide.

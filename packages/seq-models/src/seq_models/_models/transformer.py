@@ -58,8 +58,7 @@ class Transformer(RunModel):
             shape = (config.max_length, config.width)
             self.position_embedding = normal(generator, std, *shape)
         if config.init == "shared":
-            with torch.no_grad():
-                self.embedding += normal(generator, std, 1, config.width)
+            self.embedding.detach().add_(normal(generator, std, 1, config.width).detach())
 
     def attention_weights(self, tokens: Tensor, positions: Tensor | None = None) -> Tensor:
         """Where the rows at positions [B, Q] look: [B, layers, heads, Q, T], without dropout.
