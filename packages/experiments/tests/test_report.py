@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from dfa_experiments import Table
+from dfa_experiments import Plot, Table
+from dfa_experiments._report.plots import draw_plot
 from dfa_experiments._report.results import Results, StoredRun
 from dfa_experiments._report.tables import make_tables
 from dfa_experiments._storage.folder import Folder
@@ -17,7 +18,7 @@ from experiments_command import TOY, experiments, rows
 HOSTILE = "=1+1</td><script>document.title='run'</script>$\\bad{$[/b]&"
 
 
-def table_of(view, *runs, together=1):
+def results_of(view, *runs, together=1):
     """Each run is (settings, metrics), with None if it is unfinished. `together` share a seed."""
     entries = [
         RunEntry(id=str(i), seed=i // together, preset="quick", settings=s)
@@ -36,8 +37,20 @@ def table_of(view, *runs, together=1):
         if metrics is not None
     ]
     config = Config(study="s", summary="", commands=[], views=[view], runs=entries)
-    (table,) = make_tables(Results(Folder(Path()), config, finished, []))
+    return Results(Folder(Path()), config, finished, [])
+
+
+def table_of(view, *runs, together=1):
+    (table,) = make_tables(results_of(view, *runs, together=together))
     return [table.header, *table.rows]
+
+
+@pytest.mark.parametrize("x", ["k", "size"])
+def test_each_metric_of_a_plot_has_the_marker_that_the_legend_gives_it(x):
+    view = Plot(title="t", x=x, y=("a", "b"))
+    figure = draw_plot(results_of(view, ({"k": 1}, {"size": 3, "a": 5, "b": 7})), view)
+    drawn = {line.get_marker(): line.get_ydata()[0] for line in figure.axes[0].lines}
+    assert [drawn[line.get_marker()] for line in figure.legends[0].legend_handles] == [5, 7]
 
 
 def test_a_table_gives_mean_sample_deviation_seeds_and_the_papers_figure():

@@ -32,6 +32,7 @@ STYLE: dict[Any, Any] = {
 _MOST_LEGEND_ROWS = 20
 _MOST_MARKERS = 45
 _DASHES = ("-", "--", ":", "-.")
+_MARKERS = ("o", "_", "^", "s")
 
 
 def draw_curves(results: Results, view: Curves) -> Figure | None:
@@ -84,13 +85,14 @@ def draw_plot(results: Results, view: Plot) -> Figure | None:
     legend = [Line2D([], [], color=_colour(i), label=s) for i, s in enumerate(series) if s]
     cited = False
     for order, name in enumerate(view.y):
-        dashes = _DASHES[order % len(_DASHES)]
+        dashes = _DASHES[order % len(_DASHES)] if by_setting else ""
+        marker = _MARKERS[order % len(_MARKERS)]
         if len(view.y) > 1:
-            legend.append(Line2D([], [], color="0.3", ls=dashes, label=name))
+            legend.append(Line2D([], [], color="0.3", ls=dashes, marker=marker, label=name))
         for index, points in enumerate(series.values()):
             found = [(x if numeric else show(x), s) for x, v in points if (s := v.summary(name))]
             found.sort(key=lambda point: point[0] if numeric else 0)
-            cited |= _series(axes, found, _colour(index), dashes if by_setting else "", order == 0)
+            cited |= _series(axes, found, _colour(index), dashes, marker)
     if any(len(variant.finished) < variant.planned for variant in variants):
         legend.append(Line2D([], [], ls="", label="Some points lack seeds: see the tables."))
     if cited:
@@ -124,16 +126,16 @@ def _name(variant: Variant, keys: list[str]) -> str:
 
 
 def _series(
-    axes: Axes, points: list[tuple[Any, Summary]], colour: Any, dashes: str, main: bool
+    axes: Axes, points: list[tuple[Any, Summary]], colour: Any, dashes: str, marker: str
 ) -> bool:
     """Draws one line, and returns whether a paper's figure stands beside it."""
     if not points:
         return False
     x, summaries = zip(*points, strict=True)
     spread = [s.deviation or 0 for s in summaries]
-    marker = "o" if main or not dashes or len(x) == 1 else ""
+    size = 10 if marker == "_" else 4
     axes.errorbar(
-        x, [s.mean for s in summaries], spread, color=colour, ls=dashes, marker=marker, ms=4
+        x, [s.mean for s in summaries], spread, color=colour, ls=dashes, marker=marker, ms=size
     )
     if summaries[0].percent:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
