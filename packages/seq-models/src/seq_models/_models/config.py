@@ -43,7 +43,7 @@ class TransformerConfig(ModelConfig):
         max_length: how many positions a learned code has. The other codes have no limit.
         conv_width: the width of a causal depthwise convolution on queries, keys and values;
             0 for none.
-        init: the first embeddings. "paper" draws each from N(0, 0.02). "shared" draws each from
+        init: the first embeddings. "paper" draws each from N(0, 0.02²). "shared" draws each from
             N(0, 1) and adds one such vector to every token, which helps a head that learns to
             look back from one token to do so from all of them.
 
