@@ -67,8 +67,8 @@ def cluster():
         stack.enter_context(pytest.MonkeyPatch.context()).setenv("SLURM_CONF", f"{root}/slurm.conf")
 
         def daemon(name, *arguments):
-            log = stack.enter_context((root / f"{name}.log").open("w"))
-            process = subprocess.Popen([programs[name], *arguments], stdout=log, stderr=log)
+            # The logs go to pytest, which shows a failed test's part of them.
+            process = subprocess.Popen([programs[name], *arguments])
             stack.callback(process.wait)
             stack.callback(process.terminate)
 
@@ -77,10 +77,7 @@ def cluster():
         until((root / "munge.socket").exists)
         daemon("slurmctld", "-D")
         daemon("slurmd", "-D", "-N", host)
-        try:
-            until(lambda: "idle" in slurm("sinfo", "--noheader", "--format=%T").split(), 60)
-        except AssertionError:
-            pytest.fail("\n".join(log.read_text() for log in root.glob("*.log")))
+        until(lambda: "idle" in slurm("sinfo", "--noheader", "--format=%T").split(), 60)
         try:
             yield
         finally:

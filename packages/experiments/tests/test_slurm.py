@@ -23,11 +23,6 @@ def jobs():
     return slurm("squeue", "--noheader", "--array", "--format=%i").split()
 
 
-def start_requeued_job_now(job):
-    until(lambda: "PENDING" in slurm("squeue", "--noheader", "--format=%T", f"--job={job}"))
-    slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
-
-
 def test_an_array_gets_its_resources_and_one_failure_stops_no_other():
     resources = "slurm.partition=urgent", "slurm.gpus=1", "slurm.time=17", "--device", "cpu"
     with started(*RUN, "act=wait,crash,fine", *resources) as process:
@@ -50,8 +45,10 @@ def test_a_job_that_is_taken_off_its_node_is_requeued(cause):
             slurm("sbatch", "--partition=urgent", "--cpus-per-task=2", "--wrap=true")
         else:
             slurm("scancel", "--signal=USR2", job)
-        start_requeued_job_now(job)
-        until(lambda: len(calls()) == 2)
+        # Slurm holds a requeued job for `cred_expire` seconds, and that must not be cut short:
+        # a node refuses a job that starts again in the second in which it was killed.
+        until(lambda: len(calls()) == 2 or process.poll() is not None)
+        assert len(calls()) == 2, process.stdout.read()
         Path("go").touch()
         assert process.wait() == 0
     assert metric("square") == [1]
