@@ -4,7 +4,7 @@ import pytest
 
 from learning_models import Recorded, flipped, more_ones, no_three_zeros, random_words
 from lstar_extract import Direct, Passive, extract
-from lstar_extract._budget import Budget, BudgetSpent
+from lstar_extract._teacher.budget import Budget, BudgetSpent
 
 METHODS = ["auto", "direct", Direct(learner="lstar"), Passive(merged_states=8, patience=1)]
 

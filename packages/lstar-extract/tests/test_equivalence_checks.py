@@ -16,12 +16,12 @@ from lstar_extract import (
     WMethod,
     extract,
 )
-from lstar_extract._budget import Budget
-from lstar_extract._codes import Codec
-from lstar_extract._hypothesis import Hypothesis
-from lstar_extract._labels import LabelTable
-from lstar_extract._queries import Oracle
-from lstar_extract._teacher import Teacher
+from lstar_extract._base.codes import Codec
+from lstar_extract._base.hypothesis import Hypothesis
+from lstar_extract._base.labels import LabelTable
+from lstar_extract._teacher.budget import Budget
+from lstar_extract._teacher.oracle import Oracle
+from lstar_extract._teacher.teacher import Teacher
 
 REJECT_ALL = DFA("ab", [[0, 0]], [])
 

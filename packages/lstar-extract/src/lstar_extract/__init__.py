@@ -7,17 +7,18 @@ from ._adapters import (
     RecurrentModule,
     TorchModule,
 )
-from ._budget import Progress
+from ._base.errors import ExtractionError
+from ._base.fidelity import Fidelity
+from ._base.protocols import Head, Labeller, Representer, Stepper
+from ._base.records import Disagreement, FrontierEntry, SurrogateScores, TargetComparison
 from ._checks import PAC, Exhaustive, GivenWords, Mutations, RandomWp, WMethod
-from ._errors import ExtractionError
-from ._evaluate import evaluate
+from ._checks.partition import PartitionRefinement
 from ._extract import extract
-from ._fidelity import Fidelity
 from ._methods import Auto, Direct, Passive, Surrogate, Whitebox
-from ._partition import PartitionRefinement
-from ._protocols import Head, Labeller, Representer, Stepper
-from ._report import render_report
-from ._result import Disagreement, FrontierEntry, Result, SurrogateScores, TargetComparison
+from ._results.evaluate import evaluate
+from ._results.report import render_report
+from ._results.result import Result
+from ._teacher.budget import Progress
 
 __all__ = [
     "PAC",

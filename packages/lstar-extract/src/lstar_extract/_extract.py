@@ -9,22 +9,22 @@ import numpy as np
 
 from dfa_core import Automaton
 
-from ._budget import Budget, Progress
-from ._codes import Code, Codec
-from ._errors import ExtractionError, require_count
-from ._hypothesis import Hypothesis
-from ._job import Job, Method
-from ._labels import LabelTable
+from ._base.codes import Code, Codec
+from ._base.errors import ExtractionError, require_count
+from ._base.hypothesis import Hypothesis
+from ._base.labels import LabelTable
+from ._base.protocols import Label, Model
+from ._base.sample import Sample
 from ._methods import resolve_method
-from ._protocols import Label, Model
-from ._queries import Oracle
-from ._result import Result
-from ._sample import Sample
-from ._scoring import score
-from ._selection import Frontier
-from ._split import WordSplit, split_words
-from ._target import resolve_target
-from ._teacher import Teacher
+from ._methods.job import Job, Method
+from ._results.result import Result
+from ._results.scoring import score
+from ._results.target import resolve_target
+from ._selection.frontier import Frontier
+from ._teacher.budget import Budget, Progress
+from ._teacher.oracle import Oracle
+from ._teacher.split import WordSplit, split_words
+from ._teacher.teacher import Teacher
 
 T = TypeVar("T")
 

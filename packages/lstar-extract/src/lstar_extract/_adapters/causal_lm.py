@@ -6,9 +6,9 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, final
 
-from .._errors import ExtractionError
-from .._extras import require_modules
-from .._protocols import Label
+from .._base.errors import ExtractionError
+from .._base.extras import require_modules
+from .._base.protocols import Label
 from .architecture import longest_input, vocabulary_size
 from .encoding import EncodeWord, Encoding, FunctionEncoding, refuse_collisions
 from .loading import open_model, open_tokenizer

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from operator import index
 from typing import Protocol, Self
 
-from .._errors import ExtractionError
-from .._protocols import Word
+from .._base.errors import ExtractionError
+from .._base.protocols import Word
 
 Words = Sequence[Sequence[str]]
 EncodeWord = Callable[[Word], Sequence[int]]

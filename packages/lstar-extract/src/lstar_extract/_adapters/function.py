@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._errors import ExtractionError, require_count
-from .._model_calls import as_labels
-from .._protocols import Label, Model, Word
+from .._base.errors import ExtractionError, require_count
+from .._base.protocols import Label, Model, Word
+from .._teacher.model_calls import as_labels
 
 
 class FunctionModel:

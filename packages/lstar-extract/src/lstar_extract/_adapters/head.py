@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._errors import ExtractionError
-from .._protocols import Floats, Head, Label
+from .._base.errors import ExtractionError
+from .._base.protocols import Floats, Head, Label
 from .batching import Ints
 from .encoding import Words
 from .inference import alike, evaluating

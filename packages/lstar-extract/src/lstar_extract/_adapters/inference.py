@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from .._errors import ExtractionError
+from .._base.errors import ExtractionError
 
 if TYPE_CHECKING:
     import torch

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .._errors import ExtractionError
+from .._base.errors import ExtractionError
 from .inference import check_module
 
 _SAFE_WEIGHTS = ("model.safetensors", "model.safetensors.index.json")

@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, final
 
-from .._errors import ExtractionError, require_count
-from .._extras import require_modules
-from .._model_calls import call_model
-from .._protocols import Label, Word
+from .._base.errors import ExtractionError, require_count
+from .._base.extras import require_modules
+from .._base.protocols import Label, Word
+from .._teacher.model_calls import call_model
 from .batching import Padding
 from .encoding import EncodeWord, FunctionEncoding, TableEncoding, probe_words
 from .inference import alike, check_module, evaluating

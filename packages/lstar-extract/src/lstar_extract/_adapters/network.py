@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._errors import ExtractionError
-from .._protocols import Floats, Head, Label, Word
+from .._base.errors import ExtractionError
+from .._base.protocols import Floats, Head, Label, Word
 from .batching import Batch, Padding, batches_by_length
 from .encoding import Encoding, Words
 from .function import answer_around_empty

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from .._errors import ExtractionError
-from .._protocols import Label
+from .._base.errors import ExtractionError
+from .._base.protocols import Label
 
 if TYPE_CHECKING:
     from torch import Tensor

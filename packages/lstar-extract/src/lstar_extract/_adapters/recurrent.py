@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, final
 
 import numpy as np
 
-from .._errors import ExtractionError
-from .._extras import require_modules
-from .._model_calls import call_model
-from .._protocols import Floats, Label, Word
+from .._base.errors import ExtractionError
+from .._base.extras import require_modules
+from .._base.protocols import Floats, Label, Word
+from .._teacher.model_calls import call_model
 from .batching import Padding, batches_by_length
 from .encoding import TableEncoding, Words, probe_words
 from .inference import alike, check_module, device_of, evaluating

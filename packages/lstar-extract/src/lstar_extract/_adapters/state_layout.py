@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from .._errors import ExtractionError
+from .._base.errors import ExtractionError
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
-from .._errors import ExtractionError
+from .._base.errors import ExtractionError
 from .encoding import Words, refuse_collisions
 from .independence import encodes_independently
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from .._codes import Code
-from .._errors import require_count
-from .._teacher import Search, Teacher
+from .._base.codes import Code
+from .._base.errors import require_count
+from .._teacher.teacher import Search, Teacher
 from .suite import Suite
 
 # Few words have one symbol, so a count of words alone would let them grow very long.

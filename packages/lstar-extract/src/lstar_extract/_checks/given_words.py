@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from .._codes import Code
-from .._teacher import Search, Teacher
+from .._base.codes import Code
+from .._teacher.teacher import Search, Teacher
 from .suite import Suite
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._codes import Code
-from .._errors import require_count
-from .._teacher import Search, Teacher
+from .._base.codes import Code
+from .._base.errors import require_count
+from .._teacher.teacher import Search, Teacher
 from .suite import Suite
 
 _DRAWN_AT_ONCE = 1024

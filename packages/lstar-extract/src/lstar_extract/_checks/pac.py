@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, islice
 
-from .._codes import Code, random_codes
-from .._errors import ExtractionError
-from .._hypothesis import Hypothesis
-from .._teacher import Search, Teacher
+from .._base.codes import Code, random_codes
+from .._base.errors import ExtractionError
+from .._base.hypothesis import Hypothesis
+from .._teacher.teacher import Search, Teacher
 from .suite import first_failures
 
 

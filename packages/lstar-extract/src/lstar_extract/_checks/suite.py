@@ -6,9 +6,9 @@ from itertools import islice
 
 import numpy as np
 
-from .._codes import Code, Ints, Packed
-from .._hypothesis import Hypothesis
-from .._teacher import Teacher
+from .._base.codes import Code, Ints, Packed
+from .._base.hypothesis import Hypothesis
+from .._teacher.teacher import Teacher
 
 _FIRST_BATCH = 64
 _LARGEST_BATCH = 8192

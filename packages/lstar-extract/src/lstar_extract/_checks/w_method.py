@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._budget import Budget
-from .._codes import Code, random_codes
-from .._errors import require_count
-from .._hypothesis import Hypothesis
-from .._teacher import Search, Teacher
+from .._base.codes import Code, random_codes
+from .._base.errors import require_count
+from .._base.hypothesis import Hypothesis
+from .._teacher.budget import Budget
+from .._teacher.teacher import Search, Teacher
 from .exhaustive import words_up_to
 from .suite import first_failures
 

@@ -10,10 +10,10 @@ from dataclasses import replace
 
 from dfa_core import DFA
 
-from .._errors import ExtractionError
-from .._fidelity import Fidelity, agreement
-from .._protocols import Label, Representer, Word
-from .._result import Result
+from .._base.errors import ExtractionError
+from .._base.fidelity import Fidelity, agreement
+from .._base.protocols import Label, Representer, Word
+from .._results.result import Result
 
 
 def file_accuracy(

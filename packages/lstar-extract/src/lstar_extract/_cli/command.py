@@ -7,7 +7,7 @@ import click
 
 from dfa_core import AutomatonError
 
-from .._errors import ExtractionError
+from .._base.errors import ExtractionError
 from .._extract import extract
 from .._methods import resolve_method
 from .accuracy import file_accuracy

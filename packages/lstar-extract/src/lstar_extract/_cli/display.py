@@ -11,11 +11,11 @@ from rich.table import Table
 
 from dfa_core import DFA
 
-from .._budget import Progress
-from .._fidelity import Fidelity
-from .._protocols import Word
-from .._report.account import percent, rates_of, spell, stop_sentence, warnings_of
-from .._result import Result
+from .._base.fidelity import Fidelity
+from .._base.protocols import Word
+from .._results.report.account import percent, rates_of, spell, stop_sentence, warnings_of
+from .._results.result import Result
+from .._teacher.budget import Progress
 
 _SECONDS_BETWEEN_LINES = 5.0
 

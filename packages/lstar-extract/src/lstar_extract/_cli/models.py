@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, cast
 
 from .._adapters import HuggingFaceClassifier
-from .._errors import ExtractionError
-from .._protocols import Model
+from .._base.errors import ExtractionError
+from .._base.protocols import Model
 
 _PYTHON_NAME = re.compile(r"(.+):([^\W\d][\w.]*)")
 

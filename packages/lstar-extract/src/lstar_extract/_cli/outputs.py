@@ -6,11 +6,11 @@ from pathlib import Path
 
 from dfa_core import atomic_write, can_draw, save
 
-from .._errors import ExtractionError
-from .._fidelity import Fidelity
-from .._report import render_report
-from .._report.account import drawn_entry
-from .._result import Result
+from .._base.errors import ExtractionError
+from .._base.fidelity import Fidelity
+from .._results.report import render_report
+from .._results.report.account import drawn_entry
+from .._results.result import Result
 
 _AFTER_JSON = ("automaton.dot", "report.html", "automaton.svg", "smaller.json", "smaller.svg")
 

@@ -5,11 +5,11 @@ from typing import Protocol
 
 import numpy as np
 
+from .._base.codes import Code
+from .._base.hypothesis import Hypothesis
 from .._checks.suite import Suite
-from .._codes import Code
-from .._hypothesis import Hypothesis
-from .._queries import Oracle
-from .._teacher import Check, Search, Teacher
+from .._teacher.oracle import Oracle
+from .._teacher.teacher import Check, Search, Teacher
 from .discrimination_tree import DiscriminationTree
 from .observation_table import ObservationTable
 from .rivest_schapire import Split, analyse

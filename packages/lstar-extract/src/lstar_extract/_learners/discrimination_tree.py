@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._codes import Code
-from .._hypothesis import Hypothesis
-from .._queries import UNKNOWN, Oracle
+from .._base.codes import Code
+from .._base.hypothesis import Hypothesis
+from .._teacher.oracle import UNKNOWN, Oracle
 from .rivest_schapire import Split
 
 

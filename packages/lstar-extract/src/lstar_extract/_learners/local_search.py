@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._budget import Budget
-from .._codes import Ints
-from .._hypothesis import Hypothesis
-from .._sample import Sample
+from .._base.codes import Ints
+from .._base.hypothesis import Hypothesis
+from .._base.sample import Sample
+from .._teacher.budget import Budget
 
 _FAILURES_IN_A_ROW = 12
 _PASSES = 4

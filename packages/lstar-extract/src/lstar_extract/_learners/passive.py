@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._budget import Budget
-from .._codes import Ints
-from .._hypothesis import Hypothesis
-from .._sample import Sample
+from .._base.codes import Ints
+from .._base.hypothesis import Hypothesis
+from .._base.sample import Sample
+from .._teacher.budget import Budget
 from .local_search import Fit, LocalSearch
 from .state_merging import StateMerger
 

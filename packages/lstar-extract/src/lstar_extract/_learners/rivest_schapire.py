@@ -9,9 +9,9 @@ by all counterexamples.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .._codes import Code
-from .._hypothesis import Hypothesis
-from .._queries import UNKNOWN, Oracle
+from .._base.codes import Code
+from .._base.hypothesis import Hypothesis
+from .._teacher.oracle import UNKNOWN, Oracle
 
 
 class Split(NamedTuple):

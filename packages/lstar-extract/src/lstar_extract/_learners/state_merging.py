@@ -12,9 +12,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .._budget import Budget
-from .._codes import Ints, flatten
-from .._sample import Sample
+from .._base.codes import Ints, flatten
+from .._base.sample import Sample
+from .._teacher.budget import Budget
 
 _UNDEFINED = -1
 # A decision looks at this many words at most: those with the least left to read, as only they are

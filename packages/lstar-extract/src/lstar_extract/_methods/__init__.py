@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from .._errors import ExtractionError
-from .._job import Method
+from .._base.errors import ExtractionError
 from .auto import Auto
 from .direct import Direct
+from .job import Method
 from .passive import Passive
 from .surrogate import Surrogate
 from .whitebox import Whitebox

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import ClassVar
 
+from .._base.sample import Sample
 from .._checks.mutations import mutations_of
-from .._job import Job
 from .._learners.passive import LARGEST_PRUNED
-from .._sample import Sample
+from .job import Job
 from .querying import ActiveRun, black_box_checks, passive_learner
 
 # A model that is a small automaton is learned before this size, with no time spent on fitting.

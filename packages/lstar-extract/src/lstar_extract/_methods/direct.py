@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from .._job import Job
+from .job import Job
 from .querying import Querying, black_box_checks
 
 

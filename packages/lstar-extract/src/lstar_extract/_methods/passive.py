@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from .._errors import require_count
-from .._job import Job
+from .._base.errors import require_count
+from .job import Job
 from .querying import passive_learner
 
 _SMALL_SIZES = (2, 3, 4, 6, 8, 12)

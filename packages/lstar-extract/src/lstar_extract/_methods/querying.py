@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._base.codes import Code
+from .._base.errors import ExtractionError
+from .._base.hypothesis import Hypothesis
+from .._base.sample import Sample
 from .._checks import PAC, Exhaustive, GivenWords, Mutations, RandomWp, WMethod
 from .._checks.exhaustive import depth_within
-from .._codes import Code
-from .._errors import ExtractionError
-from .._hypothesis import Hypothesis
-from .._job import Job
 from .._learners.active import LEARNERS, hypotheses
 from .._learners.passive import LARGEST_PRUNED, PassiveLearner
-from .._sample import Sample
-from .._teacher import Check, Search, Teacher
+from .._teacher.teacher import Check, Search, Teacher
+from .job import Job
 
 _SHORT_WORDS = 2000
 # Where nearly all training words have one label the other is rare, and only a deep search finds it.

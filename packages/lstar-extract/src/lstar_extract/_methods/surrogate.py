@@ -6,21 +6,21 @@ from typing import ClassVar, cast
 
 import numpy as np
 
-from .._budget import Budget, BudgetSpent
+from .._base.codes import Code
+from .._base.errors import ExtractionError, require_count
+from .._base.extras import require_modules
+from .._base.fidelity import agreement
+from .._base.hypothesis import Hypothesis
+from .._base.protocols import Floats, Model, Representer
+from .._base.records import SurrogateScores
+from .._base.sample import Sample
 from .._checks import GivenWords
-from .._codes import Code
-from .._errors import ExtractionError, require_count
-from .._extras import require_modules
-from .._fidelity import agreement
-from .._hypothesis import Hypothesis
-from .._job import Job
-from .._partition import PartitionRefinement
-from .._protocols import Floats, Model, Representer
-from .._queries import Oracle
-from .._result import SurrogateScores
-from .._sample import Sample
+from .._checks.partition import PartitionRefinement
 from .._surrogate import Distillation, distil
-from .._teacher import Teacher
+from .._teacher.budget import Budget, BudgetSpent
+from .._teacher.oracle import Oracle
+from .._teacher.teacher import Teacher
+from .job import Job
 from .querying import Querying
 
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from .._base.errors import ExtractionError
+from .._base.extras import require_modules
+from .._base.protocols import Stepper
 from .._checks import GivenWords
-from .._errors import ExtractionError
-from .._extras import require_modules
-from .._job import Job
-from .._partition import PartitionRefinement
-from .._protocols import Stepper
+from .._checks.partition import PartitionRefinement
+from .job import Job
 from .querying import Querying
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._adapters.batching import Padding, batches_by_length
 from .._adapters.encoding import TableEncoding, Words
-from .._protocols import Floats, Head, Label
+from .._base.protocols import Floats, Head, Label
 from .network import Network
 
 # A word leaves its batch when it ends, so padding is free; the size keeps the states in cache.

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._codes import Ints
+from .._base.codes import Ints
 from .cells import Array, Cell, Pullback
 
 

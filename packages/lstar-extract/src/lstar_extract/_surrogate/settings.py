@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Literal
 
-from .._errors import ExtractionError, require_count
+from .._base.errors import ExtractionError, require_count
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 
 from .._adapters.encoding import TableEncoding
-from .._codes import Ints
-from .._protocols import Floats, Head, Word
+from .._base.codes import Ints
+from .._base.protocols import Floats, Head, Word
 from .adamw import AdamW
 from .cells import CELLS, Array
 from .distilled import Distilled, logits_of

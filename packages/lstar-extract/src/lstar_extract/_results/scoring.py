@@ -8,14 +8,15 @@ import numpy as np
 
 from dfa_core import Automaton
 
-from ._codes import shortlex
-from ._fidelity import Fidelity, agreement
-from ._hypothesis import Hypothesis
-from ._job import Job, Method
-from ._protocols import Label
-from ._result import Disagreement, FrontierEntry, Result
-from ._sample import Sample
-from ._target import compare
+from .._base.codes import shortlex
+from .._base.fidelity import Fidelity, agreement
+from .._base.hypothesis import Hypothesis
+from .._base.protocols import Label
+from .._base.records import Disagreement, FrontierEntry
+from .._base.sample import Sample
+from .._methods.job import Job, Method
+from .result import Result
+from .target import compare
 
 Key = TypeVar("Key")
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ._budget import Budget, BudgetSpent
-from ._codes import Code, Codec, Ints
-from ._errors import ExtractionError, require_count
-from ._labels import LabelTable
-from ._model_calls import Batcher, as_labels
-from ._protocols import Label, Labeller, Model
-from ._sample import Sample
+from .._base.codes import Code, Codec, Ints
+from .._base.errors import ExtractionError, require_count
+from .._base.labels import LabelTable
+from .._base.protocols import Label, Labeller, Model
+from .._base.sample import Sample
+from .budget import Budget, BudgetSpent
+from .model_calls import Batcher, as_labels
 
 UNKNOWN = -1
 """The answer for a word that is longer than the model can take."""

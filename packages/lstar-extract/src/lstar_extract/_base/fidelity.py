@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from ._protocols import Label
+from .protocols import Label
 
 _Z = NormalDist().inv_cdf(0.975)
 

@@ -11,8 +11,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import ExtractionError
-from ._protocols import Word
+from .errors import ExtractionError
+from .protocols import Word
 
 Code: TypeAlias = str
 Ints: TypeAlias = NDArray[np.intp]

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar, Protocol, runtime_checkable
 
-from ._budget import Budget, BudgetSpent
-from ._codes import Code
-from ._hypothesis import Hypothesis
-from ._result import StopReason, SurrogateScores
-from ._sample import Sample
-from ._selection import Frontier
-from ._teacher import Teacher
+from .._base.codes import Code
+from .._base.hypothesis import Hypothesis
+from .._base.records import StopReason, SurrogateScores
+from .._base.sample import Sample
+from .._selection.frontier import Frontier
+from .._teacher.budget import Budget, BudgetSpent
+from .._teacher.teacher import Teacher
 
 
 @dataclass

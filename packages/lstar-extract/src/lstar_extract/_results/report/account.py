@@ -6,8 +6,8 @@ import numpy as np
 
 from dfa_core import Automaton, can_draw
 
-from .._fidelity import Fidelity
-from .._result import FrontierEntry, Result
+from ..._base.fidelity import Fidelity
+from ..._base.records import Account, FrontierEntry
 
 _READABLE_STATES = 30
 _READABLE_EDGES = 64
@@ -20,12 +20,12 @@ _STOPS = {
 }
 
 
-def stop_sentence(result: Result) -> str:
+def stop_sentence(result: Account) -> str:
     """Why the extraction stopped."""
     return _STOPS[result.stop_reason]
 
 
-def warnings_of(result: Result) -> list[str]:
+def warnings_of(result: Account) -> list[str]:
     """What a reader must know before trusting the fidelity."""
     fidelity = result.fidelity
     if fidelity.majority == 1:
@@ -41,7 +41,7 @@ def warnings_of(result: Result) -> list[str]:
     return []
 
 
-def rates_of(result: Result) -> dict[str, Fidelity]:
+def rates_of(result: Account) -> dict[str, Fidelity]:
     """Every overall rate of the result, by a name that says what agrees with what."""
     rates = {"Automaton and model (fidelity)": result.fidelity}
     if result.surrogate:
@@ -53,7 +53,7 @@ def rates_of(result: Result) -> dict[str, Fidelity]:
     return rates
 
 
-def drawn_entry(result: Result) -> FrontierEntry | None:
+def drawn_entry(result: Account) -> FrontierEntry | None:
     """The extracted automaton if a picture of it can be read, else the largest that can be."""
     best = FrontierEntry(result.automaton, result.fidelity)
     smaller = [e for e in result.frontier if e.automaton.num_states < best.automaton.num_states]

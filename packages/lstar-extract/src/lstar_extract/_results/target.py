@@ -9,14 +9,14 @@ import numpy as np
 
 from dfa_core import DFA, Automaton, AutomatonError, MooreMachine
 
-from ._budget import BudgetSpent
-from ._checks.exhaustive import depth_within, words_up_to
-from ._codes import Code, shortlex
-from ._errors import ExtractionError
-from ._fidelity import agreement
-from ._queries import Oracle
-from ._result import Disagreement, TargetComparison
-from ._sample import Sample
+from .._base.codes import Code, shortlex
+from .._base.errors import ExtractionError
+from .._base.fidelity import agreement
+from .._base.records import Disagreement, TargetComparison
+from .._base.sample import Sample
+from .._checks.exhaustive import depth_within, words_up_to
+from .._teacher.budget import BudgetSpent
+from .._teacher.oracle import Oracle
 
 _ERRORS_LISTED = 20
 _SHORT_WORDS = 4096

@@ -6,8 +6,8 @@ from typing import Literal, TypeAlias
 
 from dfa_core import Automaton
 
-from ._fidelity import Fidelity
-from ._protocols import Label, Word
+from .fidelity import Fidelity
+from .protocols import Label, Word
 
 StopReason: TypeAlias = Literal["converged", "time", "queries", "interrupted"]
 
@@ -74,7 +74,7 @@ class SurrogateScores:
 
 
 @dataclass(frozen=True, repr=False)
-class Result:
+class Account:
     """An extracted automaton and the account of it.
 
     Attributes:
@@ -116,15 +116,3 @@ class Result:
     notes: tuple[str, ...]
     target: TargetComparison | None
     surrogate: SurrogateScores | None
-
-    def _repr_html_(self) -> str:
-        # Imported here, as the report is built on this module.
-        from ._report import render_report
-
-        return render_report(self)
-
-    def __repr__(self) -> str:
-        return (
-            f"<Result: {type(self.automaton).__name__} of {self.automaton.num_states} states, "
-            f"fidelity {self.fidelity}, {self.stop_reason} after {self.queries:,} queries>"
-        )

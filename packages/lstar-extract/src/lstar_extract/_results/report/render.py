@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from dfa_core import DFA, Automaton, AutomatonError, to_svg
 
-from .._fidelity import Fidelity
-from .._result import Result
+from ..._base.fidelity import Fidelity
+from ..._base.records import Account
 from .account import drawn_entry, is_readable, percent, rates_of, spell, stop_sentence, warnings_of
 from .chart import chart_of
 
@@ -19,7 +19,7 @@ _REGEX_CHARACTERS = 160
 
 
 def render_report(
-    result: Result,
+    result: Account,
     *,
     title: str = "Extracted automaton",
     facts: Mapping[str, str] | None = None,

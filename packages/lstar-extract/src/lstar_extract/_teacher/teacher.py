@@ -9,9 +9,9 @@ from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
-from ._codes import Code
-from ._hypothesis import Hypothesis
-from ._queries import Oracle
+from .._base.codes import Code
+from .._base.hypothesis import Hypothesis
+from .oracle import Oracle
 
 
 @dataclass(frozen=True)

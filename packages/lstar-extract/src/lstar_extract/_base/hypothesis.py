@@ -7,7 +7,7 @@ import numpy as np
 
 from dfa_core import MooreMachine
 
-from ._codes import Code, Ints, Packed
+from .codes import Code, Ints, Packed
 
 
 class Hypothesis:

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from ._errors import ExtractionError
+from .errors import ExtractionError
 
 
 def require_modules(feature: str, *modules: str) -> None:

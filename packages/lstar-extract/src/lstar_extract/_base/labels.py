@@ -1,5 +1,6 @@
 """A model's labels as small integers, and the automaton that they call for."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -7,11 +8,10 @@ import numpy as np
 
 from dfa_core import DFA, Automaton, MooreMachine
 
-from ._codes import Code, Codec, Ints
-from ._errors import ExtractionError
-from ._hypothesis import Hypothesis
-from ._model_calls import plain_label
-from ._protocols import Label
+from .codes import Code, Codec, Ints
+from .errors import ExtractionError
+from .hypothesis import Hypothesis
+from .protocols import Label, Word
 
 
 class LabelTable:
@@ -123,3 +123,24 @@ class LabelTable:
 def _kinds(labels: Iterable[Label]) -> set[bool]:
     """Whether there are names among the labels (True), and whether numbers (False)."""
     return {isinstance(label, str) for label in labels if label is not None}
+
+
+def plain_label(label: Any, word: Word) -> Label:
+    """Return a label as a plain Python value, or raise if it cannot name a class."""
+    if hasattr(label, "tolist"):
+        label = label.tolist()
+    if label is None or isinstance(label, bool):
+        return label
+    if isinstance(label, str):
+        return str.__str__(label)
+    if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
+        return int(label)
+    if isinstance(label, float) and math.isnan(label):
+        raise ExtractionError(
+            f"The model returned NaN for the word {word!r}. It must give every word a label; "
+            "check its weights and how it treats such a word."
+        )
+    raise ExtractionError(
+        f"The model returned {label!r:.80} for the word {word!r}, but a label is a bool, an int or "
+        "a str. If that is a score, return the class instead: a threshold or an argmax."
+    )

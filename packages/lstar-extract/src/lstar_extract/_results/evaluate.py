@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 
 from dfa_core import DFA, Automaton, MooreMachine
 
-from ._budget import Budget
-from ._codes import Codec
-from ._errors import ExtractionError
-from ._fidelity import Fidelity, agreement
-from ._labels import LabelTable
-from ._protocols import Label, Model
-from ._queries import Oracle
-from ._split import given_words
+from .._base.codes import Codec
+from .._base.errors import ExtractionError
+from .._base.fidelity import Fidelity, agreement
+from .._base.labels import LabelTable
+from .._base.protocols import Label, Model
+from .._teacher.budget import Budget
+from .._teacher.oracle import Oracle
+from .._teacher.split import given_words
 
 
 def evaluate(

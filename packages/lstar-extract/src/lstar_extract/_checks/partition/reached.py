@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._codes import Code, Ints
-from .._errors import ExtractionError
-from .._model_calls import as_labels
-from .._protocols import Floats, Stepper, Word
-from .._queries import Oracle
+from ..._base.codes import Code, Ints
+from ..._base.errors import ExtractionError
+from ..._base.protocols import Floats, Stepper, Word
+from ..._teacher.model_calls import as_labels
+from ..._teacher.oracle import Oracle
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
-from ._budget import Budget, BudgetSpent
-from ._codes import Code, Codec
-from ._errors import ExtractionError
-from ._protocols import Label, Word
+from .._base.codes import Code, Codec
+from .._base.errors import ExtractionError
+from .._base.protocols import Word
+from .budget import Budget, BudgetSpent
 
 T = TypeVar("T")
 
@@ -122,24 +122,3 @@ def as_labels(answer: Any, count: int) -> list[Any]:
             "exactly one label for each word, in order."
         )
     return labels
-
-
-def plain_label(label: Any, word: Word) -> Label:
-    """Return a label as a plain Python value, or raise if it cannot name a class."""
-    if hasattr(label, "tolist"):
-        label = label.tolist()
-    if label is None or isinstance(label, bool):
-        return label
-    if isinstance(label, str):
-        return str.__str__(label)
-    if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
-        return int(label)
-    if isinstance(label, float) and math.isnan(label):
-        raise ExtractionError(
-            f"The model returned NaN for the word {word!r}. It must give every word a label; "
-            "check its weights and how it treats such a word."
-        )
-    raise ExtractionError(
-        f"The model returned {label!r:.80} for the word {word!r}, but a label is a bool, an int or "
-        "a str. If that is a score, return the class instead: a threshold or an argmax."
-    )

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._budget import Budget
-from ._hypothesis import Hypothesis
-from ._sample import Sample
+from .._base.hypothesis import Hypothesis
+from .._base.sample import Sample
+from .._teacher.budget import Budget
 
 # Minimising a larger hypothesis is put off until it has earned a place on the frontier.
 _ALWAYS_MINIMIZED = 64

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ._codes import Code, Ints, Packed
-from ._hypothesis import Hypothesis
+from .codes import Code, Ints, Packed
+from .hypothesis import Hypothesis
 
 
 class Sample:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._codes import Code, random_codes, shortlex
-from ._errors import ExtractionError
-from ._queries import Oracle
+from .._base.codes import Code, random_codes, shortlex
+from .._base.errors import ExtractionError
+from .oracle import Oracle
 
 _DEFAULT_WORDS = 5000
 # A learner asks for nearly every short word, so holding one out would measure nothing, and would

@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._codes import Code
-from .._errors import ExtractionError, require_count
-from .._extras import require_modules
-from .._hypothesis import Hypothesis
-from .._protocols import Floats, Stepper
-from .._teacher import Search, Teacher
+from ..._base.codes import Code
+from ..._base.errors import ExtractionError, require_count
+from ..._base.extras import require_modules
+from ..._base.hypothesis import Hypothesis
+from ..._base.protocols import Floats, Stepper
+from ..._teacher.teacher import Search, Teacher
 from .cells import Partition
 from .reached import Reached, ReachedStates
 

@@ -1,0 +1,1 @@
+"""Choosing among automata, on words that no learner has used."""
