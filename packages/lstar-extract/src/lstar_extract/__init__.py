@@ -10,7 +10,7 @@ from ._adapters import (
 from ._base.errors import ExtractionError
 from ._base.fidelity import Fidelity
 from ._base.protocols import Head, Labeller, Representer, Stepper
-from ._base.records import Disagreement, FrontierEntry, SurrogateScores, TargetComparison
+from ._base.records import Disagreement, FrontierEntry, HeldOut, SurrogateScores, TargetComparison
 from ._checks import PAC, Exhaustive, GivenWords, Mutations, RandomWp, WMethod
 from ._checks.partition import PartitionRefinement
 from ._extract import extract
@@ -33,6 +33,7 @@ __all__ = [
     "FunctionModel",
     "GivenWords",
     "Head",
+    "HeldOut",
     "HuggingFaceClassifier",
     "Labeller",
     "Mutations",

@@ -1,10 +1,17 @@
 """The package's error, and the check that its settings share."""
 
 from numbers import Integral
+from typing import Any
 
 
 class ExtractionError(ValueError):
-    """A model, word or setting that extraction cannot work with; the message says what to do."""
+    """A model, word or setting that extraction cannot work with; the message says what to do.
+
+    Attributes:
+        result: The `Result` so far, or None if the error came before the model's first answer.
+    """
+
+    result: Any = None
 
 
 def require_count(name: str, value: object, least: int) -> None:

@@ -1,23 +1,65 @@
-"""What an extraction returns. Every rate in it is measured on the held-out test words."""
+"""What an extraction returns. A fidelity in it is measured on words that learning never used."""
 
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from dfa_core import Automaton
 
-from .fidelity import Fidelity
+from .fidelity import UNMEASURED, Fidelity
 from .protocols import Label, Word
 
-StopReason: TypeAlias = Literal["converged", "time", "queries", "interrupted"]
+StopReason: TypeAlias = Literal["converged", "time", "queries", "interrupted", "failed"]
+
+READABLE_STATES = 30
 
 
 @dataclass(frozen=True)
 class FrontierEntry:
-    """The best automaton found at one size, chosen on validation words, and its test fidelity."""
+    """The best automaton found at one size.
+
+    Attributes:
+        automaton: It is minimal.
+        fidelity: Its agreement with the model on the test words.
+        fidelity_longer: The same on the longer words, or None where there are none.
+        validation: The same on the validation words. It was chosen on those, so this flatters it.
+    """
 
     automaton: Automaton
     fidelity: Fidelity
+    fidelity_longer: Fidelity | None = None
+    validation: Fidelity = UNMEASURED
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """What became of the test words. Fidelity is measured on the kept and the fresh ones.
+
+    Attributes:
+        kept: The automaton's agreement with the model on test words that learning never asked.
+        dropped: The same on those that it asked. They flatter the automaton, so they left the set.
+        fresh: The same on words that were drawn after learning, in place of dropped ones.
+        dropped_labels: The model's label for each dropped word.
+        fresh_words: The fresh words. Their labels are in `Result.test_labels`.
+        fresh_source: Where they came from, in words; None if there are none.
+        longer_labels: The model's label for each longer word.
+        longer_source: Their lengths and distribution, in words; None if there are none.
+    """
+
+    kept: Fidelity = UNMEASURED
+    dropped: Fidelity = UNMEASURED
+    fresh: Fidelity = UNMEASURED
+    dropped_labels: Mapping[Word, Label] = field(default_factory=dict, repr=False)
+    fresh_words: tuple[Word, ...] = field(default=(), repr=False)
+    fresh_source: str | None = None
+    longer_labels: Mapping[Word, Label] = field(default_factory=dict, repr=False)
+    longer_source: str | None = None
+
+    @property
+    def dropped_by_label(self) -> Mapping[Label, int]:
+        """How many test words of each of the model's labels were dropped."""
+        return dict(Counter(self.dropped_labels.values()))
 
 
 @dataclass(frozen=True)
@@ -38,17 +80,18 @@ class TargetComparison:
     """The model and the extracted automaton beside the intended language.
 
     Attributes:
-        target: The intended automaton, over the extraction's alphabet.
-        model_accuracy: C(L,T), the model's agreement with the target.
+        target: The intended automaton, over the extraction's alphabet; None for a function.
+        model_accuracy: C(L,T), the model's agreement with the target on all the words that were
+            set aside for testing, dropped or not.
         automaton_accuracy: C(L,A), the extracted automaton's agreement with the target.
         distinguishing_word: A shortest word on which the two automata differ; None if they are
-            equivalent.
+            equivalent. For a function it is the shortest one found, and None proves nothing.
         model_errors: The shortest words found that the model gets wrong, each confirmed on it.
         exhaustive_length: The model was asked every word of up to this length, so no shorter
             error is missing; -1 if the budget allowed none.
     """
 
-    target: Automaton
+    target: Automaton | None
     model_accuracy: Fidelity
     automaton_accuracy: Fidelity
     distinguishing_word: Word | None
@@ -79,24 +122,29 @@ class Account:
 
     Attributes:
         automaton: Minimal; a DFA for Boolean or 0/1 labels or with `accept`, else a MooreMachine.
-        fidelity: C(T,A), its agreement with the model on the test words.
+        fidelity: C(T,A), its agreement with the model on test words that learning never asked.
         frontier: The best automaton at each size that beats all smaller ones on validation words,
             smallest first. It holds `automaton`, and nothing above `max_states`.
         fidelity_by_length: Fidelity on the test words of each length.
         fidelity_by_class: Fidelity on the test words to which the model gives each label.
         disagreements: The test words on which the model and the automaton differ, shortest first.
-        stop_reason: "converged" if the method ran to its end, else "time", "queries" or
-            "interrupted".
+        stop_reason: "converged" if the method ran to its end, else "time", "queries",
+            "interrupted" or, on an `ExtractionError`, "failed".
         method: The method's name.
-        queries: The words sent to the model, for any purpose.
-        model_calls: The batches that they were sent in.
+        queries: The words asked, for any purpose, whether the model or the cache answered.
+        model_calls: The batches that were sent to the model.
         seconds: The time taken in all.
         test_source: Where the test words came from, in words.
-        test_labels: The model's label for each test word, spelt as the automaton's labels are.
-        test_words_asked: How many test words the learner happened to ask about anyway.
+        test_labels: The model's label for each word that `fidelity` counts, spelt as the
+            automaton's labels are.
+        test_words_asked: How many test words learning asked about, which were therefore dropped.
         notes: Whatever else qualifies the result, such as words left out, as sentences.
         target: The comparison with `target`, if one was given.
         surrogate: The surrogate's own scores, if one was trained.
+        fidelity_longer: The agreement on words longer than all given ones; None if there are none.
+        held_out: The test words kept, dropped and fresh, and the longer words.
+        readable: The frontier entry that would be chosen under a cap of 30 states.
+        queries_sent: The words that really reached the model, with the probes of a cache.
     """
 
     automaton: Automaton
@@ -116,3 +164,7 @@ class Account:
     notes: tuple[str, ...]
     target: TargetComparison | None
     surrogate: SurrogateScores | None
+    fidelity_longer: Fidelity | None = None
+    held_out: HeldOut = HeldOut()
+    readable: FrontierEntry | None = None
+    queries_sent: int = 0
