@@ -2,7 +2,7 @@
 
 from ._complexity import Complexity
 from ._dfa import DFA
-from ._errors import AutomatonError
+from ._errors import AutomatonError, GraphvizUnavailable
 from ._files.atomic import atomic_write
 from ._files.automata import draw, load, save
 from ._moore import MooreMachine
@@ -24,6 +24,7 @@ __all__ = [
     "Automaton",
     "AutomatonError",
     "Complexity",
+    "GraphvizUnavailable",
     "Label",
     "MooreMachine",
     "Recovery",

@@ -1,4 +1,4 @@
-"""The package's error, and the checks of numbers that raise it."""
+"""The package's errors, and the checks of numbers that raise them."""
 
 from __future__ import annotations
 
@@ -12,6 +12,10 @@ from ._types import Ints, Mask, Seed
 
 class AutomatonError(ValueError):
     """Bad input, or a stated limit passed. The message says what, where and what to do."""
+
+
+class GraphvizUnavailable(AutomatonError, ImportError):
+    """Graphviz cannot load, so nothing is drawn and no DOT read. The message names the cure."""
 
 
 def brief(value: object) -> str:

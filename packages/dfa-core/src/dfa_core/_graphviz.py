@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ._errors import AutomatonError
+from ._errors import AutomatonError, GraphvizUnavailable
 
 _LOCK = threading.Lock()  # Graphviz has global state, and so does file descriptor 2
 
@@ -15,7 +15,10 @@ _LOCK = threading.Lock()  # Graphviz has global state, and so does file descript
 @contextmanager
 def open_graph(text: str) -> Iterator[Any]:
     """Parse DOT text into an AGraph that lives until the block ends."""
-    import pygraphviz
+    try:
+        import pygraphviz
+    except (ImportError, OSError) as error:
+        raise GraphvizUnavailable(_what_to_install(error)) from error
 
     with _LOCK, tempfile.TemporaryFile() as messages:
         stderr = os.dup(2)
@@ -36,3 +39,14 @@ def open_graph(text: str) -> Iterator[Any]:
             os.dup2(stderr, 2)
             os.close(stderr)
             graph.close()
+
+
+def _what_to_install(error: Exception) -> str:
+    absent = isinstance(error, ModuleNotFoundError)
+    return (
+        f"Graphviz cannot load ({error}), so no picture can be drawn and no DOT file read. "
+        f"{'Run `pip install pygraphviz`, and install' if absent else 'Install'} the system "
+        "libraries that it needs. On Debian or Ubuntu: apt-get install libglib2.0-0 libx11-6 "
+        "libxrender1 libxext6 libexpat1. On RHEL or Fedora: dnf install glib2 libX11 libXrender "
+        "libXext expat."
+    )

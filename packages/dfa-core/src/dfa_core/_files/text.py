@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .._errors import AutomatonError, brief
+from .._errors import AutomatonError, GraphvizUnavailable, brief
 from .._limits import FILE_BYTES
 
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
@@ -30,6 +30,8 @@ def naming(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise AutomatonError(f"Expected a path, not {brief(path)}.")
     try:
         yield Path(path)
+    except GraphvizUnavailable:  # no fault of the file's
+        raise
     except AutomatonError as error:
         raise AutomatonError(f"{os.fspath(path)}: {error}") from None
     except OSError as error:

@@ -36,7 +36,7 @@ class Drawable(ABC):
     def _edges_taken(self, word: WordLike) -> set[Edge]: ...
 
     def _repr_svg_(self) -> str | None:
-        """Notebooks show the picture, or the plain repr when there is too much to draw."""
+        """Notebooks show the picture, or the plain repr when it cannot be drawn."""
         from .render import to_svg  # render.py needs this class
 
         try:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from dfa_core import DFA, Automaton, AutomatonError, to_svg
+from dfa_core import DFA, Automaton, AutomatonError, GraphvizUnavailable, to_svg
 
 from ..._base.fidelity import Fidelity
 from ..._base.records import Account
@@ -54,14 +54,21 @@ def render_report(
             stop=stop_sentence(result),
             is_dfa=isinstance(result.automaton, DFA),
             drawn=drawn,
-            picture=drawn and to_svg(drawn.automaton),
+            picture=drawn and _picture(drawn.automaton),
             regex=drawn and _short_regex(drawn.automaton),
-            target_picture=intended and is_readable(intended) and to_svg(intended),
+            target_picture=intended and is_readable(intended) and _picture(intended),
             frontier=chart_of({e.automaton.num_states: e.fidelity for e in result.frontier}),
             lengths=chart_of(result.fidelity_by_length),
             spell=partial(spell, alphabet=result.automaton.alphabet),
         )
     )
+
+
+def _picture(automaton: Automaton) -> str:
+    try:
+        return to_svg(automaton)
+    except GraphvizUnavailable:
+        return "<p>There is no picture, because Graphviz could not load.</p>"
 
 
 def _short_regex(automaton: Automaton) -> str | None:
