@@ -17,7 +17,7 @@ from ._extract import extract
 from ._methods import Auto, Direct, Passive, Surrogate, Whitebox
 from ._results.evaluate import evaluate
 from ._results.report import render_report
-from ._results.result import Result
+from ._results.result import Result, load_result
 from ._teacher.budget import Progress
 
 __all__ = [
@@ -53,5 +53,6 @@ __all__ = [
     "Whitebox",
     "evaluate",
     "extract",
+    "load_result",
     "render_report",
 ]

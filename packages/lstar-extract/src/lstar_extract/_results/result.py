@@ -1,17 +1,69 @@
 """The result of an extraction: its account, and what can be done with it."""
 
-from .._base.records import Account
+import os
+from numbers import Real
+from pathlib import Path
+
+from .._base.errors import ExtractionError
+from .._base.records import Account, FrontierEntry
 from .report import render_report
+from .result_file import read_record, write_record
+
+# Keeps an entry that lies exactly `within` below the best, however the two rates were rounded.
+_ROUNDING = 1e-12
 
 
 class Result(Account):
     __doc__ = Account.__doc__
 
+    def smallest(self, within: float = 0.01) -> FrontierEntry:
+        """Return the smallest frontier entry whose validation rate is `within` of the best one.
+
+        The test words play no part, so the entry's `fidelity` stays unbiased. Without validation
+        words nothing can be judged, and this is the entry of the chosen automaton.
+
+        Raises:
+            ExtractionError: `within` is not a number from 0 to 1.
+        """
+        if isinstance(within, bool) or not (isinstance(within, Real) and 0 <= float(within) <= 1):
+            raise ExtractionError(
+                f"within must be a number from 0 to 1, such as 0.01 for one percentage point, "
+                f"not {within!r:.80}."
+            )
+        judged = [entry for entry in self.frontier if entry.validation.count]
+        if not judged:
+            chosen = FrontierEntry(self.automaton, self.fidelity, self.fidelity_longer)
+            return next((e for e in self.frontier if e.automaton == self.automaton), chosen)
+        least = max(entry.validation.rate for entry in judged) - float(within) - _ROUNDING
+        return next(entry for entry in judged if entry.validation.rate >= least)
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write the whole result to `result.json` in the folder, and return that file's path.
+
+        The folder is made if it is missing. An earlier result in it is replaced atomically.
+
+        Raises:
+            ExtractionError: The folder cannot be written, or its `result.json` is not a result.
+        """
+        return write_record(self, folder)
+
     def _repr_html_(self) -> str:
         return render_report(self)
 
     def __repr__(self) -> str:
+        longer = "" if self.fidelity_longer is None else f", on longer words {self.fidelity_longer}"
         return (
             f"<Result: {type(self.automaton).__name__} of {self.automaton.num_states} states, "
-            f"fidelity {self.fidelity}, {self.stop_reason} after {self.queries:,} queries>"
+            f"fidelity {self.fidelity}{longer}, {self.stop_reason} after {self.queries:,} queries>"
         )
+
+
+def load_result(folder: str | os.PathLike[str]) -> Result:
+    """Return the result that `Result.save` or the command wrote to a folder, equal to the original.
+
+    The path of the `result.json` itself will do too.
+
+    Raises:
+        ExtractionError: There is no saved result, it is damaged, or a later release wrote it.
+    """
+    return read_record(Result, folder)
