@@ -1,6 +1,9 @@
 import os
+import re
+import shutil
 import subprocess
 import sys
+from itertools import combinations
 from xml.etree import ElementTree
 
 import numpy as np
@@ -119,7 +122,78 @@ def test_hidden_states_do_not_count_towards_the_limit():
     assert can_draw(chain(499), hide_dead=True)
 
 
-@pytest.mark.parametrize("options", [{"word": "x"}, {"marked": [(9, "a")]}, {"marked": (0, "a")}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"word": "x"},
+        {"marked": [(9, "a")]},
+        {"marked": (0, "a")},
+        {"captions": {9: "a"}},
+        {"captions": {0: 1}},
+        {"captions": ["a"]},
+        {"fills": {0: 'red", URL="x'}},
+        {"legend": ["a"]},
+    ],
+)
 def test_options_that_do_not_fit_are_refused(options):
-    with pytest.raises(AutomatonError, match=r"word|marked"):
+    with pytest.raises(AutomatonError, match=next(iter(options))):
         to_svg(DFA_AB, **options)
+
+
+def test_captions_fills_and_the_legend_are_shown_as_text():
+    svg = to_svg(DFA_AB, captions={1: '<b>\\N"\n&lt;'}, fills={1: "#ffcc00"}, legend="<i>\\G")
+    root = ElementTree.fromstring(svg)
+    (filled,) = root.findall(f".//{SVG}*[@fill='#ffcc00']/..")
+    assert [text.text for text in filled.iter(f"{SVG}text")] == ["1", '<b>\\N"', "&lt;"]
+    assert "<i>\\G" in texts(svg, "graph")
+
+
+def least_boxes(svg):
+    """Each text's box at 6 points a character and 9 a line, and each state's outline."""
+    root = ElementTree.fromstring(svg)
+    for text in root.findall(f".//{SVG}g[@class='edge']/{SVG}text"):
+        x, y, half = float(text.get("x")), float(text.get("y")), 3 * len(text.text)
+        yield x - half, y - 9, x + half, y
+    for outline in root.findall(f".//{SVG}g[@class='node']/{SVG}path[1]"):
+        points = np.array(re.findall(r"(-?[\d.]+),(-?[\d.]+)", outline.get("d")), float)
+        yield *points.min(0), *points.max(0)
+
+
+@pytest.mark.parametrize("size", [(5, 2), (12, 3), (30, 2), (12, 20), (30, 8)])
+def test_no_label_touches_another_or_a_state(size):
+    dfa = dense(*size)
+    boxes = list(least_boxes(to_svg(dfa, captions=dict.fromkeys(range(size[0]), "some\ntext"))))
+    assert len(boxes) >= 2 * size[0]
+    for (left, top, right, bottom), other in combinations(boxes, 2):
+        assert right <= other[0] or other[2] <= left or bottom <= other[1] or other[3] <= top
+
+
+def test_tikz_has_every_state_and_arrow(tmp_path):
+    draw(DFA_AB, tmp_path / "a.tex", hide_dead=True, word="a")
+    source = (tmp_path / "a.tex").read_text()
+    assert re.findall(r"\\node \(q(\d)\)", source) == ["0", "1", "3"]
+    arrows = re.findall(r"\\path\[(\w+), draw=none\] \S+ node \{\{(.*)\}\};", source)
+    assert sorted(arrows) == [("plain", "b"), ("plain", "c"), ("taken", "a")]
+    assert source.count("circle[") == 4  # the accepting state has two
+
+
+@pytest.mark.skipif(
+    not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs LaTeX and poppler"
+)
+def test_tikz_compiles_and_prints_users_text(tmp_path):
+    commands = ["\\input{absent}", "}$%#&", "[1pt]", "a--b", "<|>"]
+    symbols = list(dict.fromkeys([*commands, *AWKWARD_SYMBOLS, "^^5c~_", "é€ε猫"]))
+    size = len(symbols)
+    machine = MooreMachine(symbols, [list(range(size)), *[[0] * size] * (size - 1)], symbols)
+    draw(machine, tmp_path / "a.tex", captions={0: "“x”\n*"}, fills={0: "#ffcc00"}, legend="5%")
+    (tmp_path / "page.tex").write_text(
+        r"\documentclass{article}\usepackage{tikz}\begin{document}"
+        r"\resizebox{\linewidth}{!}{\input{a}}\end{document}"
+    )
+    for command in (
+        "pdflatex -halt-on-error -interaction=batchmode page",
+        "pdftotext -raw page.pdf",
+    ):
+        subprocess.run(command.split(), cwd=tmp_path, check=True)
+    printed = (tmp_path / "page.txt").read_text("utf-8")
+    assert [text for text in (*commands, "[U+732B]", "5%") if text not in printed] == []

@@ -1,11 +1,12 @@
 """Load, save and draw automata. The format follows the extension."""
 
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 from .._errors import AutomatonError, brief
 from .._nfa import NFA
+from .._pictures.options import Options
 from .._pictures.render import PICTURE_FORMATS, render
 from .._types import WordLike
 from .atomic import atomic_write
@@ -54,7 +55,7 @@ def save(automaton: Stored | NFA, path: str | os.PathLike[str]) -> None:
     with naming(path) as file:
         extension = _extension(file, [*_WRITERS, *PICTURE_FORMATS], "written")
         if extension in PICTURE_FORMATS:
-            data = render(automaton, extension[1:], False, None, ())
+            data = render(automaton, extension[1:], Options())
         else:
             stored = automaton.determinize() if isinstance(automaton, NFA) else automaton
             # A lone surrogate becomes \udXXX, which is also JSON's escape for it.
@@ -70,11 +71,17 @@ def draw(
     hide_dead: bool = False,
     word: WordLike | None = None,
     marked: Iterable[tuple[int, str]] = (),
+    captions: Mapping[int, str] | None = None,
+    fills: Mapping[int, str] | None = None,
+    legend: str = "",
 ) -> None:
-    """Write a `.svg`, `.png` or `.pdf` picture atomically. Options and errors: see `to_svg`."""
+    """Write a picture atomically: `.svg`, `.png`, `.pdf`, or TikZ as `.tex`.
+
+    Options and errors: see `to_svg`.
+    """
     with naming(path) as file:
         kind = _extension(file, PICTURE_FORMATS, "drawn")[1:]
-        data = render(automaton, kind, hide_dead, word, marked)
+        data = render(automaton, kind, Options(hide_dead, word, marked, captions, fills, legend))
         with atomic_write(file) as stream:
             stream.write(data)
 

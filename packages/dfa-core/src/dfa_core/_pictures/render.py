@@ -1,23 +1,29 @@
 """Pictures as SVG text, or as the bytes of a file."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from .._errors import AutomatonError, brief
+from .._errors import AutomatonError
 from .._graphviz import open_graph
 from .._types import WordLike
-from .diagram import Diagram, Drawable
+from .diagram import Drawable
 from .fallback_font import fallback_font
-from .source import drawable_edges, picture_source
+from .figure import Figure, drawable_edges
+from .label_placement import clear_places
+from .layout import read_layout
+from .options import Options, diagram_of, figure_of
+from .source import picture_source
+from .tikz import tikz_source
 
-PICTURE_FORMATS = (".svg", ".png", ".pdf")
+PICTURE_FORMATS = (".svg", ".png", ".pdf", ".tex")
 # PNG: twice a screen's resolution, up to 4,800 pixels a side. PDF: a page ends at 200 inches.
-_PAGE = {"svg": {}, "png": {"dpi": "192", "size": "25,25"}, "pdf": {"size": "190,190"}}
+_PAGE = {"png": {"dpi": "192", "size": "25,25"}, "pdf": {"size": "190,190"}}
 
 
 def can_draw(automaton: Drawable, *, hide_dead: bool = False) -> bool:
     """Whether the picture is within the limits: 500 states and 5,000 merged edges."""
-    diagram = _diagram(automaton, hide_dead)
+    diagram = diagram_of(automaton, hide_dead)
     try:
         drawable_edges(diagram)
     except AutomatonError:
@@ -31,6 +37,9 @@ def to_svg(
     hide_dead: bool = False,
     word: WordLike | None = None,
     marked: Iterable[tuple[int, str]] = (),
+    captions: Mapping[int, str] | None = None,
+    fills: Mapping[int, str] | None = None,
+    legend: str = "",
 ) -> str:
     """Draw any automaton as one `<svg>` element, with no ids, so that a page can hold many.
 
@@ -39,27 +48,27 @@ def to_svg(
             machine only ever outputs None.
         word: Highlight its path in blue. A transition system's begins in state 0.
         marked: Transitions (state, symbol) to draw red and dashed.
+        captions: Text to put under the numbers of states, in up to six lines of 40 characters.
+        fills: The colours of states, such as "#ffcc00".
+        legend: Text to put under the picture, in up to six lines of 120 characters.
 
     Raises:
-        AutomatonError: It is too large (see `can_draw`), or `word` or `marked` does not fit it.
+        AutomatonError: It is too large (see `can_draw`), or an option does not fit it.
+        GraphvizUnavailable: The system lacks a library that Graphviz needs.
     """
-    return render(automaton, "svg", hide_dead, word, marked).decode()
+    options = Options(hide_dead, word, marked, captions, fills, legend)
+    return render(automaton, "svg", options).decode()
 
 
-def render(
-    automaton: Drawable,
-    kind: str,
-    hide_dead: bool,
-    word: WordLike | None,
-    marked: Iterable[tuple[int, str]],
-) -> bytes:
-    diagram = _diagram(automaton, hide_dead)
-    edges = drawable_edges(diagram)
-    taken = set() if word is None else automaton._edges_taken(word)
-    source, program = picture_source(diagram, edges, taken, _check_marks(automaton, marked))
+def render(automaton: Drawable, kind: str, options: Options) -> bytes:
+    figure = figure_of(automaton, options)
+    source, program = picture_source(figure)
     with open_graph(source) as graph, fallback_font():
-        graph.graph_attr.update(_PAGE[kind])
-        picture: bytes = graph.draw(format=kind, prog=program)
+        graph.graph_attr.update(_PAGE.get(kind, {}))
+        _lay_out(graph, figure, program)
+        if kind == "tex":
+            return tikz_source(figure, read_layout(graph)).encode()
+        picture: bytes = graph.draw(format=kind, prog="nop2")  # keeps the layout
     if kind != "svg":
         return picture
     # Graphviz escapes < and " in labels, so these patterns meet only its own markup.
@@ -67,18 +76,9 @@ def render(
     return re.sub(rb'<g id="\w+"', b"<g", picture[picture.index(b"<svg") :])
 
 
-def _diagram(automaton: Drawable, hide_dead: bool) -> Diagram:
-    if not isinstance(automaton, Drawable):
-        raise AutomatonError(f"Expected an automaton to draw, not {brief(automaton)}.")
-    return automaton._diagram(hide_dead)
-
-
-def _check_marks(automaton: Drawable, marked: Iterable[tuple[int, str]]) -> set[tuple[int, str]]:
-    marks = [tuple(mark) if isinstance(mark, Iterable) else mark for mark in marked]
-    present = {edge[:2] for edge in automaton._diagram(False).edges} if marks else set()
-    for mark in marks:
-        if mark not in present:
-            raise AutomatonError(
-                f"marked holds {brief(mark)}, which is no (state, symbol) pair here."
-            )
-    return set(marks)  # type: ignore[arg-type]
+def _lay_out(graph: Any, figure: Figure, program: str) -> None:
+    graph.layout(program)
+    places = clear_places(figure, read_layout(graph), layered=program == "dot")
+    for edge in graph.edges_iter():
+        if index := edge.attr["arrow"]:
+            edge.attr["lp"] = f"{places[int(index)].real:.2f},{places[int(index)].imag:.2f}"
