@@ -12,7 +12,8 @@ from .._base.protocols import Label
 from .architecture import longest_input, vocabulary_size
 from .encoding import EncodeWord, Encoding, FunctionEncoding, refuse_collisions
 from .loading import open_model, open_tokenizer
-from .network import Network, NetworkAdapter
+from .network import Network
+from .network_adapter import NetworkAdapter
 from .readout import Readout
 from .tokenizing import TextEncoding
 

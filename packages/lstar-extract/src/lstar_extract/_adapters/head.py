@@ -17,11 +17,10 @@ from .._base.protocols import Floats, Head, Label
 from .batching import Ints
 from .encoding import Words
 from .inference import alike, evaluating
+from .network import Network
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
-
-    from .network import Network
 
 
 class LastLayer:

@@ -14,7 +14,8 @@ from .._teacher.model_calls import call_model
 from .batching import Padding
 from .encoding import EncodeWord, FunctionEncoding, TableEncoding, probe_words
 from .inference import alike, check_module, evaluating
-from .network import Network, NetworkAdapter
+from .network import Network
+from .network_adapter import NetworkAdapter
 from .readout import Readout, output_rows
 
 if TYPE_CHECKING:

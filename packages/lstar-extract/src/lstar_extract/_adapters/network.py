@@ -1,24 +1,18 @@
-"""What the adapters of whole-word networks share: encode, batch, run, read out.
+"""A network that reads whole words: encode, batch, run.
 
-Shapes: B words of a batch, T tokens, C classes, D features of the representation.
+Shapes: B words of a batch, T tokens, C classes.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from .._base.errors import ExtractionError
-from .._base.protocols import Floats, Head, Label, Word
 from .batching import Batch, Padding, batches_by_length
-from .encoding import Encoding, Words
-from .function import answer_around_empty
-from .head import LastLayer
-from .inference import device_of, evaluating, tokens_per_batch
+from .encoding import Encoding
+from .inference import device_of, tokens_per_batch
 from .readout import Readout
 
 if TYPE_CHECKING:
@@ -62,69 +56,3 @@ class Network:
                     f"The token id {foreign[0]} is not among the model's {self.vocabulary_size}. "
                     "Give the tokenizer or encoding that the model was trained with."
                 )
-
-
-class NetworkAdapter:
-    """Labels, longest input, representation and head of a `Network`. Adapters only build one."""
-
-    def __init__(self, network: Network, empty_label: Label | None) -> None:
-        self._network = network
-        self._empty_label = None if empty_label is None else network.readout.named(empty_label)
-
-    def __call__(self, words: Words, /) -> list[Label]:
-        """Return one label for each word.
-
-        Raises:
-            ExtractionError: For a symbol that the model cannot read, a word that is too long,
-                and an output of the wrong shape or with NaN.
-        """
-        return answer_around_empty(self._label, words, self._empty_label)
-
-    def longest_word(self, alphabet: Sequence[str], /) -> int | None:
-        """Return a length up to which every word fits the model, or None if all do.
-
-        Raises:
-            ExtractionError: If a symbol encodes to unknown, special or no tokens, or to the same
-                ones as another symbol.
-        """
-        fixed, each = self._network.encoding.measure(alphabet)
-        limit = self._network.max_tokens
-        return None if limit is None else max(0, (limit - fixed) // each)
-
-    def describe(self, word: Sequence[str], /) -> str:
-        """Return the model's input for this word as a line of text, to check it by eye."""
-        return self._network.encoding.describe(word)
-
-    def represent(self, words: Words, /) -> Floats:
-        """Return the input of the model's last linear layer for each of N words, [N, D].
-
-        With `empty_label`, the empty word gets a small vector that the head gives that label.
-
-        Raises:
-            ExtractionError: If the model's scores are not the output of a linear layer.
-        """
-        layer = self._last_layer
-        stand_in = None if self._empty_label is None else layer.example_of(self._empty_label)
-        vectors = answer_around_empty(layer.inputs, words, stand_in)
-        return np.array(vectors, np.float32).reshape(len(words), layer.width)
-
-    def head(self) -> Head:
-        """Return a copy of the last linear layer, checked to give the model's own scores.
-
-        Raises:
-            ExtractionError: If it does not give them.
-        """
-        return self._last_layer.head()
-
-    def _label(self, words: list[Word]) -> list[Label]:
-        labels: dict[int, Label] = {}
-        with evaluating(self._network.module):
-            for batch, rows in self._network.run(self._network.encoding(words)):
-                index = batch.index.tolist()
-                found = self._network.readout(rows, [words[i] for i in index])
-                labels.update(zip(index, found, strict=True))
-        return [labels[i] for i in range(len(words))]
-
-    @cached_property
-    def _last_layer(self) -> LastLayer:
-        return LastLayer(self._network)
