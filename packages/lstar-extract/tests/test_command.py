@@ -1,15 +1,23 @@
+import math
+import os
+import signal
+import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import transformers
 from click.testing import CliRunner
 
-from adapter_models import transformer, wordpiece, words_up_to
-from dfa_core import DFA, load, save
-from lstar_extract import HuggingFaceClassifier
+from adapter_models import plain_logits, transformer, wordpiece, words_up_to
+from dfa_core import DFA, MooreMachine, load, save
+from lstar_extract import Fidelity, HeldOut, HuggingFaceClassifier, extract, load_result
 from lstar_extract._cli import main
 
 RULES = """
+import signal
+
 def even(words):
     return [word.count("1") % 2 == 0 for word in words]
 
@@ -28,11 +36,32 @@ def impatient(words, calls=[]):
         raise KeyboardInterrupt
     return even(words)
 
+def terminated(words, calls=[]):
+    calls.append(1)
+    if len(calls) == 9:
+        signal.raise_signal(signal.SIGTERM)
+    return even(words)
+
+def fragile(words, calls=[]):
+    calls.append(1)
+    if len(calls) >= 9:
+        raise ConnectionError("the server went away")
+    return even(words)
+
+def logged(words):
+    with open("asked.txt", "a") as log:
+        log.writelines("".join(word) + "\\n" for word in words)
+    return large(words)
+
+def loud(words):
+    return ["\\x1b[2J" if label else "[red]" for label in even(words)]
+
 def broken(words):
     return [1 / 0]
 
 number = 3
 """
+WITHOUT_PICTURES = {"result.json", "automaton.json", "automaton.dot", "report.html"}
 EVEN = DFA.from_regex("(0|10*1)*").minimize()
 
 
@@ -52,7 +81,7 @@ def run(model, *options, alphabet="0,1"):
 
 
 def written():
-    return {path.name: path.read_bytes() for path in Path("extraction").iterdir()}
+    return {path.name: path.read_bytes() for path in Path("extraction").glob("*.*")}
 
 
 def row(result, name):
@@ -63,7 +92,8 @@ def row(result, name):
 def test_a_function_becomes_an_automaton_in_every_format(model):
     result = run(model)
     assert result.exit_code == 0
-    assert set(written()) == {"automaton.json", "automaton.dot", "automaton.svg", "report.html"}
+    assert set(written()) == {*WITHOUT_PICTURES, "automaton.svg", "explained.svg", "explained.tex"}
+    assert load_result("extraction").automaton == EVEN
     assert load("extraction/automaton.json") == load("extraction/automaton.dot") == EVEN
     assert "('0', '1', '0', '1')" in result.stderr
     assert "labelling" in result.stderr
@@ -143,12 +173,134 @@ def test_an_interrupt_still_writes_the_best_automaton():
     assert b"interrupted" in written()["report.html"]
 
 
+def run_in_a_process(model, **environment):
+    command = [sys.executable, "-c", "from lstar_extract._cli import main; main()"]
+    return subprocess.run(
+        [*command, model, "--alphabet", "0,1"],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+
+
+def test_sigterm_acts_as_ctrl_c_does():
+    assert run_in_a_process("user_rules:terminated").returncode == 0
+    assert load_result("extraction").stop_reason == "interrupted"
+
+
+def test_a_signal_during_the_writing_loses_nothing_and_handlers_are_given_back(monkeypatch):
+    def impatiently(automaton, path):
+        signal.raise_signal(signal.SIGTERM)
+        signal.raise_signal(signal.SIGINT)
+        save(automaton, path)
+
+    before = signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
+    monkeypatch.setattr("lstar_extract._cli.outputs.save", impatiently)
+    assert run("user_rules:even").exit_code == 0
+    assert "automaton.svg" in written()
+    assert (signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)) == before
+
+
+def test_without_graphviz_only_the_pictures_are_missing():
+    Path("bare").mkdir()
+    Path("bare/pygraphviz.py").write_text("raise ImportError('libgobject-2.0.so.0')")
+    done = run_in_a_process("user_rules:even", PYTHONPATH="bare")
+    assert done.returncode == 0
+    assert (done.stdout + done.stderr).count("libglib2.0-0") == 1
+    assert "100%" in row(done, "Automaton and model")
+    assert set(written()) == WITHOUT_PICTURES
+    assert b"Graphviz could not load" in written()["report.html"]
+
+
+def test_a_failing_model_leaves_the_result_so_far_and_never_replaces_an_earlier_one():
+    result = run("user_rules:fragile")
+    assert result.exit_code == 1
+    assert "the server went away" in result.stderr.splitlines()[-1]
+    assert load_result("extraction").stop_reason == "failed"
+    run("user_rules:even")
+    before = written()
+    del sys.modules["user_rules"]
+    assert str(Path("extraction/failed")) in run("user_rules:fragile").stderr.splitlines()[-1]
+    assert load_result("extraction/failed").stop_reason == "failed"
+    assert written() == before
+
+
+def test_a_second_run_is_answered_from_the_cache():
+    run("user_rules:logged", "--cache", "answers.db")
+    first = load_result("extraction")
+    Path("asked.txt").write_text("")
+    result = run("user_rules:logged", "--cache", "answers.db")
+    sent = len(Path("asked.txt").read_text().splitlines())
+    assert sent <= 64 < first.queries
+    assert f"{first.queries:,} queries ({sent} sent to the model)" in result.stdout
+    assert load_result("extraction").automaton == first.automaton
+
+
+def test_fidelity_and_accuracy_are_measured_on_the_test_words():
+    words = [f"{n:b}" for n in range(2**29, 2**29 + 40)]
+    lines = [f"{word},{EVEN.accepts(word) != (place < 10)}" for place, word in enumerate(words)]
+    Path("test.csv").write_text("\n".join(["word,label", *lines]))
+    result = run("user_rules:even", "--test-words", "test.csv")
+    assert set(load_result("extraction").test_labels) == set(map(tuple, words))
+    assert row(result, "Model and word file").split()[5::3] == ["75.00%", "40"]
+
+
+def test_a_causal_language_model_chooses_among_the_answers():
+    model, tokenizer = transformer("gpt2", transformers.AutoModelForCausalLM), wordpiece("$A")
+    model.save_pretrained("gpt")
+    tokenizer.save_pretrained("gpt")
+    options = ["--template", "but {} .", "--max-queries", "300"]
+    assert "give --answers" in run("gpt", *options).stderr
+    assert run("gpt", *options, "--answers", "good, bad").exit_code == 0
+    columns = tokenizer.convert_tokens_to_ids(["good", "bad"])
+    labels = load_result("extraction").test_labels
+    assert set(labels.values()) == {"good", "bad"}
+    for word, label in labels.items():
+        logits = plain_logits(model, tokenizer, [f"but {' '.join(word)} ."])
+        assert label == ("good", "bad")[logits[0, -1, columns].argmax()]
+
+
+def test_labels_cannot_steer_the_terminal():
+    save(MooreMachine("01", [[0, 0]], ["[red]"]), "red.json")
+    output = run("user_rules:loud", "--target", "red.json").stdout
+    assert "(model: \\x1b[2J, target: [red])" in output
+    assert "\x1b" not in output
+
+
+def test_the_summary_gives_longer_words_the_parts_and_what_was_not_measured(monkeypatch):
+    result = replace(
+        extract(EVEN.outputs, "01", max_queries=500),
+        fidelity=Fidelity(math.nan, 0.0, 1.0, math.nan, 0),
+        fidelity_longer=Fidelity(0.73, 0.7, 0.76, 0.61, 900),
+        test_labels={},
+        held_out=HeldOut(
+            dropped=Fidelity(1.0, 0.2, 1.0, 1.0, 1),
+            dropped_labels={("1",): False},
+            longer_source="words of 22 to 41 symbols",
+        ),
+    )
+    monkeypatch.setattr("lstar_extract._cli.command.extract", lambda *_, **__: result)
+    Path("words.csv").write_text("word,label\n1,0\n11,1\n")
+    done = run("user_rules:even", "--words", "words.csv")
+    assert row(done, "Automaton and model (fidelity)").endswith("could not be measured")
+    assert row(done, "Automaton and word file").endswith("could not be measured")
+    assert row(done, "Model and word file").split()[5::3] == ["100%", "1"]
+    longer = row(done, "Automaton and model, longer words").split()[-4:]
+    assert longer == ["73.00%", "70.00%-76.00%", "61.00%", "900"]
+    assert "100%" in row(done, "Dropped: ")
+    assert "1 labelled reject" in row(done, "Dropped words")
+    assert "22 to 41" in row(done, "Longer words")
+    assert "nan" not in done.stdout
+
+
 def test_bad_input_gets_a_short_message_and_leaves_earlier_results_whole():
     run("user_rules:even")
     before = written()
     Path("foreign.txt").write_text("01\n012\n")
     Path("faulty.py").write_text("\nimport absent_library")
     Path("other").mkdir()
+    Path("third").mkdir()
+    Path("third/result.json").write_text("[1]")
     Path("other/report.html").write_text("mine")
     for arguments, message in [
         (["absent:even"], "no module 'absent'"),
@@ -168,6 +320,11 @@ def test_bad_input_gets_a_short_message_and_leaves_earlier_results_whole():
         (["user_rules:even", "--method", "whitebox"], "whitebox"),
         (["user_rules:even", "--time-limit", "soon"], "--time-limit"),
         (["user_rules:even", "--device", "cpu"], "--device"),
+        (["user_rules:even", "--template", "{}"], "--template"),
+        (["user_rules:even", "--answers", "a,b"], "--answers"),
+        (["./nowhere", "--answers", "a,,b"], "empty answer"),
+        (["user_rules:even", "--test-words", "foreign.txt"], "Line 2"),
+        (["user_rules:even", "--out", "third"], "would be lost"),
         (["user_rules:even", "--out", "foreign.txt"], "Cannot write"),
         (["user_rules:even", "--out", "other"], "would be lost"),
     ]:

@@ -1,11 +1,24 @@
+import math
 import re
 from dataclasses import replace
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 import pytest
 
 from dfa_core import DFA
-from lstar_extract import extract, render_report
+from lstar_extract import (
+    ExtractionError,
+    Fidelity,
+    FrontierEntry,
+    HeldOut,
+    draw_result,
+    extract,
+    render_report,
+)
+
+UNMEASURED = Fidelity(math.nan, 0.0, 1.0, math.nan, 0)
+SVG = "{http://www.w3.org/2000/svg}"
 
 
 class Page(HTMLParser):
@@ -26,6 +39,10 @@ def learn(rule, alphabet="01", **options):
     return extract(
         lambda words: list(map(rule, words)), alphabet, time_limit=None, max_queries=9000, **options
     )
+
+
+def rate(value, majority=0.5, count=1600):
+    return Fidelity(value, value - 0.01, value + 0.01, majority, count)
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +87,12 @@ def test_a_smaller_automaton_is_drawn_where_the_best_is_too_large():
     result = extract(dfa.outputs, "01", time_limit=None, max_queries=30_000)
     assert result.automaton.num_states == 41
     smaller = max(n for e in result.frontier if (n := e.automaton.num_states) <= 30)
-    assert f"frontier: {smaller} state" in Page(render_report(result)).text
+    assert f"frontier: {smaller} state" in Page(render_report(replace(result, readable=None))).text
+    readable = FrontierEntry(DFA.from_regex("(0|10*1)*"), rate(0.8125), rate(0.6875))
+    text = Page(render_report(replace(result, readable=readable))).text
+    assert "the best readable one from the frontier: 2 states" in text
+    assert "Readable one and model81.25%" in text
+    assert "Readable one and model, longer words68.75%" in text
 
 
 def test_it_warns_when_one_state_would_do_as_well(flawed):
@@ -83,3 +105,85 @@ def test_it_warns_when_one_state_would_do_as_well(flawed):
 def test_a_miss_is_never_rounded_to_a_perfect_score(flawed):
     nearly = replace(flawed, fidelity=replace(flawed.fidelity, rate=0.999999))
     assert "Fidelity99.99%" in Page(render_report(nearly)).text
+
+
+def test_longer_words_stand_beside_their_own_majority_and_source(flawed):
+    held_out = HeldOut(longer_source="words of 22 to 41 symbols")
+    longer = rate(0.73, majority=0.6125)
+    frontier = tuple(replace(entry, fidelity_longer=rate(0.4375)) for entry in flawed.frontier)
+    result = replace(flawed, fidelity_longer=longer, held_out=held_out, frontier=frontier)
+    text = Page(render_report(result)).text
+    assert re.search(r"On longer words73.00%.*majority rate 61.25%", text)
+    assert "Longer wordswords of 22 to 41 symbols" in text
+    assert "43.75% of 1,600 longer words" in text
+    assert "clearly less faithful" in text
+    assert "clearly less faithful" not in render_report(replace(flawed, fidelity_longer=None))
+
+
+def test_it_says_what_became_of_the_test_words(flawed):
+    held_out = HeldOut(
+        kept=rate(0.5, count=60),
+        dropped=rate(0.75, count=3),
+        fresh=rate(0.25, count=40),
+        dropped_labels={("0",): True, ("0", "0"): True, ("1",): False},
+        fresh_source="words of 11 symbols",
+    )
+    result = replace(flawed, held_out=held_out, stop_reason="failed", queries_sent=1234)
+    text = Page(render_report(result)).text
+    for row in ("Kept.*50.00%.*60", "Dropped.*75.00%.*3", "Fresh.*25.00%.*40"):
+        assert re.search(f"(?m)^{row}$", text)
+    assert "1 labelled reject, 2 labelled accept" in text
+    for part in ("words of 11 symbols", "The model failed", "1,234 sent to the model"):
+        assert part in text
+
+
+def test_an_unmeasured_fidelity_is_said_in_words(flawed):
+    entries = tuple(FrontierEntry(e.automaton, UNMEASURED, UNMEASURED) for e in flawed.frontier)
+    result = replace(
+        flawed,
+        fidelity=UNMEASURED,
+        fidelity_longer=UNMEASURED,
+        frontier=entries,
+        readable=entries[0],
+        fidelity_by_length={},
+        fidelity_by_class={},
+        disagreements=(),
+        test_labels={},
+    )
+    html = render_report(result)
+    assert "Fidelitycould not be measured" in Page(html).text
+    assert not re.search(r"(?i)\bnan\b", html)
+
+
+def test_agreeing_with_a_function_is_not_called_equivalence(flawed):
+    target = replace(flawed.target, target=None, distinguishing_word=None)
+    text = Page(render_report(replace(flawed, target=target))).text
+    assert "that is no proof" in text
+    assert "equivalent" not in text
+    differing = replace(flawed, target=replace(target, distinguishing_word=("0", "1")))
+    assert "The shortest word found that shows it is 01" in Page(render_report(differing)).text
+
+
+def test_the_picture_gives_access_words_traffic_and_errors(flawed, tmp_path):
+    ends_in_10 = DFA("01", [[0, 1], [2, 1], [0, 1]], [2])
+    # The visits are 0 0, 0 1 2, 0 1 1 and 0 1 1 2. The model rejects 110.
+    labels = {("0",): False, tuple("10"): True, tuple("11"): False, tuple("110"): False}
+    draw_result(replace(flawed, test_labels=labels), tmp_path / "a.svg", automaton=ends_in_10)
+    states = ElementTree.parse(tmp_path / "a.svg").findall(f".//{SVG}g[@class='node'][{SVG}text]")
+    assert [[text.text for text in state.iter(f"{SVG}text")] for state in states] == [
+        ["0", "ε", "42%"],
+        ["1", "“1”", "42%"],
+        ["2", "“10”", "17%", "1/2 wrong"],
+    ]
+    assert [state.find(f"{SVG}path").get("fill") == "white" for state in states] == [1, 1, 0]
+    assert "not the chosen automaton" in (tmp_path / "a.svg").read_text("utf-8")
+
+
+def test_what_cannot_be_drawn_is_refused(flawed, tmp_path):
+    with pytest.raises(ExtractionError, match="takes a Result"):
+        draw_result(flawed.automaton, tmp_path / "a.svg")
+    with pytest.raises(ExtractionError, match="over the result's alphabet"):
+        draw_result(flawed, tmp_path / "a.svg", automaton=DFA.from_regex("ab"))
+    with pytest.raises(ExtractionError, match=r"\.tex"):
+        draw_result(flawed, tmp_path / "a.gif")
+    assert not list(tmp_path.iterdir())

@@ -1,7 +1,7 @@
 """The model and the automaton against a word file's labels.
 
-Both are scored on the held-out words, which the model has already labelled: that costs no query,
-and the automaton has not been fitted to them.
+Both are scored on test words, which the model has already labelled, so that costs no query. The
+model is scored on all of them, and the automaton on those that learning never asked.
 """
 
 from collections.abc import Sequence
@@ -31,12 +31,16 @@ def file_accuracy(
     if not meanings:
         return result, {}
     pairs = dict.fromkeys(zip(words, labels, strict=True))
-    rows = [(word, meanings[label]) for word, label in pairs if word in result.test_labels]
-    held_out, truth = zip(*rows, strict=True)
-    answers = [result.test_labels[word] for word in held_out]
+    answers = {**result.held_out.dropped_labels, **result.test_labels}
+    tested = [(word, meanings[label]) for word, label in pairs if word in answers]
+    unasked = [(word, label) for word, label in tested if word in result.test_labels]
     return result, {
-        "Model and word file (accuracy)": agreement(truth, answers),
-        "Automaton and word file (accuracy)": agreement(truth, result.automaton.outputs(held_out)),
+        "Model and word file (accuracy)": agreement(
+            [label for _, label in tested], [answers[word] for word, _ in tested]
+        ),
+        "Automaton and word file (accuracy)": agreement(
+            [label for _, label in unasked], result.automaton.outputs([w for w, _ in unasked])
+        ),
     }
 
 

@@ -16,17 +16,22 @@ _LIKE_A_FILE = re.compile(r"[^()|*+?\[\]{}]+\.(json|dot|gv|jff|att)", re.IGNOREC
 
 
 def parse_alphabet(row: str) -> Word:
-    """The symbols of one CSV row. Spaces after a comma are dropped, unless they are quoted."""
+    """The symbols of one CSV row."""
+    return Codec(parse_row(row, "--alphabet", "symbol")).alphabet
+
+
+def parse_row(row: str, option: str, noun: str) -> list[str]:
+    """The cells of one CSV row. Spaces after a comma are dropped, unless they are quoted."""
     try:
-        symbols = next(csv.reader([row], skipinitialspace=True, strict=True), [])
+        cells = next(csv.reader([row], skipinitialspace=True, strict=True), [])
     except csv.Error as error:
-        raise ExtractionError(f"--alphabet is not one CSV row: {error}.") from None
-    if "" in symbols:
+        raise ExtractionError(f"{option} is not one CSV row: {error}.") from None
+    if "" in cells:
         raise ExtractionError(
-            f"--alphabet {row!r} holds an empty symbol. Put a comma or a space that is itself a "
-            """symbol in double quotes: --alphabet 'a,","," "'."""
+            f"{option} {row!r} holds an empty {noun}. Put a comma or a space that is itself "
+            f"""one in double quotes: {option} 'a,","," "'."""
         )
-    return Codec(symbols).alphabet
+    return cells
 
 
 def parse_seconds(text: str) -> float | None:

@@ -1,5 +1,6 @@
 """The command's options, and the order of its work: check everything cheap, load, extract, save."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,13 @@ from dfa_core import AutomatonError
 from .._base.errors import ExtractionError
 from .._extract import extract
 from .._methods import resolve_method
+from .._results.report.wording import shown
 from .accuracy import file_accuracy
 from .arguments import parse_alphabet, parse_seconds, read_target, read_words
 from .display import plain_console, progress_display, show_example, show_result
-from .models import find_model
-from .outputs import check_folder, write_outputs
+from .models import TextOptions, find_model
+from .outputs import check_folder, folder_after_failure, write_outputs
+from .signals import sigterm_as_ctrl_c, uninterrupted
 
 _EXAMPLES = """\b
 Examples:
@@ -22,15 +25,19 @@ Examples:
   lstar-extract rules:label_words --alphabet a,b --words words.csv
   lstar-extract distilbert/distilbert-base-uncased-finetuned-sst-2-english \\
       --alphabet good,bad,not,but
+  lstar-extract distilbert/distilgpt2 --alphabet good,bad,not --cache answers.db \\
+      --template 'Review: {}. Sentiment:' --answers positive,negative
 """
+_REPORTED = ("words", "test_words", "accept", "target", "separator", "template", "answers", "cache")
 
 
 class _Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with sigterm_as_ctrl_c():
+                return super().invoke(ctx)
         except (ExtractionError, AutomatonError) as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(shown(error)) from error
 
 
 @click.command(
@@ -43,6 +50,10 @@ class _Command(click.Command):
 @click.argument("model")
 @click.option("--alphabet", required=True, metavar="A,B,C", help="The symbols, as one CSV row.")
 @click.option("--words", metavar="FILE", help="Typical words, labelled or not; else random ones.")
+@click.option(
+    "--test-words", metavar="FILE", help="The words to measure on; else a fifth of --words."
+)
+@click.option("--cache", metavar="FILE", help="Keeps the model's answers, for this and later runs.")
 @click.option("--out", default="extraction", metavar="DIR", help="The folder for the results.")
 @click.option(
     "--method", default="auto", metavar="M", help="auto, direct, passive, surrogate or whitebox."
@@ -53,6 +64,10 @@ class _Command(click.Command):
     "--separator",
     metavar="S",
     help="The text between symbols, for the tokenizer (by default a space) and in the word file.",
+)
+@click.option("--template", metavar="TEXT", help="The text around the word, which {} stands for.")
+@click.option(
+    "--answers", metavar="A,B", help="For a causal language model: the next tokens to choose from."
 )
 @click.option("--empty-label", metavar="LABEL", help="The empty word's label, if the model fails.")
 @click.option(
@@ -70,39 +85,55 @@ class _Command(click.Command):
 def main(model: str, alphabet: str, out: str, **options: Any) -> None:
     """Extract a finite automaton from MODEL, and measure how faithful it is.
 
-    MODEL is a Hugging Face sequence classifier, by hub name or folder, or module:name, a
-    batched function or an adapter in a Python module found from the working directory.
+    MODEL is a Hugging Face sequence classifier or, with --answers, causal language model, by hub
+    name or folder. Or it is module:name, a batched function or an adapter in a Python module
+    found from the working directory.
 
-    The folder gets automaton.json, .dot and .svg, and report.html. Ctrl-C stops early and keeps
-    the best automaton so far.
+    The folder gets result.json, automaton.json, pictures and report.html. Ctrl-C or SIGTERM stops
+    early and keeps the best automaton so far, and so does a failure of the model.
     """
     symbols, folder = parse_alphabet(alphabet), Path(out).expanduser()
     limits = {name: options[name] for name in ("max_states", "max_queries", "seed")}
     limits["time_limit"] = parse_seconds(options["time_limit"])
     method, accept = resolve_method(options["method"]), options["accept"]
     words, labels = read_words(options["words"], symbols, options["separator"])
+    test_words, test_labels = read_words(options["test_words"], symbols, options["separator"])
     target = read_target(options["target"], symbols)
     check_folder(folder)
 
     errors = plain_console(stderr=True)
-    errors.print(f"Loading {model}")
-    adapter = find_model(model, options["separator"], options["empty_label"], options["device"])
+    errors.print(shown(f"Loading {model}"))
+    adapter = find_model(model, TextOptions(*(options[f.name] for f in fields(TextOptions))))
     show_example(errors, adapter, symbols, words)
-    with progress_display(errors, limits["time_limit"], limits["max_queries"]) as progress:
-        result = extract(
-            adapter,
-            symbols,
-            words=words,
-            method=method,
-            accept=accept,
-            target=target,
-            progress=progress,
-            **limits,
-        )
+    failure = None
+    try:
+        with progress_display(errors, limits["time_limit"], limits["max_queries"]) as progress:
+            result = extract(
+                adapter,
+                symbols,
+                words=words,
+                test_words=test_words,
+                method=method,
+                accept=accept,
+                target=target,
+                progress=progress,
+                **limits,
+                **({} if options["cache"] is None else {"cache": options["cache"]}),
+            )
+    except ExtractionError as error:
+        if error.result is None:
+            raise
+        failure, result, folder = error, error.result, folder_after_failure(folder)
 
-    errors.print(f"Writing to {folder}")
-    result, rates = file_accuracy(result, adapter, accept, words, labels)
-    given = {name: options[name] for name in ("words", "accept", "target", "separator")} | limits
-    settings = ", ".join(f"{name}={value!r}" for name, value in given.items() if value is not None)
-    files = write_outputs(folder, result, model, {"Model": model, "Settings": settings}, rates)
-    show_result(result, rates, files)
+    with uninterrupted():
+        errors.print(shown(f"Writing to {folder}"))
+        labelled = (words, labels) if test_words is None else (test_words, test_labels)
+        result, rates = file_accuracy(result, adapter, accept, *labelled)
+        given = {name: options[name] for name in _REPORTED} | limits
+        settings = ", ".join(
+            f"{key}={value!r}" for key, value in given.items() if value is not None
+        )
+        written = write_outputs(folder, result, {"Model": model, "Settings": settings}, rates)
+    show_result(result, rates, written)
+    if failure:
+        raise ExtractionError(f"{failure} The result so far is in {folder}.") from failure

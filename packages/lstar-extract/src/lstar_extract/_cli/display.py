@@ -1,21 +1,28 @@
 """What the command shows: an example and progress on stderr, then the result on stdout."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from rich import progress as bars
 from rich.console import Console
-from rich.table import Table
 
 from dfa_core import DFA
 
 from .._base.fidelity import Fidelity
 from .._base.protocols import Word
-from .._results.report.account import percent, rates_of, spell, stop_sentence, warnings_of
+from .._results.report.account import (
+    parts_of,
+    rates_of,
+    readable_sentence,
+    sources_of,
+    stop_sentence,
+    warnings_of,
+)
+from .._results.report.wording import NOT_MEASURED, percent, shown, spell
 from .._results.result import Result
 from .._teacher.budget import Progress
+from .outputs import Written
 
 _SECONDS_BETWEEN_LINES = 5.0
 
@@ -30,7 +37,7 @@ def show_example(console: Console, model: Any, alphabet: Word, words: list[Word]
     typical = next((word for word in words or () if len(word) > 1), (alphabet * 3)[:4])[:8]
     describe = getattr(model, "describe", lambda word: f"the tuple {word}")
     console.print(f"Example: the word {spell(typical, alphabet)} reaches the model as ", end="")
-    console.print(describe(typical))
+    console.print(shown(describe(typical)))
 
 
 @contextmanager
@@ -61,31 +68,43 @@ def progress_display(
         yield show
 
 
-def show_result(result: Result, rates: Mapping[str, Fidelity], files: Sequence[Path]) -> None:
+def show_result(result: Result, rates: Mapping[str, Fidelity], written: Written) -> None:
     """The report's main figures."""
     console, automaton = plain_console(stderr=False), result.automaton
     kind = "DFA" if isinstance(automaton, DFA) else "Moore machine"
     console.print(
-        f"A {automaton.num_states:,}-state {kind}, from {result.queries:,} queries in "
-        f"{result.seconds:.1f} s ({result.stop_reason}).\n{stop_sentence(result)}",
+        f"A {automaton.num_states:,}-state {kind}, from {result.queries:,} queries "
+        f"({result.queries_sent:,} sent to the model) in {result.seconds:.1f} s "
+        f"({result.stop_reason}).\n{stop_sentence(result)}",
         style="bold",
     )
-    table = Table("Agreement on held-out words", box=None, padding=(0, 0, 0, 1), pad_edge=False)
-    for heading in ("Rate", "95% interval", "Majority", "Words"):
-        table.add_column(heading, justify="right", no_wrap=True)
-    for name, f in {**rates_of(result), **rates}.items():
-        interval = f"{percent(f.low)}-{percent(f.high)}"
-        table.add_row(name, percent(f.rate), interval, percent(f.majority), f"{f.count:,}")
+    if readable := readable_sentence(result):
+        console.print(readable)
+    _show_rates(console, "Agreement on held-out words", {**rates_of(result), **rates})
+    _show_rates(console, "Test words", parts_of(result))
     console.print()
-    console.print(table)
-    console.print()
-    for line in [*_target_lines(result), *result.notes]:
-        console.print(line)
+    sources = [f"{name}: {text}." for name, text in sources_of(result).items()]
+    for line in [*sources, *_target_lines(result), *result.notes]:
+        console.print(shown(line))
     for warning in warnings_of(result):
         console.print(f"Warning: {warning}", style="yellow")
-    if all(path.name != "automaton.svg" for path in files):
-        console.print("The automaton is too large to draw, so there is no automaton.svg.")
-    console.print(f"Wrote {', '.join(map(str, files))}")
+    if written.missing:
+        console.print(written.missing)
+    console.print(shown(f"Wrote {', '.join(map(str, written.files))}"))
+
+
+def _show_rates(console: Console, heading: str, rates: Mapping[str, Fidelity]) -> None:
+    if not rates:
+        return
+    # Padded by hand, because a table that is fitted to a narrow terminal loses digits.
+    width = max(map(len, (heading, *rates)))
+    columns = "{:>7} {:>14} {:>9} {:>7}".format
+    titles = columns("Rate", "95% interval", "Majority", "Words")
+    console.print(f"\n{heading:{width}} {titles}", style="bold")
+    for name, f in rates.items():
+        interval = f"{percent(f.low)}-{percent(f.high)}"
+        figures = columns(percent(f.rate), interval, percent(f.majority), f"{f.count:,}")
+        console.print(f"{name:{width}} {figures if f.count else NOT_MEASURED}")
 
 
 def _target_lines(result: Result) -> Iterator[str]:

@@ -4,31 +4,43 @@ import importlib
 import re
 import sys
 import traceback
+from dataclasses import asdict, dataclass
 from functools import reduce
 from pathlib import Path
 from typing import Any, cast
 
-from .._adapters import HuggingFaceClassifier
+from .._adapters import CausalLanguageModel, HuggingFaceClassifier
 from .._base.errors import ExtractionError
 from .._base.protocols import Model
+from .arguments import parse_row
 
 _PYTHON_NAME = re.compile(r"(.+):([^\W\d][\w.]*)")
 
 
-def find_model(
-    text: str, separator: str | None, empty_label: str | None, device: str | None
-) -> Model:
+@dataclass(frozen=True)
+class TextOptions:
+    """The options that say how a Hugging Face model reads words; None where not given."""
+
+    separator: str | None
+    template: str | None
+    answers: str | None
+    empty_label: str | None
+    device: str | None
+
+
+def find_model(text: str, options: TextOptions) -> Model:
     """Load or import the model that `text` names."""
     parts = _PYTHON_NAME.fullmatch(text)
+    given = {name: value for name, value in asdict(options).items() if value is not None}
     if parts is None or Path(text).is_dir():
         if text.endswith(".py"):
             raise ExtractionError(f"Say which function or adapter in the file: {text}:NAME.")
-        joint = " " if separator is None else separator
-        return HuggingFaceClassifier(text, separator=joint, empty_label=empty_label, device=device)
-    if device is not None or empty_label is not None:
+        return _hugging_face(text, given)
+    # The separator also serves the word files.
+    if misplaced := [f"--{name.replace('_', '-')}" for name in given if name != "separator"]:
         raise ExtractionError(
-            "--device and --empty-label apply to a Hugging Face name or folder. For "
-            f"{text}, move the model or give its adapter empty_label in that module."
+            f"Only a Hugging Face name or folder takes {' or '.join(misplaced)}. For {text}, "
+            "set up the model or its adapter in that module."
         )
     module, name = parts.groups()
     try:
@@ -41,6 +53,21 @@ def find_model(
             "function from a list of words to their labels, or an adapter object."
         )
     return cast(Model, model)
+
+
+def _hugging_face(name: str, given: dict[str, Any]) -> Model:
+    settings = {option: value for option, value in given.items() if option != "answers"}
+    if "answers" in given:
+        answers = parse_row(given["answers"], "--answers", "answer")
+        return CausalLanguageModel(name, answers, **settings)
+    try:
+        return HuggingFaceClassifier(name, **settings)
+    except ExtractionError as error:
+        if "template" not in given:
+            raise
+        raise ExtractionError(
+            f"{error} If {name} is a causal language model, give --answers too."
+        ) from error
 
 
 def _import(module: str) -> object:

@@ -1,22 +1,17 @@
 """What there is to say about a result, whether on a page or in a terminal."""
 
-from collections.abc import Sequence
-
-import numpy as np
-
-from dfa_core import Automaton, can_draw
+from dfa_core import DFA, Label
 
 from ..._base.fidelity import Fidelity
-from ..._base.records import Account, FrontierEntry
-
-_READABLE_STATES = 30
-_READABLE_EDGES = 64
+from ..._base.records import READABLE_STATES, Account, FrontierEntry
+from .wording import NOT_MEASURED, counted
 
 _STOPS = {
     "converged": "The method ran to its end.",
     "time": "The time ran out; this is the best automaton found by then.",
     "queries": "The queries ran out; this is the best automaton found by then.",
     "interrupted": "The run was interrupted; this is the best automaton found by then.",
+    "failed": "The model failed; this is the best automaton found by then.",
 }
 
 
@@ -27,59 +22,84 @@ def stop_sentence(result: Account) -> str:
 
 def warnings_of(result: Account) -> list[str]:
     """What a reader must know before trusting the fidelity."""
-    fidelity = result.fidelity
-    if fidelity.majority == 1:
-        return [
+    fidelity, longer, warnings = result.fidelity, result.fidelity_longer, []
+    if not fidelity.count:
+        warnings.append(
+            f"Fidelity {NOT_MEASURED}: there is no test word that learning did not ask."
+        )
+    elif fidelity.majority == 1:
+        warnings.append(
             "The model gives every test word the same label, so a single state scores 100% and "
             "the fidelity says little. Give words on which the model's answers differ."
-        ]
-    if fidelity.low <= fidelity.majority:
-        return [
+        )
+    elif fidelity.low <= fidelity.majority:
+        warnings.append(
             "The fidelity is not clearly above the majority rate, which a single state that "
             "always gives the model's commonest label would score."
-        ]
-    return []
+        )
+    if longer and longer.high < fidelity.low:
+        warnings.append("On longer words the automaton is clearly less faithful.")
+    return warnings
+
+
+def other_readable(result: Account) -> FrontierEntry | None:
+    """The best readable automaton, unless it is the chosen one."""
+    readable = result.readable
+    return readable if readable and readable.automaton != result.automaton else None
 
 
 def rates_of(result: Account) -> dict[str, Fidelity]:
     """Every overall rate of the result, by a name that says what agrees with what."""
-    rates = {"Automaton and model (fidelity)": result.fidelity}
+    rates = {
+        "Automaton and model (fidelity)": result.fidelity,
+        "Automaton and model, longer words": result.fidelity_longer,
+    }
+    if readable := other_readable(result):
+        rates["Readable one and model"] = readable.fidelity
+        rates["Readable one and model, longer words"] = readable.fidelity_longer
     if result.surrogate:
         rates["Surrogate and model, C(T,D)"] = result.surrogate.model_agreement
         rates["Automaton and surrogate, C(D,A)"] = result.surrogate.automaton_agreement
     if result.target:
         rates["Model and target, C(L,T)"] = result.target.model_accuracy
         rates["Automaton and target, C(L,A)"] = result.target.automaton_accuracy
-    return rates
+    return {name: rate for name, rate in rates.items() if rate is not None}
 
 
-def drawn_entry(result: Account) -> FrontierEntry | None:
-    """The extracted automaton if a picture of it can be read, else the largest that can be."""
-    best = FrontierEntry(result.automaton, result.fidelity)
-    smaller = [e for e in result.frontier if e.automaton.num_states < best.automaton.num_states]
-    return next((e for e in [best, *reversed(smaller)] if is_readable(e.automaton)), None)
+def readable_sentence(result: Account) -> str | None:
+    """What "the readable one" is, where there is one beside the chosen automaton."""
+    if readable := other_readable(result):
+        size = counted(readable.automaton.num_states, "state")
+        return f"The readable one, the best under a cap of {READABLE_STATES} states, has {size}."
+    return None
 
 
-def is_readable(automaton: Automaton) -> bool:
-    """Whether a person can follow a picture of it."""
-    if automaton.num_states > _READABLE_STATES:
-        return False
-    edges = sum(len(np.unique(row)) for row in automaton.transitions)
-    return edges <= _READABLE_EDGES and can_draw(automaton)
+def parts_of(result: Account) -> dict[str, Fidelity]:
+    """The automaton's agreement with the model on each part of the test words that has any."""
+    parts = {
+        "Kept: never asked": result.held_out.kept,
+        "Dropped: asked, so not counted": result.held_out.dropped,
+        "Fresh: drawn after learning": result.held_out.fresh,
+    }
+    return {name: part for name, part in parts.items() if part.count}
 
 
-def percent(rate: float) -> str:
-    """A rate to two decimals, which never rounds a miss up to 100%."""
-    return "100%" if rate == 1 else f"{min(rate, 0.9999):.2%}"
+def sources_of(result: Account) -> dict[str, str]:
+    """Where each kind of held-out word came from, and which were dropped."""
+    held_out = result.held_out
+    counts = sorted(held_out.dropped_by_label.items(), key=lambda pair: str(pair[0]))
+    dropped = ", ".join(f"{n:,} labelled {label_text(result, label)}" for label, n in counts)
+    sources = {
+        "Test words": result.test_source,
+        "Dropped words": dropped or "none",
+        "Fresh words": held_out.fresh_source,
+        "Longer words": held_out.longer_source or "none",
+    }
+    return {name: text for name, text in sources.items() if text}
 
 
-def spell(word: Sequence[str], alphabet: Sequence[str]) -> str:
-    """A word as unambiguous text. A symbol that could be misread is quoted."""
-    if not word:
-        return "ε (the empty word)"
-    joint = "" if all(len(s) == 1 and _plain(s) for s in alphabet) else " "
-    return joint.join(symbol if _plain(symbol) else repr(symbol) for symbol in word)
-
-
-def _plain(symbol: str) -> bool:
-    return symbol.isprintable() and " " not in symbol and symbol[0] not in "'\""
+def label_text(result: Account, label: Label) -> str:
+    """A label of the automaton, or of the model as the automaton spells it."""
+    if isinstance(result.automaton, DFA):
+        return "accept" if label else "reject"
+    return str(label)

@@ -27,17 +27,25 @@ class Chart:
     """Points from left to right, and ticks as pairs of a pixel position and a text."""
 
     points: list[Point]
+    longer: list[Point]
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
     logarithmic: bool
 
 
-def chart_of(fidelities: Mapping[int, Fidelity]) -> Chart:
-    """Lay out fidelities against a count; one that spans two decades gets a log axis."""
+def chart_of(fidelities: Mapping[int, Fidelity], longer: Mapping[int, Fidelity]) -> Chart | None:
+    """Lay out fidelities against a count, and those on longer words at some of the same counts.
+
+    A count that spans two decades gets a log axis. With nothing measured, there is no chart.
+    """
+    fidelities = {value: f for value, f in fidelities.items() if f.count}
+    longer = {value: f for value, f in longer.items() if f.count and value in fidelities}
+    if not fidelities:
+        return None
     first, last = min(fidelities), max(fidelities)
     logarithmic = first > 0 and last >= 30 * first
     scale = math.log if logarithmic else float
-    lowest = min(min(f.low, f.majority) for f in fidelities.values())
+    lowest = min(min(f.low, f.majority) for f in (*fidelities.values(), *longer.values()))
     step = next(s for s in (1, 2, 5, 10, 20) if 100 - 5 * s <= 100 * lowest)
     floor = min(100 - step, step * math.floor(100 * lowest / step))
 
@@ -49,12 +57,15 @@ def chart_of(fidelities: Mapping[int, Fidelity]) -> Chart:
     def y(rate: float) -> float:
         return round(_TOP + (100 - 100 * rate) / (100 - floor) * (_BOTTOM - _TOP), 1)
 
-    points = [
-        Point(value, f, x(value), y(f.rate), y(f.low), y(f.high), y(f.majority))
-        for value, f in sorted(fidelities.items())
-    ]
+    def points(series: Mapping[int, Fidelity]) -> list[Point]:
+        return [
+            Point(value, f, x(value), y(f.rate), y(f.low), y(f.high), y(f.majority))
+            for value, f in sorted(series.items())
+        ]
+
     return Chart(
-        points,
+        points(fidelities),
+        points(longer),
         x_ticks=[(x(value), f"{value:,}") for value in _ticks(first, last, logarithmic)],
         y_ticks=[(y(percent / 100), f"{percent}%") for percent in range(floor, 101, step)],
         logarithmic=logarithmic,

@@ -1,6 +1,7 @@
 """Filling the report's template. Everything is escaped but the pictures, which dfa-core escapes."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
@@ -8,8 +9,20 @@ from dfa_core import DFA, Automaton, AutomatonError, GraphvizUnavailable, to_svg
 
 from ..._base.fidelity import Fidelity
 from ..._base.records import Account
-from .account import drawn_entry, is_readable, percent, rates_of, spell, stop_sentence, warnings_of
-from .chart import chart_of
+from .account import (
+    label_text,
+    other_readable,
+    parts_of,
+    rates_of,
+    readable_sentence,
+    sources_of,
+    stop_sentence,
+    warnings_of,
+)
+from .chart import Chart, chart_of
+from .explanation import annotations, share, state_uses
+from .pictured import drawn_entry, is_legible
+from .wording import counted, percent, rate_text, spell
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -39,9 +52,6 @@ def render_report(
         rates: More rows for the table of rates.
         page: Return a whole document, to be saved as UTF-8.
     """
-    drawn, target = drawn_entry(result), result.target
-    differs = target is not None and target.distinguishing_word is not None
-    intended = target.target.minimize() if target and differs else None
     return (
         _environment()
         .get_template("page.html" if page else "fragment.html")
@@ -50,25 +60,51 @@ def render_report(
             title=title,
             facts=facts or {},
             rates={**rates_of(result), **(rates or {})},
+            parts=parts_of(result),
+            classes=[(label_text(result, y), f) for y, f in result.fidelity_by_class.items()],
+            sources=sources_of(result),
             warnings=warnings_of(result),
             stop=stop_sentence(result),
+            readable=other_readable(result),
+            readable_sentence=readable_sentence(result),
             is_dfa=isinstance(result.automaton, DFA),
-            drawn=drawn,
-            picture=drawn and _picture(drawn.automaton),
-            regex=drawn and _short_regex(drawn.automaton),
-            target_picture=intended and is_readable(intended) and _picture(intended),
-            frontier=chart_of({e.automaton.num_states: e.fidelity for e in result.frontier}),
-            lengths=chart_of(result.fidelity_by_length),
             spell=partial(spell, alphabet=result.automaton.alphabet),
+            label=partial(label_text, result),
+            **_pictures(result),
+            **_charts(result),
         )
     )
 
 
-def _picture(automaton: Automaton) -> str:
-    try:
-        return to_svg(automaton)
-    except GraphvizUnavailable:
-        return "<p>There is no picture, because Graphviz could not load.</p>"
+def _pictures(result: Account) -> dict[str, object]:
+    drawn, comparison = drawn_entry(result), result.target
+    target = (
+        comparison.target if comparison and comparison.distinguishing_word is not None else None
+    )
+    picture = target_picture = None
+    with suppress(GraphvizUnavailable):
+        if drawn:
+            picture = to_svg(drawn.automaton, **annotations(result, drawn.automaton))
+        if target is not None and is_legible(target := target.minimize()):
+            target_picture = to_svg(target)
+    return {
+        "drawn": drawn,
+        "picture": picture,
+        "target_picture": target_picture,
+        "uses": drawn and state_uses(result, drawn.automaton),
+        "regex": drawn and _short_regex(drawn.automaton),
+    }
+
+
+def _charts(result: Account) -> dict[str, Chart | None]:
+    entries = {entry.automaton.num_states: entry for entry in result.frontier}
+    return {
+        "frontier": chart_of(
+            {size: entry.fidelity for size, entry in entries.items()},
+            {size: e.fidelity_longer for size, e in entries.items() if e.fidelity_longer},
+        ),
+        "lengths": chart_of(result.fidelity_by_length, {}),
+    }
 
 
 def _short_regex(automaton: Automaton) -> str | None:
@@ -92,5 +128,7 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=percent, count="{:,}".format, zip=zip)
+    environment.filters.update(
+        percent=percent, rate=rate_text, share=share, counted=counted, count="{:,}".format, zip=zip
+    )
     return environment
