@@ -26,6 +26,9 @@ class Encoding(Protocol):
     def sample(self) -> list[int]:
         """Some input that the model can take, even before any symbol is known."""
 
+    def identity(self) -> object:
+        """What decides the tokens, as JSON values for a fingerprint. Use does not change it."""
+
 
 def probe_words(alphabet: Sequence[str], longest: int | None) -> list[Word]:
     """A few non-empty words of different lengths, for checking an adapter's wiring."""
@@ -90,6 +93,9 @@ class TableEncoding:
     def sample(self) -> list[int]:
         return list(self._ids.values())[:1]
 
+    def identity(self) -> object:
+        return sorted((symbol, index(token)) for symbol, token in self._ids.items())
+
 
 class FunctionEncoding:
     """Whatever the user's function makes of a whole word."""
@@ -136,6 +142,10 @@ class FunctionEncoding:
 
     def sample(self) -> list[int]:
         return self._sample
+
+    def identity(self) -> object:
+        """Nothing identifies a function across processes, so a cache's probes must tell."""
+        return None
 
     def _row(self, word: Word) -> list[int]:
         try:

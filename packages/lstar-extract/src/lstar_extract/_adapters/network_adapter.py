@@ -9,6 +9,7 @@ import numpy as np
 
 from .._base.protocols import Floats, Head, Label, Word
 from .encoding import Words
+from .fingerprint import fingerprint_of
 from .function import answer_around_empty
 from .head import LastLayer
 from .inference import evaluating
@@ -45,6 +46,15 @@ class NetworkAdapter:
     def describe(self, word: Sequence[str], /) -> str:
         """Return the model's input for this word as a line of text, to check it by eye."""
         return self._network.encoding.describe(word)
+
+    def fingerprint(self) -> str:
+        """Return a digest of the weights as they are now, the encoding and the kind of answer.
+
+        A cache of answers keeps it. It does not cover code, such as `forward` or `encode`.
+        """
+        network = self._network
+        settings = network.encoding.identity(), network.columns, self._empty_label
+        return fingerprint_of(type(self).__name__, network.module, network.readout, *settings)
 
     def represent(self, words: Words, /) -> Floats:
         """Return the input of the model's last linear layer for each of N words, [N, D].

@@ -16,6 +16,7 @@ from .._base.protocols import Floats, Label, Word
 from .._teacher.model_calls import call_model
 from .batching import Padding, batches_by_length
 from .encoding import TableEncoding, Words, probe_words
+from .fingerprint import fingerprint_of
 from .inference import alike, check_module, device_of, evaluating
 from .readout import Readout, output_rows
 from .state_layout import StateLayout
@@ -99,6 +100,14 @@ class RecurrentModule:
     def describe(self, word: Sequence[str], /) -> str:
         """Return the module's input for this word as a line of text, to check it by eye."""
         return self._encoding.describe(word)
+
+    def fingerprint(self) -> str:
+        """Return a digest of the weights as they are now, the encoding, labels and threshold.
+
+        A cache of answers keeps it. It does not cover the code of `start`, `step` and `output`.
+        """
+        encoding = self._encoding.identity()
+        return fingerprint_of(type(self).__name__, self._module, self._readout, encoding)
 
     def start_state(self) -> Floats:
         """Return the flattened state before any symbol, [D]."""

@@ -1,12 +1,16 @@
 """Words to token ids by a Hugging Face tokenizer, refusing symbols that it would garble."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 from .._base.errors import ExtractionError
 from .encoding import Words, refuse_collisions
 from .independence import encodes_independently
+
+# Tells apart tokenizers that share a vocabulary but treat case, accents or spaces differently.
+_TELLING_TEXT = "Not  BAD: the café's 1001 good-ish words."
 
 
 class TextEncoding:
@@ -48,6 +52,14 @@ class TextEncoding:
 
     def sample(self) -> list[int]:
         return [*self._opening, *self._body, *self._closing]
+
+    def identity(self) -> object:
+        telling = None
+        with suppress(Exception):  # a tokenizer without an unknown token raises a bare Exception
+            telling = self.tokenize([_TELLING_TEXT])
+        vocabulary = sorted(self._tokenizer.get_vocab().items())
+        frame = self._opening, self._closing, self._types
+        return self._before, self._separator, self._after, frame, vocabulary, telling
 
     def text(self, word: Sequence[str]) -> str:
         """What the tokenizer reads for this word."""

@@ -47,7 +47,7 @@ class AnswerCache:
         if not isinstance(path, str | os.PathLike):
             raise ExtractionError(f"cache must be a path such as 'answers.db', not {path!r:.80}.")
         self._path, self._codec = Path(path).expanduser(), codec
-        fingerprint = _fingerprint(model)
+        fingerprint = fingerprint_from(model)
         with self._explaining():
             self._refuse_other_files()
             self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -189,7 +189,8 @@ class AnswerCache:
             ) from error
 
 
-def _fingerprint(model: object) -> str | None:
+def fingerprint_from(model: object) -> str | None:
+    """Return what the model's `fingerprint()` says, or None if it has no such method."""
     method = getattr(model, "fingerprint", None)
     fingerprint = method() if callable(method) else None
     if not isinstance(fingerprint, str | None):
