@@ -14,6 +14,7 @@ from dfa_experiments._cli import main
 COMMAND = [sys.executable, "-m", "dfa_experiments"]
 TOY = "toy.py:study"
 TINY = ["task=3S3A", "train_samples=48", "validation_samples=24", "test_samples=24"]
+SMALL = "per_length=40", "epochs=1", "words_per_epoch=640", "surrogate_epochs=2", "max_queries=4000"
 
 
 def experiments(*arguments, code=0):
@@ -64,3 +65,9 @@ def calls():
     """(x, seed, process, threads) of each measurement that the toy study has begun."""
     path = Path("calls.txt")
     return [tuple(line.split()) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def files(folder):
+    """The bytes of every file under the folder, by its path from there."""
+    paths = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}

@@ -13,9 +13,7 @@ from dfa_experiments import Table
 from dfa_experiments._studies import find_study
 from dfa_experiments._studies._extraction import ExtractionSettings
 from dfa_experiments._studies._zhang import published
-from experiments_command import experiments, metric, rows
-
-SMALL = "per_length=40", "epochs=1", "words_per_epoch=640", "surrogate_epochs=2", "max_queries=4000"
+from experiments_command import SMALL, experiments, metric, rows
 
 
 def test_the_papers_figures_stand_beside_their_own_set_ups():

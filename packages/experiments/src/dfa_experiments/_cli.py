@@ -25,7 +25,8 @@ def _short_errors(command: Callable[P, int]) -> Callable[P, None]:
             click.echo(f"Error: {error}", err=True)
             code = 2
         except KeyboardInterrupt:
-            click.echo("Interrupted. Run the same command again to go on.", err=True)
+            less = ", without --remeasure," if kwargs.get("remeasure") else ""
+            click.echo(f"Interrupted. Run the same command again{less} to go on.", err=True)
             code = 130
         sys.exit(code)
 
@@ -69,6 +70,9 @@ def list_command(study: str | None) -> int:
 @click.option(
     "--executor", type=click.Choice(["local", "slurm"]), default="local", show_default=True
 )
+@click.option(
+    "--remeasure", is_flag=True, help="Measure finished runs again; keep the old results."
+)
 @click.option("--dry-run", is_flag=True, help="Show the runs and their groups, and stop.")
 @_short_errors
 def run_command(
@@ -80,6 +84,7 @@ def run_command(
     device: str | None,
     jobs: int | None,
     executor: str,
+    remeasure: bool,
     dry_run: bool,
 ) -> int:
     """Run a study, or resume it.
@@ -97,7 +102,7 @@ def run_command(
     folder = Folder(out or Path("runs", plan.study.name))
     if revise := earlier_preset(plan, folder.config_of(plan.study.name)):
         plan = make_plan(study, overrides, preset, seeds, revise)
-    launch = prepare(plan, folder, executor, device, jobs)
+    launch = prepare(plan, folder, executor, device, jobs, remeasure)
     if executor == "local" and any(text.startswith("slurm.") for text in overrides):
         raise ExperimentError("The slurm.* settings need --executor slurm.")
     if dry_run:

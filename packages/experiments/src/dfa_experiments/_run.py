@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import SupportsFloat
+from typing import TYPE_CHECKING, SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,9 @@ from dfa_core import DFA, MooreMachine, atomic_write, save
 from dfa_experiments._errors import ExperimentError
 from dfa_experiments._storage.records import Curve, Exhibit, Metric, Result
 from dfa_experiments._work.interface import Progress, T, Work
+
+if TYPE_CHECKING:
+    from lstar_extract import Result as Extraction
 
 
 class Run:
@@ -59,7 +62,7 @@ class Run:
         """
         if name in self._result.metrics:
             raise ExperimentError(f"The metric {name!r} is recorded twice in one run.")
-        if interval is not None and not all(map(math.isfinite, interval)):
+        if interval is not None and not all(map(math.isfinite, (value, *interval))):
             interval = None
         self._result.metrics[name] = Metric(
             value=_finite(value), interval=interval, paper=paper, percent=percent
@@ -97,19 +100,18 @@ class Run:
         if array.ndim != 2 or not array.size:
             raise ExperimentError(f"The matrix {title!r} has shape {array.shape}; it needs 2 axes.")
         np.save(buffer, array)
-        name = self._store("matrix", "npy", buffer.getvalue())
-        self._result.exhibits.append(Exhibit(kind="matrix", title=title, content=name, axes=(x, y)))
-
-    def _fragment(self, title: str, html: str) -> None:
-        """Embeds markup that a sibling package rendered, and so escaped."""
-        name = self._store("fragment", "html", html.encode())
-        self._result.exhibits.append(Exhibit(kind="html", title=title, content=name))
-
-    def _store(self, stem: str, suffix: str, data: bytes) -> str:
-        path = self._next_file(stem, suffix)
+        path = self._next_file("matrix", "npy")
         with atomic_write(path) as file:
-            file.write(data)
-        return path.name
+            file.write(buffer.getvalue())
+        self._result.exhibits.append(
+            Exhibit(kind="matrix", title=title, content=path.name, axes=(x, y))
+        )
+
+    def _extraction(self, title: str, result: "Extraction") -> None:
+        """Stores a whole result, so that its pictures wait for the report."""
+        name = f"extraction-{len(self._result.exhibits)}"
+        result.save(self.folder / name)
+        self._result.exhibits.append(Exhibit(kind="extraction", title=title, content=name))
 
     def _next_file(self, stem: str, suffix: str) -> Path:
         return self.folder / f"{stem}-{len(self._result.exhibits)}.{suffix}"

@@ -50,7 +50,9 @@ def report(folder: Folder) -> None:
     from dfa_experiments._report.page import write_report
 
     out, results = console(), load_results(folder)
-    write_report(results)
+    undrawn = write_report(results)
+    for earlier in folder.earlier_folders():
+        write_report(load_results(earlier))
     for table in make_tables(results):
         out.print(f"\n{table.title}", style="bold")
         print_table(out, table.header, table.rows[:_MOST_ROWS])
@@ -59,6 +61,10 @@ def report(folder: Folder) -> None:
     out.print(f"\n{results.tally()}")
     for run in results.failed[:_MOST_FAILURES]:
         out.print(f"  {results.name(run)}: {run.result.error}", soft_wrap=True)
+    if caveat := results.caveat():
+        out.print(caveat, soft_wrap=True)
+    if undrawn:
+        console(stderr=True).print(undrawn, soft_wrap=True)
     out.print(f"Report: {folder.path / 'report.html'}", soft_wrap=True)
 
 

@@ -11,6 +11,7 @@ from dfa_experiments._planning.plan import PlannedRun, make_entry
 from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._run import Run
 from dfa_experiments._storage import cache
+from dfa_experiments._storage.fidelity_definition import definition_in_use
 from dfa_experiments._storage.folder import Folder
 from dfa_experiments._storage.provenance import hardware
 from dfa_experiments._storage.records import Result, WorkRecord
@@ -39,6 +40,7 @@ def do_group(group: Group, folder: Folder, device: str, progress: Progress) -> N
             handle = Run(run.entry.seed, device, place, models, progress)
             result = _measure(study, settings, handle, folder)
         result.hardware = hardware(device)
+        result.fidelity_definition = definition_in_use()
         folder.write_result(run.entry.id, result)
 
 

@@ -14,6 +14,8 @@ from dfa_experiments._identity import identify
 from dfa_experiments._planning.groups import Group, make_groups
 from dfa_experiments._planning.plan import Plan
 from dfa_experiments._planning.stored import adopt_stored, stored_runs
+from dfa_experiments._report.results import load_results
+from dfa_experiments._storage.earlier import set_aside
 from dfa_experiments._storage.folder import Folder
 from dfa_experiments._storage.provenance import hardware, versions
 from dfa_experiments._storage.records import Command, Config, RunEntry
@@ -27,10 +29,17 @@ class Launch:
     folder: Folder
     executor: Slots | slurm.JobArray
     groups: list[Group]
+    remeasure: bool
+    """Whether finished runs are measured again, their results set aside first."""
 
 
 def prepare(
-    plan: Plan, folder: Folder, executor: str, device: str | None, jobs: int | None
+    plan: Plan,
+    folder: Folder,
+    executor: str,
+    device: str | None,
+    jobs: int | None,
+    remeasure: bool = False,
 ) -> Launch:
     cluster = slurm.slurm_settings(plan.slurm)
     device = device or ("cuda" if executor == "slurm" and cluster.gpus else "cpu")
@@ -44,10 +53,10 @@ def prepare(
     else:
         where = slurm.JobArray(cluster, device, jobs)
     plan = adopt_stored(plan, folder.config_of(plan.study.name))
-    todo = [run for run in plan.runs if not folder.is_finished(run.entry.id)]
+    todo = [run for run in plan.runs if remeasure or not folder.is_finished(run.entry.id)]
     # A cluster has cores to spare, and on a CPU runs side by side beat runs fused.
     spread = jobs or (len(todo) if device == "cpu" else 1)
-    return Launch(plan, folder, where, make_groups(plan, todo, spread, device))
+    return Launch(plan, folder, where, make_groups(plan, todo, spread, device), remeasure)
 
 
 def execute(launch: Launch, line: str, console: Console) -> None:
@@ -62,6 +71,9 @@ def execute(launch: Launch, line: str, console: Console) -> None:
         console.print(f"Waiting for the Slurm jobs {name}, which an earlier command left working.")
         with show_progress(console, folder, groups) as display:
             slurm.await_jobs(name, folder, display)
+    config = _config(launch, line)
+    if launch.remeasure and (earlier := set_aside(folder, {r.entry.id for r in launch.plan.runs})):
+        console.print(f"The earlier results are kept in {earlier.path}.", soft_wrap=True)
     groups = {
         index: group
         for index, group in groups.items()
@@ -69,7 +81,7 @@ def execute(launch: Launch, line: str, console: Console) -> None:
     }
 
     folder.clear_leftovers()
-    folder.write_config(_config(launch, line))
+    folder.write_config(config)
     for run in (run for group in groups.values() for run in group.runs):
         folder.forget_failure(run.entry.id)
     if not groups:
@@ -102,11 +114,13 @@ def _config(launch: Launch, line: str) -> Config:
     commands = [c for c in before.commands if c != command] if before else []
     runs = {run.id: run for run in _begun(stored_runs(plan, before), folder)}
     runs |= {run.entry.id: run.entry for run in plan.runs}
+    # The notes of today's views would misdescribe a folder that holds older figures alone.
+    stale = before and not launch.groups and load_results(folder).counting_asked
     return Config(
         study=plan.study.name,
         summary=plan.study.summary,
         commands=[*commands, command],
-        views=list(plan.study.views),
+        views=before.views if before and stale else list(plan.study.views),
         runs=list(runs.values()),
     )
 

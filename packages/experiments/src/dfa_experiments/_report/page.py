@@ -13,7 +13,7 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from dfa_core import atomic_write, can_draw, load, to_svg
+from dfa_core import GraphvizUnavailable, atomic_write, can_draw, load, to_svg
 from dfa_experiments._planning.resolve import show
 from dfa_experiments._report.plots import STYLE, draw_curves, draw_matrix, draw_plot
 from dfa_experiments._report.results import Results, StoredRun, columns
@@ -36,9 +36,12 @@ class _Block:
     text: str = ""
     files: str = ""
     folded: bool = False
+    undrawn: str = ""
+    """Why Graphviz could not draw it, and the cure."""
 
 
-def write_report(results: Results) -> None:
+def write_report(results: Results) -> str:
+    """Returns what to tell the user if Graphviz could not load, else the empty text."""
     path, config = results.folder.path, results.config
     _write(path / "results.csv", results_csv(results))
     (path / "figures").mkdir(exist_ok=True)
@@ -50,6 +53,9 @@ def write_report(results: Results) -> None:
             (results.name(run), [_exhibit(results, run, e) for e in run.result.exhibits])
             for run in exhibiting[:_MOST_EXHIBITING_RUNS]
         ]
+    undrawn = next((b.undrawn for _, blocks in exhibits for b in blocks if b.undrawn), "")
+    if undrawn:
+        undrawn += " The automata are stored: `experiments report DIR` draws them, on any machine."
     tables = make_tables(results)
     shown = {table.title for table in tables} | {figure.title for figure in figures}
     environment = jinja2.Environment(
@@ -64,6 +70,8 @@ def write_report(results: Results) -> None:
         presets=list(dict.fromkeys(run.preset for run in config.runs)),
         overrides=list(dict.fromkeys(o for command in config.commands for o in command.overrides)),
         tables=tables,
+        undrawn=undrawn,
+        earlier=[f.path.relative_to(path).as_posix() for f in results.folder.earlier_folders()],
         empty_views=[view.title for view in config.views if view.title not in shown],
         figures=figures,
         exhibits=exhibits,
@@ -72,6 +80,7 @@ def write_report(results: Results) -> None:
         machines=list(dict.fromkeys(_machine(run) for run in results.finished)),
     )
     _write(path / "report.html", page.encode())
+    return undrawn
 
 
 def _figures(results: Results) -> list[_Block]:
@@ -102,6 +111,12 @@ def _stored_exhibit(results: Results, run: StoredRun, exhibit: Exhibit) -> _Bloc
     path = results.folder.run(run.entry.id) / Path(exhibit.content).name
     if exhibit.kind == "html":
         return _Block(exhibit.title, markup=Markup(path.read_text("utf-8")), folded=True)
+    if exhibit.kind == "extraction":
+        from lstar_extract import load_result, render_report
+
+        markup = Markup(render_report(load_result(path)))
+        note = f"In runs/{run.entry.id}/{path.name}, for lstar_extract.load_result"
+        return _Block(exhibit.title, note, markup=markup, folded=True)
     if exhibit.kind == "matrix":
         figure = draw_matrix(np.load(path, allow_pickle=False), exhibit.axes)
         return _picture(results, figure, f"{run.entry.id}-{path.stem}", exhibit.title, "")
@@ -109,7 +124,10 @@ def _stored_exhibit(results: Results, run: StoredRun, exhibit: Exhibit) -> _Bloc
     note = f"{automaton.num_states} states, in runs/{run.entry.id}/{path.name}"
     if not can_draw(automaton):
         return _Block(exhibit.title, note, text="Too large to draw.")
-    return _Block(exhibit.title, note, markup=Markup(to_svg(automaton, marked=exhibit.marked)))
+    try:
+        return _Block(exhibit.title, note, markup=Markup(to_svg(automaton, marked=exhibit.marked)))
+    except GraphvizUnavailable as error:
+        return _Block(exhibit.title, note, text="Not drawn.", undrawn=str(error))
 
 
 def _picture(results: Results, figure: Figure, name: str, title: str, note: str) -> _Block:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from dfa_experiments._planning.resolve import show
 from dfa_experiments._report.results import Results, Summary, Variant, differing
+from dfa_experiments._storage.fidelity_definition import COLUMN
 from dfa_experiments._views import Curves, Plot
 
 STYLE: dict[Any, Any] = {
@@ -70,12 +71,13 @@ def draw_plot(results: Results, view: Plot) -> Figure | None:
     variants = [v for v in results.variants if any(v.summary(name) for name in view.y)]
     by_setting = any(view.x in variant.settings for variant in variants)
     keys = [key for key in differing([v.settings for v in variants]) if key != view.x]
+    colouring = [view.by, COLUMN if COLUMN in keys else None]
     series: dict[str, list[tuple[Any, Variant]]] = {}
     for variant in variants:
         summary = variant.summary(view.x)
         x = variant.settings.get(view.x) if by_setting else summary and summary.mean
         if x is not None:
-            label = variant.label(keys if by_setting else filter(None, [view.by]))
+            label = variant.label(keys if by_setting else filter(None, colouring))
             series.setdefault(label, []).append((x, variant))
     if not series:
         return None

@@ -8,6 +8,7 @@ from typing import Any
 
 from dfa_experiments._errors import ExperimentError
 from dfa_experiments._planning.resolve import show
+from dfa_experiments._storage.fidelity_definition import COLUMN, measures_fidelity
 from dfa_experiments._storage.folder import Folder
 from dfa_experiments._storage.records import Config, Result, RunEntry
 
@@ -89,6 +90,24 @@ class Results:
     def unfinished(self) -> int:
         return len(self.config.runs) - len(self.finished) - len(self.failed)
 
+    @property
+    def counting_asked(self) -> int:
+        """How many runs have the older definition of fidelity."""
+        return sum(run.entry.settings.get(COLUMN) == "with-asked" for run in self.finished)
+
+    def caveat(self) -> str:
+        """What a reader must know of such runs; empty if there are none."""
+        if not self.counting_asked:
+            return ""
+        which = "These runs were"
+        if COLUMN in self.keys:
+            which = "The runs marked with-asked, which are never pooled with the others, were"
+        return (
+            f"{which} measured by version 0.1: their fidelities counted asked words, whose answers "
+            "the extraction had used, and so may be too high. To measure them on unasked words, "
+            "run the study in a new folder, or in its own with --remeasure."
+        )
+
     def tally(self) -> str:
         text = f"{len(self.finished)} of {len(self.config.runs)} runs finished"
         for count, state in ((len(self.failed), "failed"), (self.unfinished, "unfinished")):
@@ -103,9 +122,19 @@ def load_results(folder: Folder) -> Results:
             f"{folder.path} is not a run folder: it has no config.json. "
             "Give the folder that `experiments run --out` wrote."
         )
-    stored = [StoredRun(e, result) for e in config.runs if (result := folder.result(e.id))]
+    found = {e.id: result for e in config.runs if (result := folder.result(e.id))}
+    if measures_fidelity(config, found.values()):
+        runs = [_with_definition(entry, found.get(entry.id)) for entry in config.runs]
+        config = config.model_copy(update={"runs": runs})
+    stored = [StoredRun(entry, found[entry.id]) for entry in config.runs if entry.id in found]
     finished = [run for run in stored if run.result.error is None]
     return Results(folder, config, finished, [r for r in stored if r.result.error is not None])
+
+
+def _with_definition(entry: RunEntry, result: Result | None) -> RunEntry:
+    """As one more setting, it keeps the definitions apart wherever settings are kept apart."""
+    stored = result.fidelity_definition if result and result.error is None else None
+    return entry.model_copy(update={"settings": entry.settings | {COLUMN: stored or "unasked"}})
 
 
 def columns(entry: RunEntry) -> dict[str, Any]:

@@ -30,8 +30,16 @@ class Folder:
     def status(self) -> Path:
         return self.path / "runs" / "status"
 
+    @property
+    def earlier(self) -> Path:
+        return self.path / "earlier"
+
     def run(self, run_id: str) -> Path:
         return self.path / "runs" / run_id
+
+    def earlier_folders(self) -> list["Folder"]:
+        """Those that hold the results which `--remeasure` replaced."""
+        return [Folder(path.parent) for path in sorted(self.earlier.glob("[0-9]*/config.json"))]
 
     def config(self) -> Config | None:
         path = self.path / "config.json"

@@ -12,6 +12,9 @@ from dfa_experiments._views import View
 
 FORMAT_VERSION = 1
 
+Definition = Literal["with-asked", "unasked"]
+"""Whether a fidelity counts test words that the extraction asked."""
+
 
 class _File(BaseModel):
     format_version: int = FORMAT_VERSION
@@ -91,7 +94,8 @@ class Curve(BaseModel):
 class Exhibit(BaseModel):
     """Something to look at. `content` is the text, or the name of a file in the run's folder."""
 
-    kind: Literal["text", "automaton", "matrix", "html"]
+    kind: Literal["text", "automaton", "matrix", "extraction", "html"]
+    """Only version 0.1 wrote "html": an extraction that was rendered already."""
     title: str
     content: str = ""
     marked: list[tuple[int, str]] = []
@@ -107,7 +111,17 @@ class Result(_File):
     curves: dict[str, Curve] = {}
     exhibits: list[Exhibit] = []
     models: list[str] = []
+    fidelity_definition: Definition | None = None
+    """None where nothing was extracted."""
     hardware: dict[str, str] = {}
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """The files of version 0.1 name no definition, and any fidelity in them has the old one."""
+        result = super().read(path)
+        if "fidelity_definition" not in result.model_fields_set:
+            result.fidelity_definition = "with-asked"
+        return result
 
 
 class WorkRecord(_File):

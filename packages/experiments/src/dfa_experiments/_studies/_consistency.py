@@ -1,31 +1,48 @@
 """The extraction paper's consistency rates, each with its interval and its majority rate."""
 
+import math
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from dfa_experiments._run import Run
 from dfa_experiments._studies._extraction import ExtractionSettings, Subject
+from dfa_experiments._studies._rivals import extract_rivals, variations
+from dfa_experiments._studies._unasked import Unasked
 from dfa_experiments._studies._zhang import Published, published
+from dfa_experiments._views import Table
 from lstar_extract import Fidelity, Result
 
 RATES = (
     "C(X,Y) is the share of held-out words on which two of these agree: the language L, the "
     "transformer T, its surrogate D and the automaton A. One constant answer would agree with X at "
-    "X's majority rate. The paper scores on words that L* was given, so its figures are not like "
-    "for like."
+    "X's majority rate. C(L,T) has all the test words, and C(T,A) only those that none of the "
+    "compared extractions asked; a dash means that none was left. The paper scores on words that "
+    "L* was given, so its figures are not like for like."
 )
 SPARSE = (
-    "For a sparse language, C(L,T) and C(T,A) are on the lengths seen in training, whose only "
-    "members cannot be held out."
+    "For a sparse language, C(L,T) is on the lengths seen in training, whose only members cannot "
+    "be held out, and C(T,A) also has the unseen lengths."
+)
+LONGER = (
+    "Longer words are unasked words of the 20 lengths past the data's: read that rate beside its "
+    "own majority rate. The readable automaton is the one chosen under a cap of 30 states."
 )
 
 _LEARNABLE = 0.9
 
 
-def measure_surrogate(settings: ExtractionSettings, run: Run) -> None:
+def measure_surrogate(
+    settings: ExtractionSettings, run: Run, *, compare: str, values: Sequence[object]
+) -> None:
+    """The surrogates with these `values` of the setting `compare` share their unasked words."""
     subject, paper = Subject(run.trained(settings.training(run.seed))), published(settings)
     record_classifier(run, subject, paper)
-    result = subject.extract(settings, "surrogate", run)
-    record_extraction(run, subject, result, paper)
+    rivals = variations(settings, compare, values)
+    result, *others = (
+        e.result for e in extract_rivals(subject, [(s, "surrogate") for s in rivals], run)
+    )
+    record_extractions(run, {"": result}, paper, others)
     run.automaton("Extracted", result.automaton)
 
 
@@ -33,7 +50,8 @@ def record_rate(run: Run, name: str, found: Fidelity, paper: float | None = None
     run.record(name, found.rate, interval=(found.low, found.high), paper=paper, percent=True)
 
 
-def record_classifier(run: Run, subject: Subject, paper: Published) -> None:
+def record_classifier(run: Run, subject: Subject, paper: Published) -> Fidelity:
+    """Returns C(L,T)."""
     words, epochs = subject.data.seen_lengths(), subject.trained.history.epochs
     found = subject.agreement(subject.language, words)
     record_rate(run, "C(L,T)", found, paper.accuracy)
@@ -42,26 +60,60 @@ def record_classifier(run: Run, subject: Subject, paper: Published) -> None:
     hits = subject.trained.classifier.predict(words.words) == words.labels
     run.record("balanced C(L,T)", np.average(hits, weights=words.weights), percent=True)
     run.record("L's majority", max(words.labels.mean(), 1 - words.labels.mean()), percent=True)
-    run.record("T's majority", found.majority, percent=True)
     run.record("gives both labels", found.majority < 1)
     run.record("words", found.count)
     steps = [epoch.step for epoch in epochs]
     run.curve("training loss", steps, [epoch.train_loss for epoch in epochs])
     run.curve("validation accuracy", steps, [epoch.validation_accuracy for epoch in epochs])
-
-
-def record_extraction(
-    run: Run, subject: Subject, result: Result, paper: Published, prefix: str = ""
-) -> Fidelity:
-    """Returns C(T,A)."""
-    found = subject.agreement(result.automaton, subject.data.seen_lengths())
-    record_rate(run, f"{prefix}C(T,A)", found, paper.fidelity)
-    run.record(f"{prefix}states", result.automaton.num_states)
-    run.record(f"{prefix}seconds", result.seconds)
-    if scores := result.surrogate:
-        record_rate(run, "C(T,D)", scores.model_agreement, paper.surrogate)
-        record_rate(run, "C(D,A)", scores.automaton_agreement)
-        run.record("D's majority", scores.automaton_agreement.majority, percent=True)
-        run.record("Diff1", scores.diff1, paper=paper.diff1)
-        run.record("Diff2", scores.diff2, paper=paper.diff2)
     return found
+
+
+def record_extractions(
+    run: Run, results: Mapping[str, Result], paper: Published, rivals: Sequence[Result] = ()
+) -> Unasked:
+    """Scores each result, under its prefix, on the words that none asked, and returns those.
+
+    The `rivals` are other runs' to record, but the words that they asked are left out too.
+    """
+    every = *results.values(), *rivals
+    test, longer = Unasked.test_words(*every), Unasked.longer_words(*every)
+    for prefix, result in results.items():
+        found = test.fidelity(result.automaton)
+        record_rate(run, f"{prefix}C(T,A)", found, paper.fidelity if result.surrogate else None)
+        run.record(f"{prefix}states", result.automaton.num_states)
+        run.record(f"{prefix}seconds", result.seconds)
+        run.record(f"{prefix}dropped words", result.test_words_asked)
+        further = longer.fidelity(result.automaton)
+        record_rate(run, f"{prefix}C(T,A), longer", further)
+        small = result.readable.automaton if result.readable else None
+        run.record(f"{prefix}readable states", small.num_states if small else math.nan)
+        record_rate(run, f"{prefix}readable C(T,A)", test.fidelity(small))
+        record_rate(run, f"{prefix}readable C(T,A), longer", longer.fidelity(small))
+        if scores := result.surrogate:
+            record_rate(run, "C(T,D)", scores.model_agreement, paper.surrogate)
+            record_rate(run, "C(D,A)", scores.automaton_agreement)
+            run.record("D's majority", scores.automaton_agreement.majority, percent=True)
+            run.record("Diff1", scores.diff1, paper=paper.diff1)
+            run.record("Diff2", scores.diff2, paper=paper.diff2)
+    for suffix, words in (("", found), (", longer", further)):
+        run.record(f"T's majority{suffix}", words.majority, percent=True)
+        run.record(f"unasked words{suffix}", words.count)
+    return test
+
+
+def longer_and_readable(
+    title: str = "Longer words, and the readable automaton", prefix: str = ""
+) -> Table:
+    """The table that follows each table of C(T,A)."""
+    return Table(
+        title=title,
+        metrics=(
+            f"{prefix}states",
+            f"{prefix}C(T,A), longer",
+            "T's majority, longer",
+            f"{prefix}readable states",
+            f"{prefix}readable C(T,A)",
+            f"{prefix}readable C(T,A), longer",
+        ),
+        note=LONGER,
+    )

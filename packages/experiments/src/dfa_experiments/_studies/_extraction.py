@@ -1,11 +1,12 @@
 """What the extraction studies share: their settings, and a trained classifier to take apart."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal
 
 from pydantic import Field
 
-from dfa_core import DFA, MooreMachine
+from dfa_core import DFA, MooreMachine, Word
 from dfa_experiments._run import Run
 from dfa_experiments._work.classifier import TrainedClassifier
 from dfa_experiments._work.classifier_settings import ClassifierSettings
@@ -90,6 +91,19 @@ class Subject:
             seed=run.seed,
             progress=lambda now: run.progress(f"extracting, {method}: {now.stage}", 0, 0),
         )
+
+    @contextmanager
+    def listening(self) -> Iterator[Callable[[Word], bool]]:
+        """Gives a test of whether the transformer read a word, for any purpose, in the block."""
+        classifier, read = self.trained.classifier, set[tuple[int, ...]]()
+        tokenizer = classifier.tokenizer
+
+        def note(_: object, inputs: tuple[Any, ...]) -> None:
+            padding = tokenizer.pad_token_id
+            read.update(tuple(t for t in row if t != padding) for row in inputs[0].tolist())
+
+        with classifier.model.get_input_embeddings().register_forward_pre_hook(note):
+            yield lambda word: tuple(tokenizer.encode(classifier.separator.join(word))) in read
 
     def agreement(self, automaton: DFA | MooreMachine, words: WordSet) -> Fidelity:
         return evaluate(automaton, self._model, words.words, accept=self._accept)

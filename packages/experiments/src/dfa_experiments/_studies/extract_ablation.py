@@ -1,7 +1,9 @@
 """Tables 3 and 4: the surrogate with and without representation alignment."""
 
+from functools import partial
+
 from dfa_experiments import Preset, Study, Table
-from dfa_experiments._studies._consistency import RATES, measure_surrogate
+from dfa_experiments._studies._consistency import RATES, longer_and_readable, measure_surrogate
 from dfa_experiments._studies._extraction import QUICK, ExtractionSettings, needs_classifier
 from dfa_experiments._studies._zhang import TABLE_4
 
@@ -12,15 +14,16 @@ study = Study(
     summary="Whether representation alignment helps the extraction (Tables 3 and 4).",
     settings=ExtractionSettings,
     needs=needs_classifier,
-    measure=measure_surrogate,
+    measure=partial(measure_surrogate, compare="align", values=_BOTH["align"]),
     quick=Preset(QUICK | {"language": ["tomita-3", "d2"]} | _BOTH),
     paper=Preset({"language": list(TABLE_4)} | _BOTH, seeds=3),
     views=[
         Table(
             title="Extraction",
-            metrics=("C(T,A)", "C(T,D)", "T's majority", "states"),
+            metrics=("C(T,A)", "states", "C(T,D)", "T's majority", "unasked words"),
             note=RATES,
         ),
+        longer_and_readable(),
         Table(
             title="Distance between representation and state",
             metrics=("Diff1", "Diff2"),
@@ -28,7 +31,15 @@ study = Study(
         ),
         Table(
             title="Mean over the languages",
-            metrics=("C(T,A)", "C(T,D)", "Diff1", "Diff2"),
+            metrics=(
+                "C(T,A)",
+                "states",
+                "C(T,A), longer",
+                "T's majority, longer",
+                "C(T,D)",
+                "Diff1",
+                "Diff2",
+            ),
             pool=("language",),
             at_least={"gives both labels": 1},
             note="A transformer that gives one label always is left out.",

@@ -1,12 +1,20 @@
 """Table 2: other surrogates for BERT, and other transformers."""
 
+from functools import partial
+
 from dfa_experiments import Preset, Study, Table
-from dfa_experiments._studies._consistency import RATES, SPARSE, measure_surrogate
+from dfa_experiments._studies._consistency import (
+    RATES,
+    SPARSE,
+    longer_and_readable,
+    measure_surrogate,
+)
 from dfa_experiments._studies._extraction import QUICK, ExtractionSettings, needs_classifier
 from dfa_experiments._studies._zhang import TABLE_2
 
+_CELLS = ["lstm", "gru"]
 _PAIRS: list[dict[str, object]] = [
-    {"architecture": "bert", "cell": ["lstm", "gru"]},
+    {"architecture": "bert", "cell": _CELLS},
     {"architecture": ["albert", "distilbert"], "cell": "rnn"},
 ]
 
@@ -15,15 +23,16 @@ study = Study(
     summary="LSTM and GRU surrogates, ALBERT and DistilBERT (Table 2).",
     settings=ExtractionSettings,
     needs=needs_classifier,
-    measure=measure_surrogate,
+    measure=partial(measure_surrogate, compare="cell", values=_CELLS),
     quick=Preset(*(QUICK | {"language": "tomita-7"} | pair for pair in _PAIRS)),
     paper=Preset(*({"language": list(TABLE_2)} | pair for pair in _PAIRS), seeds=3),
     views=[
         Table(
             title="Extraction",
-            metrics=("C(T,A)", "T's majority", "C(T,D)", "states", "seconds"),
-            note=f"{RATES} {SPARSE}",
+            metrics=("C(T,A)", "states", "T's majority", "unasked words", "C(T,D)", "seconds"),
+            note=f"{RATES} {SPARSE} The LSTM and the GRU of one transformer are compared.",
         ),
+        longer_and_readable(),
         Table(title="The transformers", metrics=("C(L,T)", "L's majority", "gives both labels")),
     ],
 )

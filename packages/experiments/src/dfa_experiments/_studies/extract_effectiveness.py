@@ -1,11 +1,15 @@
 """Table 1: the paper's method on its 16 languages, beside asking the transformer itself."""
 
+import math
+
+from dfa_core import DFA
 from dfa_experiments import Curves, Preset, Run, Study, Table
 from dfa_experiments._studies._consistency import (
     RATES,
     SPARSE,
+    longer_and_readable,
     record_classifier,
-    record_extraction,
+    record_extractions,
     record_rate,
 )
 from dfa_experiments._studies._extraction import (
@@ -15,44 +19,75 @@ from dfa_experiments._studies._extraction import (
     Subject,
     needs_classifier,
 )
-from dfa_experiments._studies._zhang import Published, published
+from dfa_experiments._studies._unasked import Unasked
+from dfa_experiments._studies._zhang import published
 from icl_data import PAPER_LANGUAGES
 from lstar_extract import Result
 
-_PREFIXES: dict[Method, str] = {"surrogate": "", "auto": "auto "}
+_METHODS: dict[str, Method] = {"": "surrogate", "auto ": "auto"}
+"""By the prefix of their metrics."""
 _WELL_LEARNED = 0.98
 
 
 def measure(settings: ExtractionSettings, run: Run) -> None:
     subject, paper = Subject(run.trained(settings.training(run.seed))), published(settings)
-    record_classifier(run, subject, paper)
-    unseen = subject.data.unseen_lengths()
-    if len(unseen):
-        accuracy = subject.agreement(subject.language, unseen)
-        record_rate(run, "unseen C(L,T)", accuracy)
-        run.record("unseen T's majority", accuracy.majority, percent=True)
-    found = []
-    for method, prefix in _PREFIXES.items():
-        result = subject.extract(settings, method, run)
-        cited = paper if result.surrogate else Published()
-        found.append(record_extraction(run, subject, result, cited, prefix))
-        record_rate(run, f"{prefix}C(T,A), test split", result.fidelity)
-        if len(unseen):
-            record_rate(run, f"unseen {prefix}C(T,A)", subject.agreement(result.automaton, unseen))
-        run.record(f"{prefix}finds L", _finds_language(subject, result))
-        run.automaton(f"Extracted by {method}", result.automaton)
-    run.record("auto falls short", found[1].rate < found[0].low)
-    run.automaton("The language", subject.language)
+    language, learned = (
+        subject.language,
+        record_classifier(run, subject, paper).rate >= _WELL_LEARNED,
+    )
+    results = {prefix: subject.extract(settings, how, run) for prefix, how in _METHODS.items()}
+    test = record_extractions(run, results, paper)
+    run.record("L's states", language.num_states)
+    record_rate(run, "C(L,T), unasked", test.fidelity(language))
+    for prefix, result in results.items():
+        record_rate(run, f"{prefix}C(T,A), test split", test.fidelity(result.automaton))
+        signs = test.sign_test(result.automaton, language)
+        run.record(f"{prefix}A alone agrees", signs.wins)
+        run.record(f"{prefix}L alone agrees", signs.losses)
+        run.record(f"{prefix}sign test p", signs.p)
+        finds = _finds_language(language, result, test) if learned and test.labels else math.nan
+        run.record(f"{prefix}finds L", finds)
+        run.automaton(f"Extracted by {_METHODS[prefix]}", result.automaton)
+    surrogate, auto = (test.fidelity(result.automaton) for result in results.values())
+    run.record("auto falls short", auto.rate < surrogate.low if test.labels else math.nan)
+    _record_unseen_lengths(run, subject, results, test)
+    run.automaton("The language", language)
+    for prefix, result in results.items():
+        if result.readable and result.readable.automaton.num_states < result.automaton.num_states:
+            run.automaton(f"Readable, by {_METHODS[prefix]}", result.readable.automaton)
 
 
-def _finds_language(subject: Subject, result: Result) -> float:
-    """NaN for a transformer that has not learned it."""
-    words, language = subject.data.seen_lengths(), subject.language
-    goal = subject.agreement(language, words).rate
-    if goal < _WELL_LEARNED:
-        return float("nan")
+def _finds_language(language: DFA, result: Result, test: Unasked) -> bool:
+    goal = test.fidelity(language).rate
     small = (e.automaton for e in result.frontier if e.automaton.num_states <= language.num_states)
-    return any(subject.agreement(automaton, words).rate >= goal for automaton in small)
+    return any(test.fidelity(automaton).rate >= goal for automaton in small)
+
+
+def _record_unseen_lengths(
+    run: Run, subject: Subject, results: dict[str, Result], test: Unasked
+) -> None:
+    words = subject.data.unseen_lengths()
+    if not len(words):
+        return
+    record_rate(run, "unseen C(L,T)", subject.agreement(subject.language, words))
+    unseen = test.among(words.words)
+    for prefix, result in results.items():
+        found = unseen.fidelity(result.automaton)
+        record_rate(run, f"unseen {prefix}C(T,A)", found)
+        run.record(f"unseen {prefix}states", result.automaton.num_states)
+    run.record("unseen T's majority", found.majority, percent=True)
+    run.record("unseen unasked words", found.count)
+
+
+def _against_language(title: str, prefix: str) -> Table:
+    own = ("states", "C(T,A)", "A alone agrees", "L alone agrees", "sign test p")
+    return Table(
+        title=title,
+        metrics=("L's states", "C(L,T), unasked", *(prefix + name for name in own)),
+        note="Both are scored on the same unasked words. The counts are the words on which only "
+        "one of the two agrees with T. The exact, one-sided p is small where A is the more "
+        "faithful; results.csv has it for each seed.",
+    )
 
 
 study = Study(
@@ -77,31 +112,46 @@ study = Study(
                 "C(D,A)",
                 "D's majority",
                 "C(T,A)",
-                "T's majority",
                 "states",
+                "T's majority",
+                "unasked words",
                 "seconds",
             ),
+            note="C(T,A) is on the test words that neither this method nor auto asked. The rates "
+            "of D are on those that this method did not ask.",
         ),
+        longer_and_readable("The surrogate: longer words, and the readable automaton"),
         Table(
             title="Extraction by auto",
             metrics=(
                 "auto C(T,A)",
-                "T's majority",
                 "auto states",
+                "T's majority",
+                "unasked words",
                 "auto seconds",
                 "auto falls short",
             ),
             note="It asks the transformer itself, so there is no D. It falls short (1) where it is "
             "below the interval of the surrogate's C(T,A).",
         ),
+        longer_and_readable("Auto: longer words, and the readable automaton", "auto "),
         Table(
             title="Mean over the languages",
-            metrics=("C(T,A)", "auto C(T,A)", "C(T,A), test split", "auto C(T,A), test split"),
+            metrics=(
+                *(
+                    prefix + name
+                    for prefix in _METHODS
+                    for name in ("C(T,A)", "states", "C(T,A), longer")
+                ),
+                "T's majority, longer",
+            ),
             pool=("language",),
             at_least={"gives both labels": 1},
-            note="A transformer that gives one label always is left out. The test split differs "
-            "for sparse languages only: it has no training words, and has the unseen lengths.",
+            note="A transformer that gives one label always is left out, and so is a rate that "
+            "could not be measured.",
         ),
+        _against_language("The surrogate's automaton against the true one", ""),
+        _against_language("Auto's automaton against the true one", "auto "),
         Table(
             title="Whether the frontier holds the language",
             metrics=("finds L", "auto finds L"),
@@ -110,7 +160,15 @@ study = Study(
         ),
         Table(
             title="Sparse languages on unseen lengths",
-            metrics=("unseen C(L,T)", "unseen C(T,A)", "unseen auto C(T,A)", "unseen T's majority"),
+            metrics=(
+                "unseen C(L,T)",
+                "unseen C(T,A)",
+                "unseen states",
+                "unseen auto C(T,A)",
+                "unseen auto states",
+                "unseen T's majority",
+                "unseen unasked words",
+            ),
         ),
         Curves(title="Training", names=("training loss", "validation accuracy")),
     ],

@@ -1,12 +1,15 @@
 """Figures 2 to 5: what an extracted automaton says about its transformer."""
 
-from dfa_core import DFA, Word, can_draw
+from collections.abc import Sequence
+
+from dfa_core import DFA, Word
 from dfa_experiments import Curves, Preset, Run, Study, Table
 from dfa_experiments._studies._consistency import (
     RATES,
     SPARSE,
+    longer_and_readable,
     record_classifier,
-    record_extraction,
+    record_extractions,
     record_rate,
 )
 from dfa_experiments._studies._extraction import (
@@ -16,12 +19,13 @@ from dfa_experiments._studies._extraction import (
     Subject,
     needs_classifier,
 )
-from dfa_experiments._studies._zhang import Published, published
+from dfa_experiments._studies._rivals import Extraction, extract_rivals, variations
+from dfa_experiments._studies._unasked import Unasked
+from dfa_experiments._studies._zhang import published
 from icl_data import DataError, balanced_words
-from lstar_extract import Result, TargetComparison, render_report
+from lstar_extract import Result, TargetComparison
 
 _BOTH = {"method": ["surrogate", "auto"]}
-_READABLE_STATES = 30
 _FURTHER_LENGTHS, _PER_LENGTH = 20, 50
 
 
@@ -33,24 +37,28 @@ class ExplainSettings(ExtractionSettings):
 def measure(settings: ExplainSettings, run: Run) -> None:
     subject, paper = Subject(run.trained(settings.training(run.seed))), published(settings)
     record_classifier(run, subject, paper)
-    result = subject.extract(settings, settings.method, run)
-    record_extraction(run, subject, result, paper if result.surrogate else Published())
+    rivals = variations(settings, "method", _BOTH["method"])
+    extractions = extract_rivals(subject, [(s, s.method) for s in rivals], run)
+    result, *others = (extraction.result for extraction in extractions)
+    test = record_extractions(run, {"": result}, paper, others)
     run.record("L's states", subject.language.num_states)
     sizes = [entry.automaton.num_states for entry in result.frontier]
-    run.curve("C(T,A)", sizes, [entry.fidelity.rate for entry in result.frontier])
-    _draw(run, subject.language, result)
+    run.curve("C(T,A)", sizes, [test.fidelity(entry.automaton).rate for entry in result.frontier])
+    _draw(run, subject.language, result, test)
     assert result.target
     _record_errors(run, result.target)
-    _record_longer_words(run, subject, result, settings.data_seed)
-    run._fragment("The extraction in full", render_report(result))
+    _record_longer_words(run, subject, extractions, settings.data_seed)
+    run._extraction("The extraction in full", result)
 
 
-def _draw(run: Run, language: DFA, result: Result) -> None:
+def _draw(run: Run, language: DFA, result: Result, test: Unasked) -> None:
     run.automaton("The language", language)
-    run.automaton(f"Extracted: C(T,A) {result.fidelity.rate:.2%}", result.automaton)
-    if result.automaton.num_states > _READABLE_STATES or not can_draw(result.automaton):
-        *_, small = (e for e in result.frontier if e.automaton.num_states <= _READABLE_STATES)
-        run.automaton(f"From the frontier: C(T,A) {small.fidelity.rate:.2%}", small.automaton)
+    drawn = {"Extracted": result.automaton}
+    if result.readable and result.readable.automaton.num_states < result.automaton.num_states:
+        drawn["Readable"] = result.readable.automaton
+    for name, automaton in drawn.items():
+        rate = f"{test.fidelity(automaton).rate:.2%}" if test.labels else "not measured"
+        run.automaton(f"{name}: C(T,A) {rate}", automaton)
 
 
 def _record_errors(run: Run, target: TargetComparison) -> None:
@@ -67,7 +75,10 @@ def _spelt(word: Word) -> str:
     return ("" if all(len(s) == 1 for s in word) else " ").join(word) or "the empty word"
 
 
-def _record_longer_words(run: Run, subject: Subject, result: Result, seed: int) -> None:
+def _record_longer_words(
+    run: Run, subject: Subject, extractions: Sequence[Extraction], seed: int
+) -> None:
+    """Scores the first extraction on words balanced by L, unlike its own: it never sees L."""
     first = 1 + int(max(part.lengths.max() for part in (subject.data.train, subject.data.test)))
     lengths = range(first, first + _FURTHER_LENGTHS)
     try:
@@ -75,10 +86,14 @@ def _record_longer_words(run: Run, subject: Subject, result: Result, seed: int) 
     except DataError as error:
         run.note("No longer words", str(error))
         return
-    accuracy = subject.agreement(subject.language, words)
-    record_rate(run, "longer C(L,T)", accuracy)
-    record_rate(run, "longer C(T,A)", subject.agreement(result.automaton, words))
-    run.record("longer T's majority", accuracy.majority, percent=True)
+    record_rate(run, "longer C(L,T)", subject.agreement(subject.language, words))
+    answers = subject.trained.classifier.predict(words.words).astype(bool).tolist()
+    unasked = (word for word in words.words if not any(e.asked(word) for e in extractions))
+    labelled = Unasked(dict(zip(words.words, answers, strict=True)))
+    found = labelled.among(unasked).fidelity(extractions[0].result.automaton)
+    record_rate(run, "longer C(T,A)", found)
+    run.record("longer T's majority", found.majority, percent=True)
+    run.record("longer unasked words", found.count)
 
 
 study = Study(
@@ -92,16 +107,33 @@ study = Study(
     views=[
         Table(
             title="Extracted automata",
-            metrics=("C(L,T)", "C(T,A)", "T's majority", "states", "L's states", "equals L"),
+            metrics=(
+                "C(L,T)",
+                "C(T,A)",
+                "T's majority",
+                "unasked words",
+                "states",
+                "L's states",
+                "equals L",
+            ),
             note=f"{RATES} {SPARSE} The paper finds the language itself for Tomita 4 and D4, and "
             "about 30 states for Tomita 3 and Mod 3.",
         ),
+        longer_and_readable(),
         Table(
-            title="Errors, and longer words",
-            metrics=("shortest error", "longer C(L,T)", "longer C(T,A)", "longer T's majority"),
-            note="The length of the shortest word found that the transformer gets wrong. Longer "
-            f"words have the {_FURTHER_LENGTHS} lengths past the data's, where its position "
-            "embeddings are untrained.",
+            title="Errors, and balanced longer words",
+            metrics=(
+                "shortest error",
+                "longer C(L,T)",
+                "longer C(T,A)",
+                "states",
+                "longer T's majority",
+                "longer unasked words",
+            ),
+            note="The length of the shortest word found that the transformer gets wrong. These "
+            f"longer words also have the {_FURTHER_LENGTHS} lengths past the data's, where its "
+            "position embeddings are untrained, but up to half are members of L. C(T,A) leaves "
+            "out any that either method asked.",
         ),
         Curves(
             title="Size against fidelity",

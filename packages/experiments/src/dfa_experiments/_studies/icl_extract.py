@@ -11,7 +11,7 @@ from dfa_experiments._studies._agarwal import CONV_ATTENTION, TRANSFORMER
 from dfa_experiments._studies._attention import record_attention
 from dfa_experiments._studies._in_context import SCORING, needs_training, record_accuracy
 from dfa_experiments._studies._prompt_machine import Prompt, recovered, wrong_edges
-from lstar_extract import Direct, GivenWords, extract
+from lstar_extract import Direct, GivenWords, Result, extract
 
 
 class ExtractSettings(InContextSettings):
@@ -31,8 +31,8 @@ def measure(settings: ExtractSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
     test = trained.data.test.subset(slice(settings.prompts))
     record_accuracy(run, trained.model, test)
-    rng, states, drawn = np.random.default_rng(run.seed), [], set()
-    found: dict[str, list[float]] = {name: [] for name in _RATES}
+    rng, drawn = np.random.default_rng(run.seed), set()
+    found: dict[str, list[float]] = {name: [] for name in (*_RATES, *_FIDELITIES, *_COUNTS)}
     for row in range(len(test)):
         run.progress("extracting", row, len(test))
         prompt = Prompt(test, row)
@@ -53,9 +53,9 @@ def measure(settings: ExtractSettings, run: Run) -> None:
         found["prompts recovered"] += [all(verdicts)] if verdicts else []
         found["transitions recovered"] += verdicts
         found["machines equal"].append(equal)
-        found["fidelity"].append(result.fidelity.rate)
         found["out of queries"].append(result.stop_reason != "converged")
-        states.append(machine.num_states)
+        for name, value in _measured(result).items():
+            found[name].append(value)
         if (outcome := (equal, all(verdicts))) not in drawn:
             drawn.add(outcome)
             run.automaton(f"Prompt {row}: the true automaton", truth)
@@ -64,19 +64,37 @@ def measure(settings: ExtractSettings, run: Run) -> None:
 
     run.record("prompts that count", len(found["prompts recovered"]))
     for name, values in found.items():
-        run.record(name, np.mean(values) if values else np.nan, percent=True)
-    run.record("states", np.mean(states))
+        run.record(name, np.mean(values) if values else np.nan, percent=name not in _COUNTS)
     if isinstance(trained.model, Transformer):
         record_attention(run, trained.model, trained.data.validation, test)
 
 
-_RATES = (
-    "prompts recovered",
-    "transitions recovered",
-    "machines equal",
+def _measured(result: Result) -> dict[str, float]:
+    """A rate that had no unasked word is left out, and so stays out of the mean over prompts."""
+    found: dict[str, float] = {
+        "states": result.automaton.num_states,
+        "unasked words": result.fidelity.count,
+    }
+    for suffix, fidelity in (("", result.fidelity), (", longer", result.fidelity_longer)):
+        if fidelity and fidelity.count:
+            found[f"fidelity{suffix}"] = fidelity.rate
+            found[f"majority rate{suffix}"] = fidelity.majority
+    if result.readable:
+        found["readable states"] = result.readable.automaton.num_states
+        if result.readable.fidelity.count:
+            found["readable fidelity"] = result.readable.fidelity.rate
+    return found
+
+
+_RATES = ("prompts recovered", "transitions recovered", "machines equal", "out of queries")
+_FIDELITIES = (
     "fidelity",
-    "out of queries",
+    "majority rate",
+    "fidelity, longer",
+    "majority rate, longer",
+    "readable fidelity",
 )
+_COUNTS = ("readable states", "states", "unasked words")
 _OUTCOMES = {
     (True, True): "equal to it",
     (False, True): "wrong (red) only past what was shown",
@@ -98,8 +116,14 @@ study = Study(
             note="L* asks the model, running free, for its state after action words. A prompt is "
             "recovered if the machine has every transition that the demonstrations show and that "
             "shown transitions reach from the query's start; one with no such transition does not "
-            "count. Equal also needs the transitions never shown. "
-            f"Fidelity is to the model, on held-out words. {SCORING}",
+            f"count. Equal also needs the transitions never shown. {SCORING}",
+        ),
+        Table(
+            title="Fidelity to the model",
+            metrics=(*_FIDELITIES, *_COUNTS),
+            note="Means over the prompts, on held-out words that L* never asked. One constant "
+            "answer would score the majority rate. Longer words have the 20 lengths past "
+            "word_length. The readable machine is the one chosen under a cap of 30 states.",
         ),
         Table(
             title="Attention",

@@ -1,18 +1,19 @@
 """Both papers' pipelines, end to end, at their smallest."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from pydantic import Field
 
 from dfa_experiments import Curves, InContextSettings, Run, Study, Table
-from dfa_experiments._studies._consistency import record_rate
+from dfa_experiments._studies._consistency import LONGER, record_rate
 from dfa_experiments._studies._extraction import ExtractionSettings, Subject
 from dfa_experiments._studies._in_context import SCORING, record_accuracy, record_training
+from dfa_experiments._studies._unasked import Unasked
 from dfa_experiments._work.classifier_settings import LanguageName
 from dfa_experiments._work.in_context_settings import ModelName
 from dfa_experiments._work.interface import Work
-from lstar_extract import render_report
 
 
 class QuickstartSettings(InContextSettings):
@@ -64,10 +65,16 @@ def measure(settings: QuickstartSettings, run: Run) -> None:
     run.record("majority rate", result.fidelity.majority, percent=True)
     run.record("test words", result.fidelity.count)
     run.record("states", result.automaton.num_states)
+    longer = Unasked.longer_words(result).fidelity(result.automaton)
+    record_rate(run, "C(T,A), longer", longer)
+    run.record("majority rate, longer", longer.majority, percent=True)
+    small = result.readable.automaton if result.readable else None
+    run.record("readable states", small.num_states if small else math.nan)
+    record_rate(run, "readable C(T,A)", Unasked.test_words(result).fidelity(small))
     run.record("equals the language", result.target.distinguishing_word is None)
     run.automaton("Extracted from the BERT", result.automaton)
     run.automaton(f"The language, {settings.language}", bert.language)
-    run._fragment("The extraction in full", render_report(result))
+    run._extraction("The extraction in full", result)
 
 
 study = Study(
@@ -91,11 +98,16 @@ study = Study(
                 "majority rate",
                 "test words",
                 "states",
+                "C(T,A), longer",
+                "majority rate, longer",
+                "readable states",
+                "readable C(T,A)",
                 "equals the language",
             ),
             note="Agreement on held-out words between the language L, the BERT T, its recurrent "
             "surrogate D and the automaton A that L* takes from D. One constant answer would agree "
-            "with T at the majority rate. The last row is 1 for yes, checked exactly.",
+            "with T at the majority rate. Test words that the extraction asked count for C(L,T) "
+            f"alone. {LONGER} The last row is 1 for yes, checked exactly.",
         ),
         Curves(title="Learning in context", names=("training loss", "training accuracy")),
         Curves(
