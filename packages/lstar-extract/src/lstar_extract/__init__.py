@@ -15,8 +15,9 @@ from ._checks import PAC, Exhaustive, GivenWords, Mutations, RandomWp, WMethod
 from ._checks.partition import PartitionRefinement
 from ._extract import extract
 from ._methods import Auto, Direct, Passive, Surrogate, Whitebox
+from ._results.comparison import ComparedPair, Comparison, compare
 from ._results.evaluate import evaluate
-from ._results.report import render_report
+from ._results.report import draw_result, render_report
 from ._results.result import Result, load_result
 from ._teacher.budget import Progress
 
@@ -24,6 +25,8 @@ __all__ = [
     "PAC",
     "Auto",
     "CausalLanguageModel",
+    "ComparedPair",
+    "Comparison",
     "Direct",
     "Disagreement",
     "Exhaustive",
@@ -51,6 +54,8 @@ __all__ = [
     "TorchModule",
     "WMethod",
     "Whitebox",
+    "compare",
+    "draw_result",
     "evaluate",
     "extract",
     "load_result",
