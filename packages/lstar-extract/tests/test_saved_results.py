@@ -105,6 +105,7 @@ def test_an_extraction_is_equal_after_reloading(model, tmp_path):
         (lambda m: m.update(stop_reason="bored"), "one of .*converged"),
         (lambda m: m.update(notes="One."), r"result\.notes .* a list"),
         (lambda m: m.update(fidelity=None), r"result\.fidelity .* an object"),
+        (lambda m: m["fidelity"].update(rate=None), r"fidelity\.rate is None"),
         (lambda m: m["test_labels"][1].pop(), r"test_labels\[1\] .* a list of 2"),
         (lambda m: m["test_labels"].append([[], 0.5]), r"test_labels\[6\]\[1\] .* a label"),
         (lambda m: m["test_labels"].append([[0], 1]), r"test_labels\[6\]\[0\]\[0\] .* a string"),

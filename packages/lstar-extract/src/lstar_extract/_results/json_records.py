@@ -16,6 +16,7 @@ import numpy as np
 from dfa_core import DFA, Automaton, AutomatonError, MooreMachine
 
 from .._base.errors import ExtractionError
+from .._base.fidelity import Fidelity
 
 # Each kind of automaton, with the constructor argument that holds its outputs.
 _AUTOMATA: dict[str, tuple[type[Automaton], str]] = {
@@ -61,16 +62,22 @@ def from_json(value: Any, kind: Any, place: str) -> Any:
         pairs = enumerate(_list(value, place))
         return dict(_tuple(pair, parts, f"{place}[{i}]") for i, pair in pairs)
     if isinstance(kind, type) and is_dataclass(kind):
-        return kind(
-            **{
-                name: from_json(_member(value, name, place), hint, f"{place}.{name}")
-                for name, hint in _field_types(kind).items()
-            }
-        )
+        return _record(value, kind, place)
     if kind is float:
         _require(type(value) is int or value in tuple(_NOT_FINITE), value, "a number", place)
         return _NOT_FINITE.get(value, value)
     raise _misfit(value, _NAMES[kind], place)
+
+
+def _record(value: Any, kind: Any, place: str) -> Any:
+    members = {
+        name: from_json(_member(value, name, place), hint, f"{place}.{name}")
+        for name, hint in _field_types(kind).items()
+    }
+    if kind is Fidelity and members["count"]:
+        for name in "rate", "low", "high", "majority":
+            _require(math.isfinite(members[name]), value[name], "a share", f"{place}.{name}")
+    return kind(**members)
 
 
 @cache
