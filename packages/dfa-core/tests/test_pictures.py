@@ -197,3 +197,8 @@ def test_tikz_compiles_and_prints_users_text(tmp_path):
         subprocess.run(command.split(), cwd=tmp_path, check=True)
     printed = (tmp_path / "page.txt").read_text("utf-8")
     assert [text for text in (*commands, "[U+732B]", "5%") if text not in printed] == []
+
+
+def test_a_picture_with_nothing_left_in_it_is_still_written(tmp_path):
+    draw(NFA("a", 1, [], [], []), tmp_path / "a.tex", hide_dead=True)
+    assert "\\end{tikzpicture}" in (tmp_path / "a.tex").read_text()

@@ -10,7 +10,7 @@ _RING = 4  # points between the two outlines of an accepting state
 
 
 def tikz_source(figure: Figure, layout: Layout) -> str:
-    reach = max(abs(box.centre) + box.width + box.height for box in layout.boxes.values())
+    reach = max(layout.frame.width, layout.frame.height, 1)
     scale = min(_SCALE, _LARGEST / reach)
     lines = [
         r"% Needs \usepackage{tikz}. To fit the text: \resizebox{\linewidth}{!}{\input{FILE}}",
