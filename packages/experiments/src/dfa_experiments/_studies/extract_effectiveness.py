@@ -108,13 +108,13 @@ study = Study(
         Table(
             title="Extraction through the surrogate",
             metrics=(
-                "C(T,D)",
-                "C(D,A)",
-                "D's majority",
                 "C(T,A)",
                 "states",
                 "T's majority",
                 "unasked words",
+                "C(T,D)",
+                "C(D,A)",
+                "D's majority",
                 "seconds",
             ),
             note="C(T,A) is on the test words that neither this method nor auto asked. The rates "

@@ -110,9 +110,9 @@ study = Study(
             metrics=(
                 "C(L,T)",
                 "C(T,A)",
+                "states",
                 "T's majority",
                 "unasked words",
-                "states",
                 "L's states",
                 "equals L",
             ),
