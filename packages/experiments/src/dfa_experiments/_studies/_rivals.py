@@ -31,9 +31,8 @@ _latest: dict[tuple[object, ...], Extraction] = {}
 def extract_rivals(
     subject: Subject, rivals: Sequence[tuple[ExtractionSettings, Method]], run: Run
 ) -> list[Extraction]:
-    keys = [
-        (settings, method, run.seed, run.device, run.folder.parent) for settings, method in rivals
-    ]
+    place = run.seed, run.device, run.folder.parent.resolve()
+    keys = [(settings, method, place) for settings, method in rivals]
     for stale in _latest.keys() - set(keys):
         del _latest[stale]
     for key, (settings, method) in zip(keys, rivals, strict=True):
