@@ -4,7 +4,7 @@ from dfa_core import DFA, Label
 
 from ..._base.fidelity import Fidelity
 from ..._base.records import READABLE_STATES, Account, FrontierEntry
-from .wording import NOT_MEASURED, counted
+from .wording import counted
 
 _STOPS = {
     "converged": "The method ran to its end.",
@@ -23,11 +23,9 @@ def stop_sentence(result: Account) -> str:
 def warnings_of(result: Account) -> list[str]:
     """What a reader must know before trusting the fidelity."""
     fidelity, longer, warnings = result.fidelity, result.fidelity_longer, []
-    if not fidelity.count:
-        warnings.append(
-            f"Fidelity {NOT_MEASURED}: there is no test word that learning did not ask."
-        )
-    elif fidelity.majority == 1:
+    if not fidelity.count:  # the result's notes say why
+        return warnings
+    if fidelity.majority == 1:
         warnings.append(
             "The model gives every test word the same label, so a single state scores 100% and "
             "the fidelity says little. Give words on which the model's answers differ."
