@@ -24,7 +24,7 @@ def warnings_of(result: Account) -> list[str]:
     """What a reader must know before trusting the fidelity."""
     fidelity, longer, warnings = result.fidelity, result.fidelity_longer, []
     if not fidelity.count:  # the result's notes say why
-        return warnings
+        return []
     if fidelity.majority == 1:
         warnings.append(
             "The model gives every test word the same label, so a single state scores 100% and "
