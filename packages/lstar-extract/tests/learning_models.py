@@ -1,5 +1,6 @@
 """Plain functions to learn from, with no automaton library behind them."""
 
+import hashlib
 import re
 import zlib
 from itertools import product
@@ -27,6 +28,11 @@ def flipped(model, percent, salt=""):
         return [label != flip for label, flip in zip(model(words), flips, strict=True)]
 
     return noisy
+
+
+def coin(words):
+    """A fair coin for each word, with nothing to learn."""
+    return [hashlib.sha256(" ".join(word).encode()).digest()[0] < 128 for word in words]
 
 
 def more_ones(words):

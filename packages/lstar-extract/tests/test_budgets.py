@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from learning_models import Recorded, flipped, more_ones, no_three_zeros, random_words
+from learning_models import TOMITA_4, Recorded, flipped, more_ones, no_three_zeros, random_words
 from lstar_extract import Direct, Passive, extract
 from lstar_extract._teacher.budget import Budget, BudgetSpent
 
@@ -61,6 +61,17 @@ def test_a_model_with_a_large_cost_per_call_still_gets_large_batches(monkeypatch
     assert model.now < 123
 
 
+def test_a_fixed_cost_for_each_call_does_not_starve_a_short_run(monkeypatch):
+    clock = Clocked(monkeypatch, 0.5, 1e-5)
+    model = Recorded(lambda words: clock(words) and no_three_zeros(words))
+    result = extract(model, "01", time_limit=15)
+    assert result.automaton == TOMITA_4.minimize()
+    assert result.fidelity.count > 900
+    assert result.fidelity_longer.count > 900
+    assert sum(map(len, model.batches[:10])) > 4500
+    assert clock.now < 16
+
+
 @pytest.mark.parametrize("calls", [2, 4, 6, 7, 12, 150])
 def test_ctrl_c_returns_the_best_automaton_so_far(calls):
     noisy = flipped(no_three_zeros, percent=2, salt="b")
@@ -113,5 +124,6 @@ def test_progress_goes_through_the_stages_and_nothing_is_printed(capsys):
     result = extract(no_three_zeros, "01", words=random_words(300), progress=seen.append)
     stages = list(dict.fromkeys(progress.stage for progress in seen))
     assert stages == ["labelling", "learning", "shrinking", "scoring"]
-    assert (seen[-1].queries, seen[-1].validation) == (result.queries, 1.0)
+    assert seen[-1].validation == 1.0
+    assert 0 < seen[-1].queries <= result.queries
     assert capsys.readouterr() == ("", "")

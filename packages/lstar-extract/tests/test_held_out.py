@@ -40,19 +40,23 @@ def test_a_test_word_is_no_counterexample_even_as_a_prefix_or_a_repeat(method):
         matching("abba"), "ab", words=words, test_words=["abba"], method=method, max_queries=3000
     )
     assert result.automaton.is_empty()
-    assert (result.fidelity.rate, result.fidelity.count) == (0.0, 1)
+    assert result.held_out.kept.count + result.held_out.dropped.count == 1
+    assert 0.0 in (result.held_out.kept.rate, result.held_out.dropped.rate)
 
 
-def test_test_words_that_the_learner_asks_anyway_are_counted():
+def test_given_test_words_that_the_learner_asks_are_dropped_and_never_replaced():
     result = extract(matching("a*"), "ab", test_words=["", "a", "ab" * 40], max_queries=3000)
-    assert result.test_words_asked == 2
+    assert result.test_words_asked == result.held_out.dropped.count == 2
+    assert result.held_out.dropped_by_label == {True: 2}
+    assert result.test_labels == {tuple("ab" * 40): False}
+    assert any("No test word with the label True is left" in note for note in result.notes)
     assert result.test_source == "the given test words"
 
 
 def test_a_fifth_of_the_distinct_words_is_held_out():
     words = all_words("01", 9)[:1000]
     result = extract(more_ones, "01", words=words * 2, method="direct", max_states=3)
-    assert result.fidelity.count == len(result.test_labels) == 200
+    assert result.fidelity.count == len(result.test_labels) == 200 - result.test_words_asked
     assert set(result.test_labels) < set(words)
 
 

@@ -6,6 +6,7 @@ import pytest
 from dfa_core import DFA, MooreMachine
 from learning_models import (
     TOMITA_4,
+    Recorded,
     all_words,
     flipped,
     matching,
@@ -13,7 +14,7 @@ from learning_models import (
     no_three_zeros,
     random_words,
 )
-from lstar_extract import PAC, Direct, evaluate, extract
+from lstar_extract import PAC, Direct, ExtractionError, evaluate, extract
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +75,7 @@ def test_the_smaller_automaton_wins_where_the_larger_only_learned_the_noise():
         time_limit=None,
         progress=lambda progress: sizes.append(progress.states),
     )
-    assert sizes[-1] > 50
+    assert max(filter(None, sizes)) > 50
     assert result.automaton == TOMITA_4.minimize()
 
 
@@ -144,3 +145,21 @@ def test_a_model_with_one_answer_is_called_so():
     result = extract(lambda words: ["no"] * len(words), "ab", max_queries=2000)
     assert result.fidelity.majority == 1
     assert "The model gave the label 'no' to every word that was asked." in result.notes
+
+
+def test_a_function_as_the_target_gives_what_its_automaton_does():
+    def compare(target):
+        model = matching("(?!.*0000)(?!101$).*")
+        return extract(model, "01", target=target, time_limit=None).target
+
+    function, automaton = compare(no_three_zeros), compare(TOMITA_4)
+    assert function.target is None
+    assert vars(function) == vars(automaton) | {"target": None}
+
+
+@pytest.mark.parametrize("target", [lambda word: True, lambda words: ["yes"] * len(words)])
+def test_a_target_function_that_cannot_be_compared_is_refused_early(target):
+    model = Recorded(no_three_zeros)
+    with pytest.raises(ExtractionError, match="The target must be a function like the model"):
+        extract(model, "01", target=target)
+    assert len(model.words) < 1100

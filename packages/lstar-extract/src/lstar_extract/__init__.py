@@ -11,7 +11,17 @@ from ._base.errors import ExtractionError
 from ._base.fidelity import Fidelity
 from ._base.protocols import Head, Labeller, Representer, Stepper
 from ._base.records import Disagreement, FrontierEntry, HeldOut, SurrogateScores, TargetComparison
-from ._checks import PAC, Exhaustive, GivenWords, Mutations, RandomWp, WMethod
+from ._checks import (
+    PAC,
+    EquivalenceCheck,
+    Exhaustive,
+    GivenWords,
+    Mutations,
+    Pumped,
+    RandomWp,
+    Skewed,
+    WMethod,
+)
 from ._checks.partition import PartitionRefinement
 from ._extract import extract
 from ._methods import Auto, Direct, Passive, Surrogate, Whitebox
@@ -29,6 +39,7 @@ __all__ = [
     "Comparison",
     "Direct",
     "Disagreement",
+    "EquivalenceCheck",
     "Exhaustive",
     "ExtractionError",
     "Fidelity",
@@ -43,10 +54,12 @@ __all__ = [
     "PartitionRefinement",
     "Passive",
     "Progress",
+    "Pumped",
     "RandomWp",
     "RecurrentModule",
     "Representer",
     "Result",
+    "Skewed",
     "Stepper",
     "Surrogate",
     "SurrogateScores",

@@ -82,8 +82,13 @@ def flatten(codes: Sequence[Code]) -> tuple[NDArray[np.uint32], Ints]:
 
 def random_codes(rng: np.random.Generator, num_symbols: int, lengths: Ints) -> list[Code]:
     """Return a word of uniform symbols for each length."""
-    ends = np.cumsum(lengths).tolist()
     flat = rng.integers(num_symbols, size=int(lengths.sum()), dtype=np.uint32)
+    return from_indices(flat, lengths)
+
+
+def from_indices(flat: NDArray[np.integer], lengths: Ints) -> list[Code]:
+    """Cut symbol indices into words of these lengths."""
+    ends = np.cumsum(lengths).tolist()
     text = flat.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
     return [text[start:end] for start, end in pairwise([0, *ends])]
 

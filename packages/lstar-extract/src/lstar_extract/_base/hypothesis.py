@@ -35,6 +35,16 @@ class Hypothesis:
         return ["".join(word) for word in self._machine.access_words().values()]
 
     @cached_property
+    def depth(self) -> int:
+        """The length of the longest access word."""
+        seen, level, depth = np.zeros(self.num_states, bool), np.zeros(1, np.intp), -1
+        while len(level):
+            seen[level] = True
+            level = np.unique(self.transitions[level])
+            level, depth = level[~seen[level]], depth + 1
+        return depth
+
+    @cached_property
     def separating_suffixes(self) -> list[Code]:
         """Suffixes, the empty one first, that tell every two inequivalent states apart."""
         return ["".join(word) for word in self._machine.separating_suffixes()]

@@ -52,16 +52,19 @@ class LabelTable:
         try:
             return list(map(self._ids.__getitem__, labels))
         except (KeyError, TypeError):
-            words = self._codec.decode(codes)
-            return [self.id(plain_label(*pair)) for pair in zip(labels, words, strict=True)]
+            return list(map(self.id, self.plain(labels, codes)))
 
-    def clear(self) -> dict[int, Label]:
-        """Start numbering afresh, and return one of the model's labels for each old id."""
-        old = {number: label for label, number in self._ids.items()}
+    def plain(self, labels: Sequence[Any], codes: Sequence[Code]) -> list[Label]:
+        """Return the model's labels for `codes` as plain values; raises on one that is no label."""
+        if set(map(type, labels)) <= {bool, int, str}:
+            return list(labels)
+        return list(map(plain_label, labels, self._codec.decode(codes)))
+
+    def clear(self) -> None:
+        """Start numbering afresh."""
         self._ids = {}
         if self.accept is None:
             self.values = []
-        return old
 
     def id(self, label: Label) -> int:
         if label not in self._ids:
@@ -99,6 +102,18 @@ class LabelTable:
                 "never agree. Give it the model's own labels as outputs."
             )
         return automaton
+
+    def comparable_labels(self, labels: list[Label]) -> list[Label]:
+        """Return somebody's labels as `names` spells the model's. A bool means acceptance."""
+        if self.accept is not None:
+            return [x if isinstance(x, bool) else self._accepts(x) for x in labels]
+        ours, theirs = _kinds(self.values), _kinds(labels)
+        if ours and theirs and not ours & theirs:
+            raise ExtractionError(
+                f"Labels such as {labels[0]!r} can never agree with the model's {self.seen[:8]}. "
+                "Return the model's own labels, or name its accepting one with accept=."
+            )
+        return [bool(x) if self.binary and x in (0, 1) else x for x in labels]
 
     @property
     def binary(self) -> bool:

@@ -1,6 +1,8 @@
 """Words with the model's labels, packed so that scoring an automaton on them is cheap."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +17,19 @@ class Sample:
     def __init__(self, codes: Sequence[Code], labels: Ints) -> None:
         self.codes = list(codes)
         self.labels = labels
-        self.packed = Packed(codes)
+
+    @cached_property
+    def packed(self) -> Packed:
+        return Packed(self.codes)
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __add__(self, other: "Sample") -> "Sample":
         return Sample(self.codes + other.codes, np.concatenate([self.labels, other.labels]))
+
+    def where(self, mask: NDArray[np.bool_]) -> "Sample":
+        return Sample(list(compress(self.codes, mask.tolist())), self.labels[mask])
 
     @property
     def commonest(self) -> int:

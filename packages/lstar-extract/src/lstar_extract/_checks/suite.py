@@ -18,7 +18,7 @@ _SYMBOLS_KEPT = 4_000_000
 
 def first_failures(teacher: Teacher, hypothesis: Hypothesis, tests: Iterable[Code]) -> list[Code]:
     """Return the counterexamples of the first batch of `tests` that has any."""
-    stream, size = iter(tests), _FIRST_BATCH
+    stream, size = iter(tests), max(_FIRST_BATCH, int(teacher.oracle.call_cost))
     while batch := list(islice(stream, size)):
         teacher.oracle.budget.tick()
         if found := teacher.mismatches(hypothesis, batch):
@@ -62,7 +62,10 @@ class Suite:
         if 2 * len(found) >= wanted:
             return found
         oracle, passed = self._teacher.oracle, 0
-        while drawn := list(islice(self._tests, int(min(self._size, self._patience - passed)))):
+        least = oracle.call_cost
+        while drawn := list(
+            islice(self._tests, int(min(max(self._size, least), self._patience - passed)))
+        ):
             codes = oracle.within_reach([c for c in drawn if c not in self._teacher.barred])
             self._symbols += sum(map(len, codes))
             packed = Packed(codes) if self._symbols <= _SYMBOLS_KEPT else None

@@ -118,7 +118,7 @@ def main(model: str, alphabet: str, out: str, **options: Any) -> None:
                 target=target,
                 progress=progress,
                 **limits,
-                **({} if options["cache"] is None else {"cache": options["cache"]}),
+                cache=options["cache"],
             )
     except ExtractionError as error:
         if error.result is None:

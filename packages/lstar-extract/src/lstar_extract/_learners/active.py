@@ -56,6 +56,7 @@ def hypotheses(teacher: Teacher, name: str, checks: Sequence[Check]) -> Iterator
         refined = learner.hypothesis()
         if np.array_equal(refined.transitions, hypothesis.transitions):
             teacher.barred.update(taken)
+            teacher.abandoned.extend(taken)
         else:
             hypothesis = refined
             yield hypothesis

@@ -1,8 +1,7 @@
 """Fitting an automaton of a given size to labelled words, by changing one transition at a time.
 
 Outputs are never searched: each state takes the commonest label of the words that end in it (Lucas
-and Reynolds). One backward pass, O(symbols x states), estimates the gain of every redirection of
-every transition; only the most promising are then tried exactly.
+and Reynolds). A transition's rivals are the states that behave most like its target.
 """
 
 from typing import NamedTuple
@@ -10,16 +9,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.codes import Ints
+from .._base.codes import Ints, flatten
 from .._base.hypothesis import Hypothesis
 from .._base.sample import Sample
 from .._teacher.budget import Budget
+from . import rerouting
+from .rerouting import EVICT, POLISH, PRICE, Int32s, Routes
 
-_FAILURES_IN_A_ROW = 12
-_PASSES = 4
-_EXACT_REMOVALS = 6
-# Above this size a step removes a tenth of the states at once, on the estimate alone.
-_SINGLE_STEPS_BELOW = 20
+_RIVALS = 32
+_HEIRS = 16
+_SUFFIXES = 96
+_PRICED_WORDS = 256
+_EDGES_A_TICK = 128
+_EXACT_REMOVALS = 4
+# Below this size a step removes one state, and tries several in earnest.
+_SINGLE_STEPS_BELOW = 16
+MARGIN = 1
 
 
 class Fit(NamedTuple):
@@ -32,121 +37,173 @@ class Fit(NamedTuple):
 
 
 class LocalSearch:
-    """Tables are [states, symbols]; transition e is their flat entry e."""
+    """Moves from one fit to the next. It remembers the routes of the latest."""
 
     def __init__(self, sample: Sample, budget: Budget, rng: np.random.Generator) -> None:
-        self._sample = sample
-        self._num_labels = int(sample.labels.max(initial=0)) + 1
-        self._commonest = sample.commonest
-        self._budget = budget
-        self._rng = rng
+        self._budget, self._rng = budget, rng
+        # A race stops early, so a transition's first words must be a fair draw.
+        order = rng.permutation(len(sample))
+        symbols, bounds = flatten([sample.codes[index] for index in order.tolist()])
+        self._words = symbols.astype(np.int32), bounds.astype(np.int32)
+        self._labels = sample.labels[order].astype(np.int32)
+        self._uses = np.empty((2 * (len(symbols) + len(sample)) + 1, 4), np.int32)
+        self._latest: tuple[Hypothesis, Routes] | None = None
 
-    def fit(self, table: Ints) -> Fit:
-        """Give a table its best outputs."""
+    def fit(self, hypothesis: Hypothesis) -> Fit:
+        """Give a hypothesis its best outputs. A tie leaves a state the output that it has."""
         self._budget.tick()
-        sample, width = self._sample, self._num_labels
-        keys = sample.packed.run(table) * width + sample.labels
-        counts = np.bincount(keys, minlength=len(table) * width).reshape(-1, width)
-        outputs = np.where(counts.any(axis=1), counts.argmax(axis=1), self._commonest)
-        return Fit(Hypothesis(table, outputs), len(sample) - int(counts.max(axis=1).sum()))
+        routes, labels = self._routes(hypothesis), self._labels
+        size, width = hypothesis.num_states, 1 + max(labels.max(initial=0), routes.outputs.max())
+        counts = np.bincount(routes.ends * np.intp(width) + labels, minlength=size * width)
+        votes = 2 * counts.reshape(size, width)
+        votes[np.arange(size), hypothesis.outputs] += 1
+        routes.outputs[:] = outputs = votes.argmax(axis=1)
+        fitted = Hypothesis(hypothesis.transitions, outputs)
+        self._latest = fitted, routes
+        return Fit(fitted, int(np.count_nonzero(outputs[routes.ends] != labels)))
 
-    def polish(self, fit: Fit) -> Fit:
+    def polish(self, fit: Fit, passes: int) -> Fit:
         """Redirect transitions while that lowers the errors."""
-        for _ in range(_PASSES):
-            if not fit.errors:
+        for _ in range(passes):
+            if not fit.errors or fit.size == 1:
                 break
-            gains, before, failures = self._gains(fit.hypothesis)[:-1], fit.errors, 0
-            best = gains.max(axis=1)
-            for edge in np.argsort(-best, kind="stable")[: np.count_nonzero(best)].tolist():
-                table = fit.hypothesis.transitions.copy()
-                table.flat[edge] = gains[edge].argmax()
-                trial = self.fit(table)
-                fit, failures = (trial, 0) if trial.errors < fit.errors else (fit, failures + 1)
-                if failures == _FAILURES_IN_A_ROW:
-                    break
-            if fit.errors == before:
+            routes = self._routes(fit.hypothesis)
+            _, blame = _tally(routes)
+            margin = MARGIN if fit.size > 64 else 0
+            edges = np.argsort(-blame, kind="stable")[: np.count_nonzero(blame > margin)]
+            rivals = self._alike(fit.hypothesis, _RIVALS, strangers=_RIVALS // 4)
+            self._reroute(routes, edges, rivals[routes.targets[edges]], POLISH, margin)
+            before, fit = fit.errors, self._settled(routes, np.ones(fit.size, bool))
+            if fit.errors >= 0.995 * before:
                 break
         return fit
 
-    def shrink(self, fit: Fit, least: int = 1) -> Fit:
-        """Remove the state, or the few, that others replace best; keep `least` or more."""
-        size, table = fit.size, fit.hypothesis.transitions
-        gains = self._gains(fit.hypothesis).astype(np.float64)
-        targets = np.append(table.ravel(), 0)
-        together = np.zeros((size, size))
-        np.add.at(together, targets, gains)
-        np.fill_diagonal(together, -np.inf)
-        # A transition with little traffic follows the others that share its target.
-        apart = (
-            gains + together[targets] / (1 + np.bincount(targets, minlength=size))[targets, None]
-        )
-        ranked = np.argsort(-together.max(axis=1), kind="stable").tolist()
-        if size < _SINGLE_STEPS_BELOW:
-            trials = [
-                self.fit(_without(table, [state], preference))
-                for state in ranked[:_EXACT_REMOVALS]
-                for preference in (together[targets], apart)
-            ]
+    def shrink(self, fit: Fit, size: int) -> Fit:
+        """Remove the states that others replace best, down towards `size` states."""
+        routes = self._routes(fit.hypothesis)
+        traffic, _ = _tally(routes)
+        heirs = self._alike(fit.hypothesis, _HEIRS)
+        used = np.flatnonzero(traffic)
+        targets = routes.targets[used]
+        gains = self._reroute(routes, used, heirs[targets], PRICE)
+        # The best of several heirs looks better than it is, so traffic has a price of its own.
+        losses = np.maximum(-gains, 0) * traffic[used] + TRAFFIC * traffic[used] ** POWER
+        ranked = np.argsort(np.bincount(targets, losses, fit.size), kind="stable").tolist()
+        if fit.size < _SINGLE_STEPS_BELOW:
+            trials = (self._without(fit, [q], heirs, traffic) for q in ranked[:_EXACT_REMOVALS])
             return min(trials, key=lambda trial: trial.errors)
-        removed: list[int] = []
+        removed: set[int] = set()
         needed: set[int] = set()
         for state in ranked:
-            heir = int(together[state].argmax())
-            if state not in needed and heir not in removed:
-                removed.append(state)
+            if state not in needed and (heir := int(heirs[state, 0])) not in removed:
+                removed.add(state)
                 needed.add(heir)
-            if len(removed) == min(size // 10, size - least):
+            if len(removed) == fit.size - size:
                 break
-        return self.fit(_without(table, removed, apart))
+        return self._without(fit, sorted(removed), heirs, traffic)
 
     def grow(self, fit: Fit, count: int) -> Fit:
         """Give `count` transitions, drawn by the errors on them, copies of their targets."""
-        table, packed = fit.hypothesis.transitions, self._sample.packed
-        wrong = self._sample.wrong(fit.hypothesis)[packed.order]
-        blame = np.full(table.size, 1e-3)
-        for edges in self._edges(table):
-            blame += np.bincount(edges[wrong[: len(edges)]], minlength=table.size)
-        for edge in self._rng.choice(table.size, count, p=blame / blame.sum()).tolist():
-            table = np.vstack([table, table[table.flat[edge]]])
-            table.flat[edge] = len(table) - 1
-        return self.fit(table)
+        table, outputs = fit.hypothesis.transitions, fit.hypothesis.outputs
+        traffic, blame = (counts[:-1] for counts in _tally(self._routes(fit.hypothesis)))
+        targets = table.ravel()
+        arriving = np.bincount(targets, traffic, fit.size)
+        arriving[0] += len(self._labels)
+        # A copy that takes all of a state's traffic only replaces it.
+        weights = blame * (1 - traffic / np.maximum(arriving[targets], 1)) + 1e-3
+        edges = self._rng.choice(table.size, min(count, table.size), False, weights / weights.sum())
+        copied, table = targets[edges], table.copy()
+        table.flat[edges] = fit.size + np.arange(len(edges))
+        rows = np.concatenate([np.arange(fit.size), copied])
+        return self.fit(Hypothesis(table[rows], outputs[rows]))
 
-    def _edges(self, table: Ints) -> list[Ints]:
-        """Return the transitions that the words take, laid out like their packed symbols."""
-        states, taken = np.zeros(len(self._sample), dtype=np.intp), []
-        for column in self._sample.packed.columns:
-            taken.append(states[: len(column)] * table.shape[1] + column)
-            states = table.ravel()[taken[-1]]
-        return taken
+    def _without(self, fit: Fit, removed: list[int], heirs: Int32s, traffic: Int32s) -> Fit:
+        routes, kept = self._routes(fit.hypothesis), np.ones(fit.size, bool)
+        kept[removed] = False
+        first = heirs[np.arange(fit.size), kept[heirs].argmax(axis=1)]
+        heirs = np.where(kept[heirs], heirs, first[:, None])
+        edges = np.flatnonzero(~kept[routes.targets])
+        edges = edges[np.argsort(-traffic[edges], kind="stable")]
+        self._reroute(routes, edges, heirs[routes.targets[edges]], EVICT)
+        return self._settled(routes, kept)
 
-    def _gains(self, hypothesis: Hypothesis) -> Ints:
-        """Return [transitions + 1, states]: the words won by each redirection, the start's last.
-
-        Each use of a transition is redirected alone, so it is exact for words that use it once.
-        """
-        table, size, packed = hypothesis.transitions, hypothesis.num_states, self._sample.packed
-        # right[w, q]: word w would get its label if it read the rest of its symbols from state q.
-        right = self._sample.labels[packed.order, None] == hypothesis.outputs
-        rows, successors = np.arange(len(right))[:, None] * size, np.ascontiguousarray(table.T)
-        totals = np.zeros((table.size + 1, size), dtype=np.intp)
-        for column, edges in zip(packed.columns[::-1], self._edges(table)[::-1], strict=True):
+    def _reroute(
+        self, routes: Routes, edges: Ints, rivals: Int32s, mode: int, margin: float = 0
+    ) -> NDArray[np.float64]:
+        if mode != PRICE:
+            self._latest = None
+        most = _PRICED_WORDS if mode == PRICE else len(self._labels)
+        gains = np.zeros(len(edges))
+        for first in range(0, len(edges), _EDGES_A_TICK):
             self._budget.tick()
-            order = np.argsort(edges.astype(np.min_scalar_type(table.size)), kind="stable")
-            firsts = np.flatnonzero(np.diff(edges[order], prepend=-1))
-            totals[edges[order[firsts]]] += np.add.reduceat(right[order], firsts, dtype=np.int32)
-            right[: len(column)] = right.take(successors[column] + rows[: len(column)])
-        totals[-1] = right.sum(axis=0)
-        current: Ints = np.take_along_axis(totals, np.append(table.ravel(), 0)[:, None], axis=1)
-        return totals - current
+            part = slice(first, first + _EDGES_A_TICK)
+            gains[part] = rerouting.reroute(
+                routes, edges[part].astype(np.int32), rivals[part], most, mode, float(margin)
+            )
+        return gains
+
+    def _settled(self, routes: Routes, kept: NDArray[np.bool_]) -> Fit:
+        """Return the automaton of the kept states, with its start state first."""
+        order = np.flatnonzero(kept)
+        order = order[np.argsort(order != routes.targets[-1], kind="stable")]
+        numbers = np.zeros(len(kept), np.intp)
+        numbers[order] = np.arange(len(order))
+        table = numbers[routes.targets[:-1].reshape(len(kept), -1)[order]]
+        return self.fit(Hypothesis(table, routes.outputs[order].astype(np.intp)))
+
+    def _routes(self, hypothesis: Hypothesis) -> Routes:
+        if self._latest is None or self._latest[0] is not hypothesis:
+            count, targets = len(self._labels), np.append(hypothesis.transitions, 0)
+            routes = Routes(
+                hypothesis.num_symbols,
+                *self._words,
+                self._labels,
+                targets=targets.astype(np.int32),
+                outputs=hypothesis.outputs.astype(np.int32),
+                ends=np.empty(count, np.int32),
+                uses=self._uses,
+                heads=np.empty(len(targets), np.int32),
+                routes=np.empty(count + 1, np.int32),
+            )
+            rerouting.trace_all(routes)
+            self._latest = hypothesis, routes
+        return self._latest[1]
+
+    def _alike(self, hypothesis: Hypothesis, count: int, strangers: int = 0) -> Int32s:
+        """Return [states, count]: the states that label the words' endings most as each does.
+
+        The last `strangers` of them are drawn at random, unless every state has a place.
+        """
+        size, (symbols, bounds) = hypothesis.num_states, self._words
+        columns = np.ascontiguousarray(hypothesis.transitions.T)
+        reached = [np.arange(size)]
+        for word in self._rng.integers(len(bounds) - 1, size=_SUFFIXES * bool(len(symbols))):
+            start, end = bounds[word : word + 2]
+            states = reached[0]
+            for symbol in symbols[self._rng.integers(start, end + 1) : end].tolist():
+                states = columns[symbol][states]
+            reached.append(states)
+        labels = hypothesis.outputs[np.stack(reached, axis=1)]
+        marks = np.hstack([labels == label for label in np.unique(labels)]).astype(np.float32)
+        count = min(count, size - 1)
+        nearest = np.empty((size, count), np.int32)
+        for first in range(0, size, 512):
+            self._budget.tick()
+            # Whole numbers, so no rounding decides; the index breaks ties.
+            keys = np.arange(size) - (marks[first : first + 512] @ marks.T).astype(np.intp) * size
+            np.fill_diagonal(keys[:, first:], size)
+            best = np.sort(np.partition(keys, count - 1, axis=1)[:, :count], axis=1)
+            nearest[first : first + 512] = best % size
+        if strangers and count < size - 1:
+            nearest[:, -strangers:] = self._rng.integers(size, size=(size, strangers))
+        return nearest
 
 
-def _without(table: Ints, removed: list[int], preference: NDArray[np.float64]) -> Ints:
-    """Drop states; whatever led to one, the start included, goes to the survivor it prefers."""
-    kept = np.setdiff1d(np.arange(len(table)), removed)
-    targets = np.append(table.ravel(), 0)
-    lost = np.isin(targets, removed)
-    targets[lost] = kept[preference[lost][:, kept].argmax(axis=1)]
-    kept = np.append(targets[-1], kept[kept != targets[-1]])
-    number = np.zeros(len(table), dtype=np.intp)
-    number[kept] = np.arange(len(kept))
-    return np.asarray(number[targets[:-1].reshape(table.shape)[kept]])
+TRAFFIC, POWER = 0.3, 0.5
+
+
+def _tally(routes: Routes) -> tuple[Int32s, Int32s]:
+    """Return the words that take each transition, and the mislabelled among them."""
+    traffic, blame = np.zeros((2, len(routes.targets)), np.int32)
+    rerouting.tally(routes, traffic, blame)
+    return traffic, blame

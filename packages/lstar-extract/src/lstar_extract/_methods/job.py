@@ -1,4 +1,4 @@
-"""One extraction in progress: what a method is given, and where it leaves what it finds."""
+"""What a method is given, and what it gives back."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,26 +9,22 @@ from .._base.codes import Code
 from .._base.hypothesis import Hypothesis
 from .._base.records import StopReason, SurrogateScores
 from .._base.sample import Sample
+from .._learners.passive import PassiveLearner
 from .._selection.frontier import Frontier
 from .._teacher.budget import Budget, BudgetSpent
 from .._teacher.teacher import Teacher
 
 
-@dataclass
+@dataclass(frozen=True)
 class Job:
-    """`held_out` has the test words but not their labels, which no method sees."""
+    """`test` has the test words but not their labels, which no method sees."""
 
     teacher: Teacher
     training: Sample
     validation: Sample
-    held_out: Sequence[Code]
+    test: Sequence[Code]
     frontier: Frontier
     max_states: float
-    notes: list[str]
-    stop_reason: StopReason = "converged"
-    stand_in: Teacher | None = None
-    """The teacher that answered the learner in the model's place, if any."""
-    score_surrogate: Callable[[Sample, Hypothesis], SurrogateScores] | None = None
 
     @property
     def budget(self) -> Budget:
@@ -38,22 +34,45 @@ class Job:
     def num_symbols(self) -> int:
         return len(self.teacher.oracle.codec.letters)
 
-    def add_validation(self, more: Sample) -> None:
-        self.teacher.barred.update(more.codes)
-        self.validation += more
-        self.frontier.revalidate(self.validation)
+    def passive_learner(self, sample: Sample) -> PassiveLearner:
+        rng, offer = self.teacher.rng, self.frontier.offer
+        return PassiveLearner(sample, self.num_symbols, self.budget, rng, offer)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a method ended.
+
+    Attributes:
+        exact: A hypothesis that passed every equivalence check on the model itself.
+        endless: Whether the hypothesis kept growing with the length of the words.
+    """
+
+    stop_reason: StopReason = "converged"
+    notes: tuple[str, ...] = ()
+    exact: Hypothesis | None = None
+    endless: bool = False
+    score_surrogate: Callable[[Sample, Hypothesis], SurrogateScores] | None = None
+
+
+class Stages:
+    """Runs the stages of a method, and remembers the first budget that cut one short."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self.stop_reason: StopReason = "converged"
 
     @contextmanager
-    def stage(
+    def __call__(
         self, name: str, *, time: float = 1.0, queries: float = 1.0, optional: bool = False
     ) -> Iterator[None]:
         """Run a block on a share of what is left, and go on after it if that runs out.
 
         The budget then becomes the reason for stopping, unless the block was `optional`.
         """
-        self.budget.report(stage=name)
+        self._budget.report(stage=name)
         try:
-            with self.budget.share(time=time, queries=queries):
+            with self._budget.share(time=time, queries=queries):
                 yield
         except BudgetSpent as spent:
             if not optional and self.stop_reason == "converged":
@@ -68,11 +87,14 @@ class Method(Protocol):
     _labelling_share: ClassVar[float]
     """The share of the budget, once the test words are labelled, for labelling the others."""
     _asks_empty_word: ClassVar[bool]
-    _tolerance: ClassVar[float]
-    """How much validation fidelity the choice may give up for a smaller automaton."""
+    _asks_new_words: ClassVar[bool]
+    """Whether the model may be asked words that the user did not give, to judge and to score."""
 
     def _check_model(self, model: object) -> None:
         """Raise `ExtractionError` if the model lacks what the method needs."""
 
-    def _run(self, job: Job) -> None:
-        """Offer automata to the job's frontier."""
+    def _run(self, job: Job) -> Iterator[Outcome]:
+        """Offer automata to the job's frontier.
+
+        The last outcome counts. Earlier ones stand if Ctrl-C or an error ends the run.
+        """

@@ -1,7 +1,8 @@
 """Zhang, Wei and Sun's Algorithm 1: distil the model into a recurrent network, and learn that."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, cast
 
 import numpy as np
@@ -19,8 +20,7 @@ from .._checks.partition import PartitionRefinement
 from .._surrogate import Distillation, distil
 from .._teacher.budget import Budget, BudgetSpent
 from .._teacher.oracle import Oracle
-from .._teacher.teacher import Teacher
-from .job import Job
+from .job import Job, Outcome, Stages
 from .querying import Querying
 
 
@@ -42,9 +42,6 @@ class Surrogate(Querying, Distillation):
 
     name: ClassVar[str] = "surrogate"
     _asks_empty_word: ClassVar[bool] = False
-    _labelling_share: ClassVar[float] = 0.4
-    # The surrogate adds quirks of its own, on which L* spends states that gain a word or two.
-    _tolerance: ClassVar[float] = 0.0075
 
     surrogate_queries: int = 300_000
 
@@ -63,50 +60,48 @@ class Surrogate(Querying, Distillation):
         if self.checks is None:
             require_modules("The method 'surrogate'", "sklearn")
 
-    def _run(self, job: Job) -> None:
+    def _run(self, job: Job) -> Iterator[Outcome]:
         oracle = job.teacher.oracle
         head = cast(Representer, oracle.model).head()
-        job.budget.report(stage="distilling")
+        stages = Stages(job.budget)
         # Fetched now so that the budget covers them, and read only by the scoring.
-        held_out = _representations(job, job.held_out, 0.25)
-        targets = _representations(job, job.training.codes, 0.9)
-        if not len(held_out) or not len(targets):
+        tested = _representations(job, stages, job.test, 0.25)
+        targets = _representations(job, stages, job.training.codes, 0.9)
+        notes = tuple(
+            f"The budget allowed the representations of {len(some):,} of {len(codes):,} words."
+            for some, codes in ((tested, job.test), (targets, job.training.codes))
+            if len(some) < len(codes)
+        )
+        yield Outcome(stages.stop_reason, notes)
+        if not len(tested) or not len(targets):
             return
         words = oracle.codec.decode(job.training.codes[: len(targets)])
-        with job.budget.share(time=0.65):
-            seed, going = int(job.teacher.rng.integers(2**31)), _while_time_lasts(job)
+        with stages("distilling", time=0.65):
+            seed, going = int(job.teacher.rng.integers(2**31)), partial(_time_lasts, job.budget)
             network = distil(
                 oracle.codec.alphabet, words, targets, head, self, seed=seed, keep_going=going
             )
-        job.score_surrogate = _scorer(network, oracle, job.held_out, held_out)
-        budget = job.budget.for_stand_in(self.surrogate_queries)
-        job.stand_in = Teacher(
-            Oracle(network, oracle.codec, budget, oracle.labels),
-            job.teacher.words,
-            job.teacher.rng,
-            job.teacher.barred,
-        )
-        self._learn(job, job.stand_in, (GivenWords(prefixes=False), PartitionRefinement()))
+            if not going():
+                notes += ("The surrogate's training was cut short by the time limit.",)
+                raise BudgetSpent("time")
+        scorer = _scorer(network, oracle, dict(zip(job.test, tested, strict=False)))
+        yield Outcome(stages.stop_reason, notes, score_surrogate=scorer)
+        teacher = replace(job.teacher, oracle=oracle.stand_in(network, self.surrogate_queries))
+        checks = GivenWords(prefixes=False), PartitionRefinement()
+        for outcome in self._learn(job, stages, teacher, checks):
+            yield replace(outcome, notes=notes + outcome.notes, score_surrogate=scorer)
 
 
-def _while_time_lasts(job: Job) -> Callable[[], bool]:
-    def keep_going() -> bool:
-        try:
-            job.budget.tick()
-        except BudgetSpent:
-            job.stop_reason = "time"
-            job.notes.append("The surrogate's training was cut short by the time limit.")
-            return False
-        return True
-
-    return keep_going
+def _time_lasts(budget: Budget) -> bool:
+    budget.report()
+    return budget.seconds_left > 0
 
 
-def _representations(job: Job, codes: Sequence[Code], share: float) -> Floats:
+def _representations(job: Job, stages: Stages, codes: Sequence[Code], share: float) -> Floats:
     """Return [words, D] for as many of `codes`, from the first on, as the budget allows."""
     oracle, parts = job.teacher.oracle, []
     model = cast(Representer, oracle.model)
-    with job.stage("distilling", time=0.15, queries=share):
+    with stages("distilling", time=0.15, queries=share):
         for batch, answer in oracle.batcher.calls(model.represent, codes):
             parts.append(np.asarray(answer, dtype=np.float32))
             if parts[-1].ndim != 2 or len(parts[-1]) != len(batch):
@@ -118,21 +113,18 @@ def _representations(job: Job, codes: Sequence[Code], share: float) -> Floats:
                 raise ExtractionError(
                     "The model's represent returned NaN or infinity. Check its weights."
                 )
-    vectors = np.concatenate(parts) if parts else np.zeros((0, 0), np.float32)
-    if len(vectors) < len(codes):
-        job.notes.append(
-            f"The budget allowed the representations of {len(vectors):,} of {len(codes):,} words."
-        )
-    return vectors
+    return np.concatenate(parts) if parts else np.zeros((0, 0), np.float32)
 
 
 def _scorer(
-    network: Model, model: Oracle, codes: Sequence[Code], representations: Floats
+    network: Model, model: Oracle, representations: Mapping[Code, Floats]
 ) -> Callable[[Sample, Hypothesis], SurrogateScores]:
     def score(test: Sample, chosen: Hypothesis) -> SurrogateScores:
         labels = Oracle(network, model.codec, Budget(), model.labels).ask(test.codes).tolist()
-        words = model.codec.decode(codes[: len(representations)])
-        gaps = cast(Representer, network).represent(words) - representations
+        # The surrogate never trained on a test word, so the dropped ones will do if none is left.
+        codes = [code for code in test.codes if code in representations] or list(representations)
+        ours = cast(Representer, network).represent(model.codec.decode(codes))
+        gaps = ours - np.stack([representations[code] for code in codes])
         return SurrogateScores(
             model_agreement=agreement(test.labels.tolist(), labels),
             automaton_agreement=agreement(labels, chosen.labels(test.packed).tolist()),

@@ -1,5 +1,6 @@
 """Weiss, Goldberg and Yahav's method: L* checked against a recurrent model's own states."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,7 +9,7 @@ from .._base.extras import require_modules
 from .._base.protocols import Stepper
 from .._checks import GivenWords
 from .._checks.partition import PartitionRefinement
-from .job import Job
+from .job import Job, Outcome, Stages
 from .querying import Querying
 
 
@@ -24,8 +25,6 @@ class Whitebox(Querying):
 
     name: ClassVar[str] = "whitebox"
     _asks_empty_word: ClassVar[bool] = True
-    _labelling_share: ClassVar[float] = 0.4
-    _tolerance: ClassVar[float] = 0.002
 
     def _check_model(self, model: object) -> None:
         if not isinstance(model, Stepper):
@@ -37,5 +36,6 @@ class Whitebox(Querying):
         if self.checks is None:
             require_modules("The method 'whitebox'", "sklearn")
 
-    def _run(self, job: Job) -> None:
-        self._learn(job, job.teacher, (GivenWords(prefixes=False), PartitionRefinement()))
+    def _run(self, job: Job) -> Iterator[Outcome]:
+        checks = GivenWords(prefixes=False), PartitionRefinement()
+        return self._learn(job, Stages(job.budget), job.teacher, checks)

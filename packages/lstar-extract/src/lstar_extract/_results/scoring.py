@@ -4,61 +4,114 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
-import numpy as np
-
-from dfa_core import Automaton
-
-from .._base.codes import shortlex
+from .._base.codes import Code, shortlex
 from .._base.fidelity import Fidelity, agreement
 from .._base.hypothesis import Hypothesis
-from .._base.protocols import Label
-from .._base.records import Disagreement, FrontierEntry
+from .._base.protocols import Label, Word
+from .._base.records import READABLE_STATES, Disagreement, FrontierEntry, HeldOut
 from .._base.sample import Sample
-from .._methods.job import Job, Method
+from .._methods.job import Job, Outcome
+from .._teacher.oracle import Oracle
+from .._teacher.split import WordSplit
+from . import notes
+from .exam import Exam
 from .result import Result
-from .target import compare
 
 Key = TypeVar("Key")
 
 
-def score(job: Job, method: Method, test_source: str, target: Automaton | None) -> Result:
+def score(job: Job, outcome: Outcome, exam: Exam, split: WordSplit, method: str) -> Result:
+    """Choose an automaton and measure it. The model is not asked anything."""
     oracle, labels = job.teacher.oracle, job.teacher.oracle.labels
-    test = oracle.reveal()
-    notes = [*job.notes, *_caveats(job)]
-    asked = [teacher.oracle.answers for teacher in (job.teacher, job.stand_in) if teacher]
-    test_words_asked = sum(any(code in answers for answers in asked) for code in test.codes)
-    chosen = job.frontier.choose(job.max_states, method._tolerance)
-    surrogate = job.score_surrogate(test, chosen) if job.score_surrogate else None
-    truth, found = labels.names(test.labels), labels.names(chosen.labels(test.packed))
+    ranking = job.frontier.rank(outcome.exact)
+    chosen = ranking.choose(job.max_states)
+    kept, dropped, fresh, longer = map(
+        oracle.reveal, (exam.kept, exam.dropped, exam.fresh, exam.longer)
+    )
+    test = kept + fresh
+    surrogate = outcome.score_surrogate(test, chosen) if outcome.score_surrogate else None
+
+    def rate(hypothesis: Hypothesis, words: Sample) -> Fidelity:
+        return agreement(words.labels.tolist(), hypothesis.labels(words.packed).tolist())
 
     def entry(hypothesis: Hypothesis) -> FrontierEntry:
-        fidelity = agreement(truth, labels.names(hypothesis.labels(test.packed)))
-        return FrontierEntry(labels.automaton(hypothesis), fidelity)
+        return FrontierEntry(
+            labels.automaton(hypothesis),
+            rate(hypothesis, test),
+            rate(hypothesis, longer) if len(longer) else None,
+            rate(hypothesis, ranking.validation),
+        )
 
-    best, frontier = entry(chosen), tuple(map(entry, job.frontier.up_to(job.max_states)))
-    disagreements = _disagreements(job, test, chosen)
-    comparison = None
-    if target is not None:
-        comparison = compare(oracle, labels.comparable(target, "target"), best.automaton, test)
+    entries = {hypothesis: entry(hypothesis) for hypothesis in ranking.up_to(job.max_states)}
+    readable = ranking.choose(min(job.max_states, READABLE_STATES))
+    truth, found = labels.names(test.labels), labels.names(chosen.labels(test.packed))
+    remarks = [
+        *outcome.notes,
+        *([notes.on_endless_growth(oracle, chosen, (test, longer))] if outcome.endless else ()),
+        *notes.on_the_model(oracle),
+        *notes.on_the_test_words(oracle, test, dropped, split.own_test_words),
+    ]
     return Result(
-        automaton=best.automaton,
-        fidelity=best.fidelity,
-        frontier=frontier,
+        automaton=entries[chosen].automaton,
+        fidelity=entries[chosen].fidelity,
+        frontier=tuple(entries.values()),
         fidelity_by_length=dict(sorted(_by([len(c) for c in test.codes], truth, found).items())),
         fidelity_by_class=dict(sorted(_by(truth, truth, found).items(), key=lambda p: str(p[0]))),
-        disagreements=disagreements,
-        stop_reason=job.stop_reason,
-        method=method.name,
+        disagreements=_disagreements(oracle, test, chosen),
+        stop_reason=outcome.stop_reason,
+        method=method,
         queries=job.budget.queries,
         model_calls=job.budget.model_calls,
         seconds=job.budget.seconds,
-        test_source=test_source,
-        test_labels=dict(zip(oracle.codec.decode(test.codes), truth, strict=True)),
-        test_words_asked=test_words_asked,
-        notes=tuple(notes),
-        target=comparison,
+        test_source=split.test_source,
+        test_labels=_labelled(oracle, test),
+        test_words_asked=len(dropped),
+        notes=tuple(remarks),
+        target=None,
         surrogate=surrogate,
+        fidelity_longer=entries[chosen].fidelity_longer,
+        held_out=HeldOut(
+            kept=rate(chosen, kept),
+            dropped=rate(chosen, dropped),
+            fresh=rate(chosen, fresh),
+            dropped_labels=_labelled(oracle, dropped),
+            fresh_words=tuple(oracle.codec.decode(fresh.codes)),
+            fresh_source=_fresh_source(fresh.codes, split),
+            longer_labels=_labelled(oracle, longer),
+            longer_source=_longer_source(longer.codes, split),
+        ),
+        readable=entries[readable],
+        queries_sent=job.budget.queries_sent,
     )
+
+
+def _labelled(oracle: Oracle, words: Sample) -> dict[Word, Label]:
+    names = oracle.labels.names(words.labels)
+    return dict(zip(oracle.codec.decode(words.codes), names, strict=True))
+
+
+def _lengths(codes: Sequence[Code]) -> str:
+    least, most = min(map(len, codes)), max(map(len, codes))
+    return str(least) if least == most else f"{least} to {most}"
+
+
+def _fresh_source(codes: Sequence[Code], split: WordSplit) -> str | None:
+    if not codes:
+        return None
+    spare = set(split.test)
+    drawn = [code for code in codes if code not in spare]
+    parts = ["test words that the budget had left unlabelled"] * (len(drawn) < len(codes))
+    if drawn:
+        parts.append(f"unasked random words of {_lengths(drawn)} uniform symbols")
+    return " and ".join(parts)
+
+
+def _longer_source(codes: Sequence[Code], split: WordSplit) -> str | None:
+    if not codes:
+        return None
+    if split.drawn_lengths or not any((*split.training, *split.validation, *split.test)):
+        return f"random words of {_lengths(codes)} uniform symbols"
+    return f"given words joined end to end and cut to {_lengths(codes)} symbols"
 
 
 def _by(keys: Sequence[Key], truth: list[Label], found: list[Label]) -> dict[Key, Fidelity]:
@@ -71,24 +124,7 @@ def _by(keys: Sequence[Key], truth: list[Label], found: list[Label]) -> dict[Key
     }
 
 
-def _disagreements(job: Job, test: Sample, chosen: Hypothesis) -> tuple[Disagreement, ...]:
-    oracle = job.teacher.oracle
-    wrong = {test.codes[i]: test.labels[i] for i in np.flatnonzero(test.wrong(chosen)).tolist()}
-    codes = shortlex(wrong)
-    given = oracle.labels.names(np.array([wrong[code] for code in codes], dtype=np.intp))
-    expected = oracle.labels.names(chosen.labels(codes))
-    return tuple(map(Disagreement, oracle.codec.decode(codes), given, expected))
-
-
-def _caveats(job: Job) -> list[str]:
-    oracle, notes = job.teacher.oracle, []
-    labels = oracle.labels
-    labels.require_accept()
-    if len(labels.seen) == 1:
-        notes.append(f"The model gave the label {labels.seen[0]!r} to every word that was asked.")
-    if oracle.too_long:
-        notes.append(
-            f"Learning stayed within the {oracle.longest} symbols that the model can take, and "
-            "skipped longer queries. The automaton is a guess beyond that length."
-        )
-    return notes
+def _disagreements(oracle: Oracle, test: Sample, chosen: Hypothesis) -> tuple[Disagreement, ...]:
+    wrong = oracle.reveal(shortlex(test.where(test.wrong(chosen)).codes))
+    given, expected = map(oracle.labels.names, (wrong.labels, chosen.labels(wrong.packed)))
+    return tuple(map(Disagreement, oracle.codec.decode(wrong.codes), given, expected))

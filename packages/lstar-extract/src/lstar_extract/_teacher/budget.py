@@ -44,6 +44,7 @@ class Budget:
         progress: Callable[[Progress], object] | None = None,
     ) -> None:
         self.queries = 0
+        self.queries_sent = 0
         self.model_calls = 0
         self._started = time.monotonic()
         self._time_limit = math.inf if time_limit is None else time_limit
@@ -59,6 +60,15 @@ class Budget:
     @property
     def seconds_left(self) -> float:
         return self._time_limit - self.seconds
+
+    @property
+    def timed(self) -> bool:
+        """Whether there is a time limit. Without one, the clock must decide nothing."""
+        return math.isfinite(self._time_limit)
+
+    @property
+    def watched(self) -> bool:
+        return self._callback is not None
 
     @property
     def queries_left(self) -> float:

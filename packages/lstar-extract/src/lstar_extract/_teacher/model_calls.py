@@ -1,9 +1,10 @@
 """Calling a stranger's model: batches that keep to the budget, and checks on what comes back."""
 
 import math
+import operator
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from .._base.codes import Code, Codec
 from .._base.errors import ExtractionError
@@ -14,64 +15,110 @@ T = TypeVar("T")
 
 _LARGEST_BATCH = 4096
 _SECONDS_PER_CALL = 0.5
+_GROWTH = 16
+_WARY_GROWTH = 3
+# Below this, the cost of a call is lost in the learner's own.
+_MEASURABLE_SECONDS = 2e-4
+_OWN_SECONDS_PER_WORD = 5e-6
+
+
+class _Call(NamedTuple):
+    seconds: float
+    words: int
+    symbols: int
 
 
 class Batcher:
     """Cuts words into calls of the model, and counts them against the budget.
 
-    Under a time limit a call is sized, from the last one's speed, to take half a second. Without
-    one the clock is never read for a decision: a batch's shape can move a network's rounding, and
-    with it the automaton.
+    The quickest call so far stands for the fixed cost, which no smaller batch would save. Under a
+    time limit, a call gets as many words as add half a second to that, or as double it if it is
+    longer. Without one the clock is never read for a decision: a batch's shape can move a
+    network's rounding, and with it the automaton.
     """
 
-    def __init__(self, codec: Codec, budget: Budget) -> None:
+    def __init__(self, codec: Codec, budget: Budget, max_batch: int | None = None) -> None:
         self._codec = codec
         self._budget = budget
+        self._largest = min(max_batch or _LARGEST_BATCH, _LARGEST_BATCH)
         self._words_per_call = self._symbols_per_call = 1.0
-        self._quickest = math.inf
+        self._quickest = _Call(math.inf, 0, 0)
+        self._all = _Call(0.0, 0, 0)
+        self._count = 0
+
+    @property
+    def fixed_seconds(self) -> float:
+        return self._quickest.seconds if self._count else 0.0
+
+    @property
+    def call_cost(self) -> float | None:
+        """How many words take as long as a call does; None where that is not measured."""
+        if not self._budget.timed or self._count < 2 or self.fixed_seconds < _MEASURABLE_SECONDS:
+            return None
+        beyond = self._all.seconds - (self._count - 1) * self.fixed_seconds
+        per_word = beyond / self._all.words + _OWN_SECONDS_PER_WORD
+        return min(max(self.fixed_seconds / per_word - 1, 0), self._largest)
+
+    def head(self, codes: Sequence[Code], start: int) -> Sequence[Code]:
+        """Return the largest batch from `start` on that the queries allow, or raise."""
+        self._budget.tick()
+        if self._budget.queries_left < 1:
+            raise BudgetSpent("queries")
+        return codes[start : start + int(min(self._largest, self._budget.queries_left))]
 
     def calls(
         self, function: Callable[[list[Word]], T], codes: Sequence[Code]
     ) -> Iterator[tuple[Sequence[Code], T]]:
         """Yield each batch with the function's answer, until done or `BudgetSpent`."""
-        budget, done = self._budget, 0
+        done = 0
         while done < len(codes):
-            budget.tick()
-            if budget.queries_left < 1:
-                raise BudgetSpent("queries")
-            batch = codes[done : done + int(min(_LARGEST_BATCH, budget.queries_left))]
-            batch = self.affordable(batch)
+            batch = self.affordable(self.head(codes, done))
             done += len(batch)
-            yield batch, self.call(function, batch)
+            self._budget.queries += len(batch)
+            yield batch, self.send(function, batch)
 
-    def call(self, function: Callable[[list[Word]], T], batch: Sequence[Code]) -> T:
-        """Make one call with exactly this batch, whatever is left of the budget."""
+    def send(self, function: Callable[[list[Word]], T], batch: Sequence[Code]) -> T:
+        """Make one call with exactly this batch, and charge the budget no query for it."""
         words = self._codec.decode(batch)
-        self._budget.queries += len(batch)
+        self._budget.queries_sent += len(batch)
         self._budget.model_calls += 1
         started = time.monotonic()
         answer = call_model(function, words)
-        self._pace(batch, time.monotonic() - started)
+        self._pace(_Call(time.monotonic() - started, len(batch), _symbols(batch)))
         return answer
 
     def affordable(self, batch: Sequence[Code]) -> Sequence[Code]:
         """Return the head of `batch` that one call has time for: at least one word."""
-        if math.isinf(self._budget.seconds_left):
-            return batch
-        hurry = min(1.0, max(self._budget.seconds_left / _SECONDS_PER_CALL, 0.1))
-        batch = batch[: max(1, int(hurry * self._words_per_call))]
+        if not self._budget.timed:
+            return batch[: self._largest]
+        hurry = min(1.0, max(self._budget.seconds_left / self._allowance, 0.1))
+        batch = batch[: min(max(1, int(hurry * self._words_per_call)), self._largest)]
         while len(batch) > 1 and (excess := _symbols(batch) / (hurry * self._symbols_per_call)) > 1:
             batch = batch[: max(1, int(len(batch) / excess))]
         return batch
 
-    def _pace(self, batch: Sequence[Code], seconds: float) -> None:
+    @property
+    def _allowance(self) -> float:
+        return max(_SECONDS_PER_CALL, self.fixed_seconds)
+
+    def _pace(self, call: _Call) -> None:
         """Cap both words and symbols, as a model may charge for either."""
-        # The quickest call so far stands for the fixed cost, which no smaller batch would save.
-        self._quickest = min(self._quickest, seconds)
-        fitting = _SECONDS_PER_CALL / max(seconds - self._quickest, 1e-9)
-        # Grow gently, as one quick call may mislead.
-        factor = min(fitting, 8 if 8 * seconds < _SECONDS_PER_CALL else 2)
-        words, symbols = factor * len(batch), factor * _symbols(batch)
+        base = self._quickest
+        if self._count:  # The first call often warms the model up.
+            self._all = _Call(*map(operator.add, self._all, call))
+        self._count += 1
+        self._quickest = min(base, call)
+        extra, added = call.seconds - base.seconds, call.words - base.words
+        if _GROWTH * call.seconds < _SECONDS_PER_CALL:
+            factor = float(_GROWTH)
+        elif added <= 0:
+            factor = min(1.0, self._allowance / max(extra, 1e-9))
+        elif extra < -call.seconds / 4:
+            factor = _WARY_GROWTH
+        else:
+            fitting = base.words + added * self._allowance / max(extra, 1e-9)
+            factor = min(fitting / call.words, _GROWTH)
+        words, symbols = factor * call.words, factor * call.symbols
         if factor >= 1:
             words, symbols = max(words, self._words_per_call), max(symbols, self._symbols_per_call)
         self._words_per_call, self._symbols_per_call = words, symbols

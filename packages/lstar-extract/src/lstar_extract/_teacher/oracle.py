@@ -1,9 +1,8 @@
-"""Membership queries: a cache in front of the model, in which a word's first answer is final."""
+"""Membership queries: the model's answers, and which of them learning has used."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import repeat
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from .._base.labels import LabelTable
 from .._base.protocols import Label, Labeller, Model
 from .._base.sample import Sample
 from .budget import Budget, BudgetSpent
+from .cache import AnswerCache
 from .model_calls import Batcher, as_labels
 
 UNKNOWN = -1
@@ -20,14 +20,16 @@ UNKNOWN = -1
 
 _MISSING = -2
 _REPEATED_WORDS = 64
+_QUERIES_PER_WORD_AHEAD = 1000
+
+_Keep = Callable[[Sequence[Code], list[Label]], None]
 
 
 class Oracle:
-    """Answers words with label ids, asking the model about each word at most once.
+    """Answers words with label ids, paying for each word at most once: its first answer is final.
 
-    An entry of the cache takes about 110 bytes plus one for each symbol. `call_cost` is the
-    number of queries that are worth as much as one call of the model: above 0, learners fill small
-    batches with words that they will probably need next.
+    What `ask` returns goes into `answers`, at about 110 bytes a word and one for each symbol, and
+    counts as used by learning. What `hold_out` obtains stays out of it until somebody asks.
     """
 
     def __init__(self, model: Model, codec: Codec, budget: Budget, labels: LabelTable) -> None:
@@ -40,25 +42,73 @@ class Oracle:
         self.codec = codec
         self.budget = budget
         self.labels = labels
-        self.batcher = Batcher(codec, budget)
         self.longest = model.longest_word(codec.alphabet) if isinstance(model, Labeller) else None
         if self.longest is not None:
             require_count("The model's longest word", self.longest, 0)
+        largest = getattr(model, "max_batch", None)
+        self.batcher = Batcher(codec, budget, largest if isinstance(largest, int) else None)
         self.too_long = 0
-        self.call_cost = 0.0
+        self.assumed_call_cost = 0.0
         self.answers: dict[Code, int] = {}
-        self._set_aside: dict[Code, Label] = {}
+        self.held: dict[Code, Label] = {}
+        self.stepped: set[Code] = set()
+        """The words whose labels a check has read from the model's states."""
+        self._stand_in: Oracle | None = None
+        self._cache: AnswerCache | None = None
+
+    @property
+    def call_cost(self) -> float:
+        """The queries that are worth as much as one call of the model.
+
+        Above 0, learners fill small batches with words that they will probably need next. That
+        wastes queries, which a tight budget cannot spare.
+        """
+        measured = self.batcher.call_cost
+        cost = self.assumed_call_cost if measured is None else measured
+        return min(cost, self.budget.queries_left / _QUERIES_PER_WORD_AHEAD)
+
+    def use_cache(self, cache: AnswerCache) -> None:
+        """Check the stored answers against the model, outside the budget, and draw on them."""
+        cache.verify(self._send, self.longest)
+        self._cache = cache
+
+    def stand_in(self, model: Model, max_queries: int) -> "Oracle":
+        """Return an oracle for a model that answers the learner in this one's place."""
+        budget = self.budget.for_stand_in(max_queries)
+        self._stand_in = Oracle(model, self.codec, budget, self.labels)
+        return self._stand_in
+
+    def used(self, code: Code) -> bool:
+        """Whether a learner or a check has asked about the word, of the model or its stand-in."""
+        stand_in = self._stand_in
+        return (
+            code in self.answers or code in self.stepped or bool(stand_in and stand_in.used(code))
+        )
+
+    def unasked(self, code: Code) -> bool:
+        return code not in self.held and not self.used(code)
 
     def ask(self, codes: Sequence[Code]) -> Ints:
         """Return each word's label id, or `UNKNOWN`. Raises `BudgetSpent`, keeping what it got."""
-        answers = self.answers
+        answers, held = self.answers, self.held
         ids = np.fromiter(map(answers.get, codes, repeat(_MISSING)), np.intp, len(codes))
         places = np.flatnonzero(ids == _MISSING)
         if len(places):
             missing = [codes[place] for place in places.tolist()]
-            self._fetch(self.within_reach(list(dict.fromkeys(missing))))
+            new = self.within_reach(list(dict.fromkeys(missing)))
+            if known := [code for code in new if code in held]:
+                self._use(known, [held[code] for code in known])
+                new = [code for code in new if code not in held]
+            self._obtain(new, self._use)
             ids[places] = list(map(answers.get, missing, repeat(UNKNOWN)))
         return ids
+
+    def can_answer(self, code: Code) -> bool:
+        """Try a word that may exceed a limit which the model does not declare."""
+        try:
+            return bool(self.ask([code])[0] != UNKNOWN)
+        except ExtractionError:
+            return False
 
     def within_reach(self, codes: list[Code]) -> list[Code]:
         """Drop, and count, the words that are longer than the model can take."""
@@ -83,55 +133,88 @@ class Oracle:
         return self.labelled(codes)
 
     def labelled(self, codes: Sequence[Code]) -> Sample:
-        """Return those of `codes` that have been answered, without asking the model."""
+        """Return those of `codes` that are in `answers`, without asking the model."""
         known = [code for code in codes if code in self.answers]
         return Sample(known, self.ask(known))
 
-    def set_aside(self) -> list[Code]:
-        """Hide every answer so far and return the words; an answer returns if it is asked again.
+    def hold_out(self, codes: Sequence[Code]) -> None:
+        """Obtain as many labels as the budget allows, and keep them from learning."""
+        with suppress(BudgetSpent):
+            self._obtain(
+                [c for c in codes if c not in self.held and c not in self.answers], self._hold
+            )
 
-        Label ids start afresh too: they break ties, so the hidden words must not order them.
-        """
-        labels = self.labels.clear()
-        self._set_aside = {code: labels[number] for code, number in self.answers.items()}
-        self.answers = {}
-        return list(self._set_aside)
-
-    def reveal(self) -> Sample:
-        """Return the words that were set aside, with their labels."""
-        ids = [self.labels.id(label) for label in self._set_aside.values()]
-        return Sample(list(self._set_aside), np.array(ids, dtype=np.intp))
+    def reveal(self, codes: Sequence[Code]) -> Sample:
+        """Return those of `codes` that `hold_out` has labelled."""
+        known = [code for code in codes if code in self.held]
+        ids = self.labels.ids([self.held[code] for code in known], known)
+        return Sample(known, np.array(ids, dtype=np.intp))
 
     def check_repeatable(self, codes: Sequence[Code]) -> None:
-        """Ask a batch of the first few `codes` twice, and raise unless the answers are the same.
+        """Hold out the first few `codes`, and raise unless a batch gets the same answers twice.
 
         The very first word is asked whatever the budget, so that there is something to score.
+        The cost in queries is the same whatever a cache holds.
         """
-        self.answers[codes[0]] = self._ids(codes[:1], self.batcher.call(self.model, codes[:1]))[0]
-        with suppress(BudgetSpent):
-            # Two small calls teach the batcher the model's speed, so that this one can be large.
-            self.ask(codes[:3])
-            self.ask(codes[:16])
+        self._hold_once(codes[:1])
+        if self.budget.timed:
+            # A second small call teaches the batcher the model's speed.
+            self.hold_out(codes[:3])
         size = int(min(_REPEATED_WORDS, max(self.budget.queries_left // 4, 1)))
-        batch = self.batcher.affordable(codes[:size])
-        first = self._ids(batch, self.batcher.call(self.model, batch))
-        second = self._ids(batch, self.batcher.call(self.model, batch))
-        for code, one, other in zip(batch, first, second, strict=True):
-            if one != other:
+        batch = self.batcher.affordable(([c for c in codes if c not in self.held] or codes)[:size])
+        self.budget.queries += len(batch)
+        first = self._hold_once(batch)
+        for (code, one), other in zip(first.items(), self._send(list(first)), strict=True):
+            if self.labels.id(one) != self.labels.id(other):
                 raise ExtractionError(
-                    f"The model labelled {self.codec.decode([code])[0]!r} as "
-                    f"{self.labels.values[one]!r} and then, in an identical batch, as "
-                    f"{self.labels.values[other]!r}. No automaton can match that: turn off "
+                    f"The model labelled {self.codec.decode([code])[0]!r} as {one!r} and then, in "
+                    f"an identical batch, as {other!r}. No automaton can match that: turn off "
                     "dropout and sampling (model.eval()), and keep no state between calls."
                 )
-            self.answers.setdefault(code, one)
 
-    def _fetch(self, codes: list[Code]) -> None:
-        if known := [code for code in codes if code in self._set_aside]:
-            self.answers.update((code, self.labels.id(self._set_aside[code])) for code in known)
-            codes = [code for code in codes if code not in self._set_aside]
-        for batch, answer in self.batcher.calls(self.model, codes):
-            self.answers.update(zip(batch, self._ids(batch, answer), strict=True))
+    def _hold_once(self, batch: Sequence[Code]) -> dict[Code, Label]:
+        """Hold out a batch in one call, and return the answers that came from the model."""
+        self.budget.queries += len(batch)
+        stored = self._cache.lookup(batch) if self._cache else {}
+        new = [code for code in batch if code not in stored]
+        sent = dict(zip(new, self._send(new), strict=True))
+        if self._cache:
+            self._cache.store(new, list(sent.values()))
+        found = stored | sent
+        self._hold(batch, [found[code] for code in batch])
+        return sent
 
-    def _ids(self, batch: Sequence[Code], answer: Any) -> list[int]:
-        return self.labels.ids(as_labels(answer, len(batch)), batch)
+    def _obtain(self, codes: Sequence[Code], keep: _Keep) -> None:
+        """Pass labels to `keep` in the words' order, which numbers them, whatever a cache holds."""
+        cache, done = self._cache, 0
+        if cache is None:
+            for batch, answer in self.batcher.calls(self.model, codes):
+                keep(batch, as_labels(answer, len(batch)))
+            return
+        while done < len(codes):
+            chunk = self.batcher.head(codes, done)
+            done += len(chunk)
+            found = cache.lookup(chunk)
+            self.budget.queries += len(found)
+            try:
+                new = [code for code in chunk if code not in found]
+                for batch, answer in self.batcher.calls(self.model, new):
+                    labels = self.labels.plain(as_labels(answer, len(batch)), batch)
+                    cache.store(batch, labels)
+                    found.update(zip(batch, labels, strict=True))
+            except BudgetSpent:
+                keep(list(found), list(found.values()))
+                raise
+            keep(chunk, [found[code] for code in chunk])
+
+    def _send(self, codes: Sequence[Code]) -> list[Label]:
+        if not codes:
+            return []
+        return self.labels.plain(as_labels(self.batcher.send(self.model, codes), len(codes)), codes)
+
+    def _use(self, codes: Sequence[Code], labels: list[Label]) -> None:
+        self.answers.update(zip(codes, self.labels.ids(labels, codes), strict=True))
+
+    def _hold(self, codes: Sequence[Code], labels: list[Label]) -> None:
+        for code, label in zip(codes, self.labels.plain(labels, codes), strict=True):
+            self.held.setdefault(code, label)

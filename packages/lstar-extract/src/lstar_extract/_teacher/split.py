@@ -25,6 +25,9 @@ class WordSplit:
     training: list[Code]
     test_source: str
     notes: list[str]
+    drawn_lengths: range | None
+    """The lengths of the words if they were drawn; None if the user gave `words`."""
+    own_test_words: bool
 
 
 def split_words(
@@ -35,8 +38,12 @@ def split_words(
 ) -> WordSplit:
     """Split the words in a way that depends on neither their order nor their repeats."""
     notes: list[str] = []
+    lengths = None
     if words is None:
-        pool, source = _default_words(oracle, rng)
+        lengths = _default_lengths(oracle)
+        drawn = rng.integers(lengths.start, lengths.stop, _DEFAULT_WORDS)
+        pool = list(set(random_codes(rng, len(oracle.codec.letters), drawn)))
+        source = f"random words of {lengths[0]} to {lengths[-1]} uniform symbols, without repeats"
     else:
         pool, source = given_words(oracle, words, "words", notes), "a fifth of the given words"
     pool = _shuffled(pool, rng)
@@ -51,7 +58,7 @@ def split_words(
         shared = len(pool) - len(rest)
         notes.append(f"{shared:,} of the words are test words too, and were used only as those.")
     cut = len(rest) // 5
-    return WordSplit(test, rest[:cut], rest[cut:], source, notes)
+    return WordSplit(test, rest[:cut], rest[cut:], source, notes, lengths, test_words is not None)
 
 
 def given_words(
@@ -80,7 +87,7 @@ def _shuffled(codes: list[Code], rng: np.random.Generator) -> list[Code]:
     return [ordered[index] for index in rng.permutation(len(ordered)).tolist()]
 
 
-def _default_words(oracle: Oracle, rng: np.random.Generator) -> tuple[list[Code], str]:
+def _default_lengths(oracle: Oracle) -> range:
     size = len(oracle.codec.letters)
     if size == 1:
         low, high = 50, 250
@@ -89,5 +96,4 @@ def _default_words(oracle: Oracle, rng: np.random.Generator) -> tuple[list[Code]
         high = low + 12
     if oracle.longest is not None and oracle.longest < high:
         low, high = min(low, (oracle.longest + 1) // 2), oracle.longest
-    codes = random_codes(rng, size, rng.integers(low, high + 1, _DEFAULT_WORDS))
-    return list(set(codes)), f"random words of {low} to {high} uniform symbols, without repeats"
+    return range(low, high + 1)

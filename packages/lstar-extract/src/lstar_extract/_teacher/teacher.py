@@ -18,14 +18,19 @@ from .oracle import Oracle
 class Teacher:
     """The model behind its cache, the training words, and the random numbers of one run.
 
-    `barred` holds the words that may not serve as counterexamples: the test and validation words,
-    and those that the learner could not use within the model's longest input.
+    `barred` holds the words that may not serve as counterexamples: the held-out words, and the
+    `abandoned` ones, which the learner could not use within the model's longest input.
     """
 
     oracle: Oracle
     words: Sequence[Code]
     rng: np.random.Generator
     barred: set[Code] = field(default_factory=set)
+    abandoned: list[Code] = field(default_factory=list)
+
+    def free(self, code: Code) -> bool:
+        """Whether a word is neither asked nor set aside."""
+        return code not in self.barred and self.oracle.unasked(code)
 
     def mismatches(self, hypothesis: Hypothesis, codes: Iterable[Code]) -> list[Code]:
         """Ask the model about `codes` and return those that are counterexamples."""

@@ -48,6 +48,7 @@ class ReachedStates:
     def _learn(self, codes: list[Code]) -> None:
         for batch, (vectors, labels) in self._oracle.batcher.calls(self._step, codes):
             ids = self._oracle.labels.ids(as_labels(labels, len(batch)), batch)
+            self._oracle.stepped.update(batch)
             self._known.update(zip(batch, zip(vectors, ids, strict=True), strict=True))
 
     def _step(self, words: list[Word]) -> tuple[Floats, object]:

@@ -1,0 +1,65 @@
+"""Validation words: as the last check of a hypothesis, and more of them when they run short."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
+
+from .._base.codes import Code
+from .._base.hypothesis import Hypothesis
+from .._base.sample import Sample
+from .._checks.mutations import mutations_of
+from .._teacher.teacher import Search, Teacher
+from .._teacher.unasked import ENOUGH_WORDS, unasked_like
+from .job import Job
+
+_MOST_REFILLED = 1000
+_DRAWS_PER_WORD = 3
+
+
+@dataclass(frozen=True)
+class ValidationWords:
+    """The last check on the model itself: "converged" must not hide a known disagreement.
+
+    A hypothesis that fails it turns them all into training words. Giving up only those that it
+    fails on would leave words that flatter it.
+    """
+
+    words: Sample
+
+    def _start(self, teacher: Teacher) -> Search:
+        released = False
+
+        def search(hypothesis: Hypothesis) -> list[Code]:
+            nonlocal released
+            if not released and self.words.wrong(hypothesis).any():
+                released = True
+                teacher.barred.difference_update(self.words.codes)
+            return teacher.mismatches(hypothesis, self.words.codes) if released else []
+
+        return search
+
+
+def unasked_mutations(teacher: Teacher, words: Sequence[Code], count: int) -> list[Code]:
+    """Return up to `count` mutations of the words that nobody has asked or set aside."""
+    drawn = mutations_of(words, teacher.oracle.codec.letters, teacher.rng)
+    distinct = dict.fromkeys(islice(drawn, _DRAWS_PER_WORD * count))
+    return list(islice(filter(teacher.free, distinct), count))
+
+
+def held_out(teacher: Teacher, codes: Sequence[Code]) -> Sample:
+    """Label new validation words, as many as the budget allows."""
+    teacher.barred.update(codes)
+    teacher.oracle.hold_out(codes)
+    return teacher.oracle.reveal(codes)
+
+
+def replacements(job: Job) -> list[Code]:
+    """Return more validation words, if few were given or learning has left few."""
+    teacher, left, given = job.teacher, len(job.frontier.validation), job.frontier.given.codes
+    if left >= ENOUGH_WORDS:
+        return []
+    wanted = min(max(len(job.validation), ENOUGH_WORDS), _MOST_REFILLED) - left
+    lengths = list(map(len, islice(cycle(given), wanted)))
+    similar = unasked_mutations(teacher, given, len(lengths))
+    others = unasked_like(teacher.oracle, lengths[len(similar) :], teacher.free, teacher.rng)
+    return list(dict.fromkeys([*similar, *others]))

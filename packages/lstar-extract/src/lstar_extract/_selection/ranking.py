@@ -1,0 +1,115 @@
+"""The frontier of size against validation errors, and the choice of one automaton from it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._base.hypothesis import Hypothesis
+from .._base.records import READABLE_STATES
+from .._base.sample import Sample
+from .significance import description_length, sign_test
+
+_LEVEL = 0.05
+_BITS_SAVED = 7
+# An exact hypothesis of this size wins even where no validation word is left to vouch for it.
+SURELY_SMALL = 16
+_VOUCHING_WORDS = 20
+
+
+@dataclass(frozen=True)
+class _Judged:
+    hypothesis: Hypothesis
+    on_validation: NDArray[np.bool_]
+    on_given: NDArray[np.bool_]
+
+    @property
+    def size(self) -> int:
+        return self.hypothesis.num_states
+
+    @property
+    def errors(self) -> tuple[int, int]:
+        return int(self.on_validation.sum()), int(self.on_given.sum())
+
+
+class Ranking:
+    """Automata judged on `validation`, whose answers learning has not used.
+
+    `given` holds the user's training and validation words, used or not; it breaks ties. `exact` is
+    a hypothesis that passed every equivalence check on the model.
+    """
+
+    def __init__(
+        self,
+        candidates: Iterable[Hypothesis],
+        validation: Sample,
+        given: Sample,
+        exact: Hypothesis | None = None,
+    ) -> None:
+        self.validation = validation
+        self._given = given
+        self._num_labels = max(2, int(given.labels.max(initial=0)) + 1)
+        # Minimising a large hypothesis is put off until it has earned a place.
+        earned = _undominated(map(self._judge, candidates))
+        self._entries = _undominated(replace(e, hypothesis=e.hypothesis.minimal) for e in earned)
+        self._exact = None if exact is None else self._vouched(self._judge(exact.minimal))
+
+    def up_to(self, max_states: float) -> list[Hypothesis]:
+        """Return the frontier within a cap, smallest and so worst first."""
+        return [entry.hypothesis for entry in self._within(max_states)]
+
+    def choose(self, max_states: float) -> Hypothesis:
+        """Return the exact hypothesis if it fits, else the smallest that no other really beats."""
+        entries = self._within(max_states)
+        if entries[-1] is self._exact:
+            return entries[-1].hypothesis
+        return next(
+            small.hypothesis
+            for place, small in enumerate(entries)
+            if not any(self._beats(large, small) for large in entries[place + 1 :])
+        )
+
+    def _within(self, max_states: float) -> list[_Judged]:
+        exact, kept = self._exact, [entry for entry in self._entries if entry.size <= max_states]
+        if exact is None or exact.size > max_states:
+            return kept
+        return [*(entry for entry in kept if entry.size < exact.size), exact]
+
+    def _judge(self, hypothesis: Hypothesis) -> _Judged:
+        return _Judged(hypothesis, self.validation.wrong(hypothesis), self._given.wrong(hypothesis))
+
+    def _vouched(self, exact: _Judged) -> _Judged | None:
+        """Where there are few words, a hypothesis can pass the checks by learning all by heart."""
+        if any(exact.errors):
+            return None
+        tested = len(self.validation) >= _VOUCHING_WORDS or exact.size <= SURELY_SMALL
+        return exact if tested or self._bits(exact) <= self._bits(self._entries[0]) else None
+
+    def _beats(self, large: _Judged, small: _Judged) -> bool:
+        wins = np.count_nonzero(small.on_validation & ~large.on_validation)
+        losses = np.count_nonzero(large.on_validation & ~small.on_validation)
+        # Many automata get their chance to be lucky, so a larger leap needs stronger evidence.
+        return (
+            sign_test(int(wins), int(losses)) < _LEVEL * small.size / large.size
+            or self._bits(large) + _BITS_SAVED < self._bits(small)
+            or self._rescues_a_label(large, small)
+        )
+
+    def _bits(self, entry: _Judged) -> float:
+        return description_length(entry.hypothesis, entry.on_given, self._num_labels)
+
+    def _rescues_a_label(self, large: _Judged, small: _Judged) -> bool:
+        """A label may be too rare for any test, and still be all that the user cares about."""
+        if any(large.errors) or large.size > READABLE_STATES:
+            return False
+        labels = self._given.labels
+        return len(np.unique(labels[~small.on_given])) < len(np.unique(labels))
+
+
+def _undominated(entries: Iterable[_Judged]) -> list[_Judged]:
+    kept: list[_Judged] = []
+    for entry in sorted(entries, key=lambda entry: (entry.size, entry.errors)):
+        if not kept or entry.errors < kept[-1].errors:
+            kept.append(entry)
+    return kept
