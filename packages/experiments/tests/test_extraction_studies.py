@@ -1,19 +1,30 @@
 """The extraction studies: their rates against a plain count, and the paper's figures."""
 
+import math
 import re
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 import pytest
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import dfa_core
 import icl_data
-from dfa_experiments import Table
+import lstar_extract
+from dfa_experiments import Run, Table
+from dfa_experiments._execution.group import do_group
+from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._studies import find_study
 from dfa_experiments._studies._extraction import ExtractionSettings
+from dfa_experiments._studies._unasked import Unasked
 from dfa_experiments._studies._zhang import published
 from experiments_command import SMALL, experiments, metric, rows
+
+(BERT,) = Path(__file__).parent.glob("run_folder_with_asked/runs/models/*")
+TOMITA_4 = ~dfa_core.DFA.from_regex("[01]*000[01]*")
+TEST_WORDS = icl_data.make_words("tomita-4", per_length=40).test.words
 
 
 def test_the_papers_figures_stand_beside_their_own_set_ups():
@@ -28,28 +39,126 @@ def test_the_papers_figures_stand_beside_their_own_set_ups():
     assert not any(figures(language="(01)*"))
 
 
+@pytest.fixture
+def extractions(monkeypatch):
+    """The results of the extractions that a study makes in this process."""
+    made = []
+
+    def noting(*arguments, **options):
+        made.append(lstar_extract.extract(*arguments, **options))
+        return made[-1]
+
+    monkeypatch.setattr("dfa_experiments._studies._extraction.extract", noting)
+    return made
+
+
+def measured(name, **values):
+    """On the stored BERT of Tomita 4, which has barely been trained."""
+    study = find_study(name)
+    settings = resolve(study.settings, dict(pair.split("=") for pair in SMALL) | values)
+    run = Run(0, "cpu", Path.cwd() / "run", {BERT.name: BERT}, lambda *_: None)
+    run.folder.mkdir(exist_ok=True)
+    study.measure(settings, run)
+    return {name: found.value for name, found in run._result.metrics.items()}
+
+
+def agreement(automaton, words):
+    """With the saved model, through transformers alone."""
+    folder = BERT / "classifier"
+    texts = [" ".join(word) for word in words]
+    batch = AutoTokenizer.from_pretrained(folder)(texts, padding=True, return_tensors="pt")
+    answers = AutoModelForSequenceClassification.from_pretrained(folder)(**batch).logits.argmax(1)
+    return answers.bool().numpy() == np.array([automaton.accepts(word) for word in words])
+
+
+def unasked(results):
+    dropped = {word for result in results for word in result.held_out.dropped_labels}
+    assert dropped
+    return [word for word in TEST_WORDS if word not in dropped]
+
+
 @pytest.mark.slow
-def test_the_rates_are_those_of_the_saved_model_and_automata_on_the_test_words():
-    regex = "[01]*1[01][01]"
-    experiments("run", "extract-effectiveness", f"language={regex}", *SMALL, "--out", "out")
-    (folder,) = Path("out").glob("runs/models/*/classifier")
-    model = AutoModelForSequenceClassification.from_pretrained(folder)
-    words = ["".join(word) for word in icl_data.make_words(regex, per_length=40).test.words]
-    batch = AutoTokenizer.from_pretrained(folder)(
-        [" ".join(word) for word in words], padding=True, return_tensors="pt"
-    )
-    answers = model(**batch).logits.argmax(1).bool().tolist()
+def test_both_methods_and_the_language_are_scored_on_the_words_that_neither_asked(extractions):
+    found = measured("extract-effectiveness")
+    words = unasked(extractions)
+    assert found["C(L,T)"] == pytest.approx(agreement(TOMITA_4, TEST_WORDS).mean())
+    assert (found["words"], found["unasked words"]) == (len(TEST_WORDS), len(words))
+    true = agreement(TOMITA_4, words)
+    assert (found["L's states"], found["C(L,T), unasked"]) == (4, pytest.approx(true.mean()))
+    longer = list(set.intersection(*(set(r.held_out.longer_labels) for r in extractions)))
+    assert found["unasked words, longer"] == len(longer) > 0
+    for prefix, result in zip(("", "auto "), extractions, strict=True):
+        for kind, automaton in (("", result.automaton), ("readable ", result.readable.automaton)):
+            assert found[f"{prefix}{kind}states"] == automaton.num_states
+            for suffix, some in (("", words), (", longer", longer)):
+                rate = agreement(automaton, some).mean()
+                assert found[f"{prefix}{kind}C(T,A){suffix}"] == pytest.approx(rate)
+        own = agreement(result.automaton, words)
+        assert found[f"{prefix}A alone agrees"] == (own & ~true).sum()
+        assert found[f"{prefix}L alone agrees"] == (true & ~own).sum()
 
-    def rate(labels):
-        return [pytest.approx(fmean(a == b for a, b in zip(answers, labels, strict=True)))]
 
-    assert metric("C(L,T)") == rate([bool(re.fullmatch(regex, word)) for word in words])
-    assert metric("T's majority") == rate([2 * sum(answers) > len(words)] * len(words))
-    for index, name in enumerate(("C(T,A)", "auto C(T,A)")):
-        automaton = dfa_core.load(next(Path("out").glob(f"runs/*/automaton-{index}.json")))
-        assert metric(name) == rate([automaton.accepts(word) for word in words])
-    for row in (row for row in rows() if re.fullmatch(r"(auto )?C\(.,.\)", row["metric"])):
-        assert float(row["low"]) <= float(row["value"]) <= float(row["high"])
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("study", "setting", "values"),
+    [
+        ("explain", "method", ["surrogate", "auto"]),
+        ("ablation", "align", [True, False]),
+        ("architectures", "cell", ["lstm", "gru"]),
+    ],
+)
+def test_runs_that_stand_side_by_side_share_their_words(extractions, study, setting, values):
+    runs = [measured(f"extract-{study}", **{setting: value}) for value in values]
+    words = unasked(extractions)
+    for found, result in zip(runs, extractions, strict=True):
+        assert found["unasked words"] == len(words)
+        assert found["C(T,A)"] == pytest.approx(agreement(result.automaton, words).mean())
+
+
+@pytest.mark.slow
+def test_a_balanced_longer_word_that_a_method_asked_is_not_scored(monkeypatch):
+    longer = icl_data.balanced_words(TOMITA_4, lengths=range(31, 51), per_length=50, seed=0).words
+
+    def prying(model, *arguments, **options):
+        if options["method"].name == "auto":
+            model(longer[::4])
+        return lstar_extract.extract(model, *arguments, **options)
+
+    monkeypatch.setattr("dfa_experiments._studies._extraction.extract", prying)
+    found = measured("extract-explain", method="surrogate")
+    assert 0.7 * len(longer) < found["longer unasked words"] <= 0.75 * len(longer)
+    assert found["longer C(L,T)"] == pytest.approx(agreement(TOMITA_4, longer).mean())
+
+
+def test_the_sign_test_is_the_tail_of_a_fair_coin():
+    words = Unasked({("a",) * length: length < 8 for length in range(10)})
+    always = dfa_core.DFA("a", [[0]], [0])
+    assert words.sign_test(always, ~always) == (8, 2, (1 + 10 + 45) / 1024)
+    assert words.sign_test(always, always) == (0, 0, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("study", ["effectiveness", "explain"])
+def test_a_fidelity_without_words_is_empty_and_stays_out_of_the_mean(monkeypatch, study):
+    def asking_all_on_seed_1(*arguments, **options):
+        result = lstar_extract.extract(*arguments, **options)
+        return replace(result, test_labels={}) if options["seed"] else result
+
+    def in_this_process(groups, folder, *_):
+        for group in groups.values():
+            do_group(group, folder, "cpu", lambda *_: None)
+
+    monkeypatch.setattr("dfa_experiments._studies._extraction.extract", asking_all_on_seed_1)
+    monkeypatch.setattr("dfa_experiments._execution.launch.run_in_workers", in_this_process)
+    settings = "language=tomita-4", "max_states=8", *SMALL
+    printed = experiments("run", f"extract-{study}", *settings, "--seeds", "2", "--out", "out")
+    first, second = metric("C(T,A)")[:2]
+    assert math.isnan(second)
+    assert metric("unasked words")[1] == 0
+    assert not any(row["low"] for row in rows() if not row["value"])
+    assert re.search(rf"{first:.2%} \[.*?\] +(\(n=1\)|- +1 of 2)", printed)
+    page = re.sub(r'base64,[^"]*', "", Path("out/report.html").read_text())
+    assert not re.search(r"\bnan\b", printed + page + Path("out/results.csv").read_text(), re.I)
 
 
 @pytest.mark.slow
