@@ -55,7 +55,7 @@ def write_report(results: Results) -> str:
         ]
     undrawn = next((b.undrawn for _, blocks in exhibits for b in blocks if b.undrawn), "")
     if undrawn:
-        undrawn += " The automata are stored: `experiments report DIR` draws them, on any machine."
+        undrawn += " The automata are stored: `experiments report DIR` draws them later, anywhere."
     tables = make_tables(results)
     shown = {table.title for table in tables} | {figure.title for figure in figures}
     environment = jinja2.Environment(
