@@ -143,7 +143,8 @@ class Account:
         surrogate: The surrogate's own scores, if one was trained.
         fidelity_longer: The agreement on words longer than all given ones; None if there are none.
         held_out: The test words kept, dropped and fresh, and the longer words.
-        readable: The frontier entry that would be chosen under a cap of 30 states.
+        readable: The entry of `automaton` if that has at most 30 states, else the one that would
+            be chosen under that cap.
         queries_sent: The words that really reached the model, with the probes of a cache.
     """
 

@@ -24,7 +24,12 @@ _EDGES_A_TICK = 128
 _EXACT_REMOVALS = 4
 # Below this size a step removes one state, and tries several in earnest.
 _SINGLE_STEPS_BELOW = 16
-MARGIN = 1
+# A race first drops targets after this many words, or more where transitions are few.
+_LEAST_CULL = 16
+_WORDS_BEFORE_CULLS = 8000
+# In a larger automaton, a gain of one word is more often luck than not.
+_TRUSTING_SIZE = 64
+_TRAFFIC_PRICE = 0.05
 
 
 class Fit(NamedTuple):
@@ -69,7 +74,7 @@ class LocalSearch:
                 break
             routes = self._routes(fit.hypothesis)
             _, blame = _tally(routes)
-            margin = MARGIN if fit.size > 64 else 0
+            margin = int(fit.size > _TRUSTING_SIZE)
             edges = np.argsort(-blame, kind="stable")[: np.count_nonzero(blame > margin)]
             rivals = self._alike(fit.hypothesis, _RIVALS, strangers=_RIVALS // 4)
             self._reroute(routes, edges, rivals[routes.targets[edges]], POLISH, margin)
@@ -87,7 +92,7 @@ class LocalSearch:
         targets = routes.targets[used]
         gains = self._reroute(routes, used, heirs[targets], PRICE)
         # The best of several heirs looks better than it is, so traffic has a price of its own.
-        losses = np.maximum(-gains, 0) * traffic[used] + TRAFFIC * traffic[used] ** POWER
+        losses = np.maximum(-gains, 0) * traffic[used] + _TRAFFIC_PRICE * np.sqrt(traffic[used])
         ranked = np.argsort(np.bincount(targets, losses, fit.size), kind="stable").tolist()
         if fit.size < _SINGLE_STEPS_BELOW:
             trials = (self._without(fit, [q], heirs, traffic) for q in ranked[:_EXACT_REMOVALS])
@@ -132,13 +137,14 @@ class LocalSearch:
     ) -> NDArray[np.float64]:
         if mode != PRICE:
             self._latest = None
-        most = _PRICED_WORDS if mode == PRICE else len(self._labels)
+        cull = max(_LEAST_CULL, _WORDS_BEFORE_CULLS // len(routes.targets))
+        most = max(_PRICED_WORDS, 8 * cull) if mode == PRICE else len(self._labels)
         gains = np.zeros(len(edges))
         for first in range(0, len(edges), _EDGES_A_TICK):
             self._budget.tick()
             part = slice(first, first + _EDGES_A_TICK)
             gains[part] = rerouting.reroute(
-                routes, edges[part].astype(np.int32), rivals[part], most, mode, float(margin)
+                routes, edges[part].astype(np.int32), rivals[part], cull, most, mode, float(margin)
             )
         return gains
 
@@ -197,9 +203,6 @@ class LocalSearch:
         if strangers and count < size - 1:
             nearest[:, -strangers:] = self._rng.integers(size, size=(size, strangers))
         return nearest
-
-
-TRAFFIC, POWER = 0.3, 0.5
 
 
 def _tally(routes: Routes) -> tuple[Int32s, Int32s]:

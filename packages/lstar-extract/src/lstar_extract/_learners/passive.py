@@ -20,6 +20,9 @@ _NOISE_LEVELS = (0.02, 0.0, 0.15)
 _STEP = 0.1
 _LARGEST_STEP = 0.4
 _PASSES = 2
+_ROUNDS_PER_PATIENCE = 2
+_ANCESTORS = 1.2, 3.0
+"""The sizes, as multiples of the wanted one, from which a search prunes again."""
 
 
 class PassiveLearner:
@@ -58,28 +61,34 @@ class PassiveLearner:
         """Take an automaton that was found elsewhere into the search."""
         return self._keep(self._search.fit(hypothesis))
 
-    def prune(self, hypothesis: Hypothesis, landmark: float = 1) -> None:
-        """Shrink an automaton down to one state, stopping at the size `landmark` on the way.
+    def prune(self, hypothesis: Hypothesis, landmark: float = 1, least: int = 1) -> Hypothesis:
+        """Shrink an automaton to at most `least` states, by way of the size `landmark`.
 
         A step removes a tenth of the states, or more if time would run out before the last.
         """
         budget, step = self._budget, _STEP
         fit = self.adopt(hypothesis)
-        while fit.size > 1:
+        while fit.size > least:
             started, size = budget.seconds, min(fit.size - 1, round(fit.size * (1 - step)))
             fit = self._keep(
                 self._search.shrink(fit, int(landmark) if size < landmark < fit.size else size)
             )
             steps_left = max(budget.seconds_left / (budget.seconds - started + 1e-9), 1)
-            step = min(max(_STEP, 1.5 * math.log(fit.size) / steps_left), _LARGEST_STEP)
+            step = min(max(_STEP, 1.5 * math.log(fit.size / least) / steps_left), _LARGEST_STEP)
+        return fit.hypothesis
 
     def improve(self, size: int, patience: int) -> None:
-        """Grow and prune back the best automaton of at most `size` states, while that pays."""
+        """Prune larger automata, or grown ones, down to `size` states, while that pays."""
         search, failures = self._search, 0
         self.adopt(self._blank(np.zeros((1, self._num_symbols), dtype=np.intp)))
         fit = best = self._best_within(size)
-        while best.errors and failures < patience:
-            trial = self._keep(search.grow(fit, 2 + fit.size // 5))
+        for _ in range(_ROUNDS_PER_PATIENCE * patience):
+            if not best.errors or failures == patience:
+                break
+            # A larger automaton may hold a chain of states that no growth would find.
+            trial = self._best_within(int(size * self._rng.uniform(*_ANCESTORS)))
+            if trial.size <= size or self._rng.random() < 0.5:
+                trial = self._keep(search.grow(fit, 2 + fit.size // 5))
             while trial.size > size:
                 trial = self._keep(search.shrink(trial, max(size, round(trial.size * (1 - _STEP)))))
             failures = 0 if trial.errors < 0.998 * best.errors else failures + 1
@@ -96,6 +105,8 @@ class PassiveLearner:
 
     def _keep(self, fit: "Fit") -> "Fit":
         fit = self._search.polish(fit, _PASSES)
+        if (minimal := fit.hypothesis.minimal).num_states < fit.size:
+            fit = fit._replace(hypothesis=minimal)
         if fit.size not in self._best or fit.errors < self._best[fit.size].errors:
             self._best[fit.size] = fit
             self._offer(fit.hypothesis)

@@ -18,7 +18,6 @@ F = TypeVar("F", bound=Callable[..., object])
 
 POLISH, EVICT, PRICE = range(3)
 
-_FIRST_CULL = 16
 _CULL_OF_THE_IDLE = 256
 _NONE = -1
 
@@ -106,8 +105,12 @@ def _redirect(r: Routes, edge: int, target: int) -> None:
 
 
 @_compiled
-def _race(r: Routes, edge: int, rivals: Int32s, most: int, forced: bool) -> tuple[int, int, int]:
+def _race(
+    r: Routes, edge: int, rivals: Int32s, cull: int, most: int, forced: bool
+) -> tuple[int, int, int]:
     """Try targets for a transition on at most `most` of its words; a tie goes to the earlier.
+
+    Half of them drop out after `cull` words, and again each time that the count doubles.
 
     Return the best target, the words that it wins less those that it loses, and the words
     tried. Unless a change is `forced`, targets that gain nothing drop out too.
@@ -118,7 +121,7 @@ def _race(r: Routes, edge: int, rivals: Int32s, most: int, forced: bool) -> tupl
     board = np.zeros((4, alive), np.int32)
     for i in range(alive):
         board[0, i] = rivals[i]
-    row, tried, cull = r.heads[edge], 0, _FIRST_CULL
+    row, tried = r.heads[edge], 0
     while alive:
         done = row == _NONE or tried == most
         if done or tried == cull:
@@ -156,7 +159,7 @@ def _race(r: Routes, edge: int, rivals: Int32s, most: int, forced: bool) -> tupl
 
 @_compiled
 def reroute(
-    r: Routes, edges: Int32s, rivals: Int32s, most: int, mode: int, margin: float
+    r: Routes, edges: Int32s, rivals: Int32s, cull: int, most: int, mode: int, margin: float
 ) -> NDArray[np.float64]:
     """Race the targets in `rivals[i]` for `edges[i]`, in turn, and return the gains for each word.
 
@@ -166,7 +169,7 @@ def reroute(
     gains = np.zeros(len(edges))
     for index in range(len(edges)):
         edge = edges[index]
-        target, gain, tried = _race(r, edge, rivals[index], most, mode != POLISH)
+        target, gain, tried = _race(r, edge, rivals[index], cull, most, mode != POLISH)
         gains[index] = gain / max(tried, 1)
         if mode == EVICT or (mode == POLISH and gain > margin):
             _redirect(r, edge, target)

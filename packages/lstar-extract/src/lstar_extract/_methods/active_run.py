@@ -1,6 +1,6 @@
 """One run of an active learner, and the chain of checks that it gets by default."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -39,14 +39,19 @@ class ActiveRun:
         self.latest: Hypothesis | None = None
         self.passed = False
 
-    def advance(self, size: float) -> None:
-        """Learn until a hypothesis passes every check, or has more than `size` states."""
+    def advance(self, size: float, watch: Callable[[Hypothesis], None] | None = None) -> None:
+        """Learn until a hypothesis passes every check, or has more than `size` states.
+
+        `watch` sees each hypothesis, and may end the run with `BudgetSpent`.
+        """
         self._outgrown = False
         for hypothesis in self._hypotheses:
             self.latest = hypothesis
             self._job.frontier.offer(hypothesis)
             if self._asks_model and not self._job.training.wrong(hypothesis).any():
                 self._depths.add(hypothesis.depth)
+            if watch:
+                watch(hypothesis)
             if not _fits(hypothesis, size):
                 self._outgrown = True
                 return

@@ -7,10 +7,10 @@ from itertools import cycle, islice
 from .._base.codes import Code
 from .._base.hypothesis import Hypothesis
 from .._base.sample import Sample
-from .._checks.mutations import mutations_of
 from .._teacher.teacher import Search, Teacher
 from .._teacher.unasked import ENOUGH_WORDS, unasked_like
 from .job import Job
+from .similar import similar_words
 
 _MOST_REFILLED = 1000
 _DRAWS_PER_WORD = 3
@@ -41,16 +41,8 @@ class ValidationWords:
 
 def unasked_mutations(teacher: Teacher, words: Sequence[Code], count: int) -> list[Code]:
     """Return up to `count` mutations of the words that nobody has asked or set aside."""
-    drawn = mutations_of(words, teacher.oracle.codec.letters, teacher.rng)
-    distinct = dict.fromkeys(islice(drawn, _DRAWS_PER_WORD * count))
+    distinct = dict.fromkeys(islice(similar_words(teacher, words), _DRAWS_PER_WORD * count))
     return list(islice(filter(teacher.free, distinct), count))
-
-
-def held_out(teacher: Teacher, codes: Sequence[Code]) -> Sample:
-    """Label new validation words, as many as the budget allows."""
-    teacher.barred.update(codes)
-    teacher.oracle.hold_out(codes)
-    return teacher.oracle.reveal(codes)
 
 
 def replacements(job: Job) -> list[Code]:

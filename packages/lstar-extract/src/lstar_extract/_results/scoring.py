@@ -43,7 +43,8 @@ def score(job: Job, outcome: Outcome, exam: Exam, split: WordSplit, method: str)
         )
 
     entries = {hypothesis: entry(hypothesis) for hypothesis in ranking.up_to(job.max_states)}
-    readable = ranking.choose(min(job.max_states, READABLE_STATES))
+    small = chosen.num_states <= READABLE_STATES
+    readable = chosen if small else ranking.choose(READABLE_STATES)
     truth, found = labels.names(test.labels), labels.names(chosen.labels(test.packed))
     remarks = [
         *outcome.notes,

@@ -40,7 +40,7 @@ class Batcher:
     def __init__(self, codec: Codec, budget: Budget, max_batch: int | None = None) -> None:
         self._codec = codec
         self._budget = budget
-        self._largest = min(max_batch or _LARGEST_BATCH, _LARGEST_BATCH)
+        self.largest = min(max_batch or _LARGEST_BATCH, _LARGEST_BATCH)
         self._words_per_call = self._symbols_per_call = 1.0
         self._quickest = _Call(math.inf, 0, 0)
         self._all = _Call(0.0, 0, 0)
@@ -57,14 +57,14 @@ class Batcher:
             return None
         beyond = self._all.seconds - (self._count - 1) * self.fixed_seconds
         per_word = beyond / self._all.words + _OWN_SECONDS_PER_WORD
-        return min(max(self.fixed_seconds / per_word - 1, 0), self._largest)
+        return min(max(self.fixed_seconds / per_word - 1, 0), self.largest)
 
     def head(self, codes: Sequence[Code], start: int) -> Sequence[Code]:
         """Return the largest batch from `start` on that the queries allow, or raise."""
         self._budget.tick()
         if self._budget.queries_left < 1:
             raise BudgetSpent("queries")
-        return codes[start : start + int(min(self._largest, self._budget.queries_left))]
+        return codes[start : start + int(min(self.largest, self._budget.queries_left))]
 
     def calls(
         self, function: Callable[[list[Word]], T], codes: Sequence[Code]
@@ -90,9 +90,9 @@ class Batcher:
     def affordable(self, batch: Sequence[Code]) -> Sequence[Code]:
         """Return the head of `batch` that one call has time for: at least one word."""
         if not self._budget.timed:
-            return batch[: self._largest]
+            return batch[: self.largest]
         hurry = min(1.0, max(self._budget.seconds_left / self._allowance, 0.1))
-        batch = batch[: min(max(1, int(hurry * self._words_per_call)), self._largest)]
+        batch = batch[: min(max(1, int(hurry * self._words_per_call)), self.largest)]
         while len(batch) > 1 and (excess := _symbols(batch) / (hurry * self._symbols_per_call)) > 1:
             batch = batch[: max(1, int(len(batch) / excess))]
         return batch

@@ -208,9 +208,11 @@ class Oracle:
             keep(chunk, [found[code] for code in chunk])
 
     def _send(self, codes: Sequence[Code]) -> list[Label]:
-        if not codes:
-            return []
-        return self.labels.plain(as_labels(self.batcher.send(self.model, codes), len(codes)), codes)
+        labels, size = list[Label](), self.batcher.largest
+        for batch in (codes[first : first + size] for first in range(0, len(codes), size)):
+            answer = as_labels(self.batcher.send(self.model, batch), len(batch))
+            labels += self.labels.plain(answer, batch)
+        return labels
 
     def _use(self, codes: Sequence[Code], labels: list[Label]) -> None:
         self.answers.update(zip(codes, self.labels.ids(labels, codes), strict=True))
