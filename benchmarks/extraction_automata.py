@@ -53,7 +53,7 @@ def queries(seed: int) -> list[str]:
     for own_cache in True, False:
         trace = peer.learn(subject, ALPHABET, peer.random_wp(given, seed), own_cache=own_cache)
         found = _exact(trace.hypotheses[-1], truth)
-        cells.append(f"{trace.queries:,}, {found}, {trace.seconds:.1f}")
+        cells.append(f"{len(trace.asked):,}, {found}, {trace.seconds:.1f}")
     return [str(seed), *cells]
 
 

@@ -34,7 +34,7 @@ class Case:
 def _case(name: str, adapter: Labeller, accept: Label, subject: Subject, data: WordSplits) -> Case:
     words = [*data.train.words, *data.validation.words]
     lengths = sorted(set(data.train.lengths.tolist()))
-    fresh = make_words(data.language, lengths=lengths, per_length=4000 // len(lengths), seed=4)
+    fresh = make_words(data.language, lengths=lengths, per_length=12_000 // len(lengths), seed=4)
     scoring = sorted({*fresh.train.words, *fresh.validation.words, *fresh.test.words} - set(words))
     accuracy = evaluate(data.language, adapter, scoring, accept=accept).rate
     return Case(name, adapter, accept, subject, data.language.alphabet, words, scoring, accuracy)

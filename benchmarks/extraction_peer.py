@@ -7,7 +7,7 @@ while it learns or the model answers: running and recording hypotheses is free.
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -36,7 +36,7 @@ class Trace:
     """The hypotheses in order, the distinct words labelled, and the time on AALpy's clock."""
 
     hypotheses: list[DFA] = field(default_factory=list)
-    queries: int = 0
+    asked: Collection[Word] = ()
     seconds: float = 0.0
 
 
@@ -126,7 +126,7 @@ def learn(
         run_KV(
             list(alphabet), system, check, "dfa", cache_and_non_det_check=own_cache, print_level=0
         )
-    trace.queries, trace.seconds = len(system.answers), time.monotonic() - system.started
+    trace.asked, trace.seconds = system.answers, time.monotonic() - system.started
     return trace
 
 
