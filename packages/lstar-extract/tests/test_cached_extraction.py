@@ -118,6 +118,7 @@ def test_probes_keep_to_the_models_limits(tmp_path):
     assert max(map(len, recorded.words)) == 12
     assert max(map(len, recorded.batches)) == 20
     assert result.queries_sent == len(recorded.words)
+    assert result.model_calls == len(recorded.batches)
 
 
 def test_the_result_of_a_failed_run_can_be_saved(tmp_path):
