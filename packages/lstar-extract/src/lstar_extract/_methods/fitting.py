@@ -28,7 +28,7 @@ def fit_every_size(job: Job, stages: Stages) -> None:
     job.budget.report(stage="shrinking")
     with job.budget.share(time=0.08, queries=0.1):
         # A few hundred words cannot tell a fidelity of 0.98 from one of 0.99.
-        frontier.add_validation(_more_validation(job))
+        frontier.add_extra(_more_validation(job))
     start = frontier.rank().up_to(_LARGEST_PRUNED)[-1]
     with job.budget.share(time=0.45):
         sample = _enlarged(job, min(max(start.num_states, READABLE_STATES), 8 * cap))

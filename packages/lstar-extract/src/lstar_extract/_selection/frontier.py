@@ -17,20 +17,22 @@ class Frontier:
         self.given = training + validation
         self._oracle = oracle
         self._validation = validation
+        self._extra = Sample([], np.zeros(0, np.intp))
         self._candidates: dict[bytes, Hypothesis] = {}
         self._leader: Hypothesis | None = None
 
     @property
     def validation(self) -> Sample:
         """The validation words whose answers learning has not used."""
-        words = self._validation
-        used = np.fromiter(map(self._oracle.used, words.codes), bool, len(words))
-        if used.any():
-            self._validation = words.where(~used)
+        self._validation = self._unused(self._validation)
         return self._validation
 
     def add_validation(self, more: Sample) -> None:
         self._validation += more
+
+    def add_extra(self, more: Sample) -> None:
+        """Add words like the validation words, to see smaller gaps."""
+        self._extra += more
 
     def offer(self, hypothesis: Hypothesis) -> None:
         if hypothesis.num_states <= _ALWAYS_MINIMIZED:
@@ -43,7 +45,12 @@ class Frontier:
             )
 
     def rank(self, exact: Hypothesis | None = None) -> Ranking:
-        return Ranking(self._candidates.values(), self.validation, self.given, exact)
+        extra = self._unused(self._extra)
+        return Ranking(self._candidates.values(), self.validation, extra, self.given, exact)
+
+    def _unused(self, words: Sample) -> Sample:
+        used = np.fromiter(map(self._oracle.used, words.codes), bool, len(words))
+        return words.where(~used) if used.any() else words
 
     def _lead(self, newcomer: Hypothesis) -> float | None:
         """Return the validation rate of the better of the leader so far and the newcomer."""

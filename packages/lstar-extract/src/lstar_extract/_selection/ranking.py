@@ -37,17 +37,20 @@ class Ranking:
     """Automata judged on `validation`, whose answers learning has not used.
 
     `given` holds the user's training and validation words, used or not; it breaks ties. `exact` is
-    a hypothesis that passed every equivalence check on the model.
+    a hypothesis that passed every equivalence check on the model. `extra` holds more unused words,
+    which are only like the validation words.
     """
 
     def __init__(
         self,
         candidates: Iterable[Hypothesis],
         validation: Sample,
+        extra: Sample,
         given: Sample,
         exact: Hypothesis | None = None,
     ) -> None:
-        self.validation = validation
+        self.validation = validation + extra
+        self._proper = len(validation)
         self._given = given
         self._num_labels = max(2, int(given.labels.max(initial=0)) + 1)
         # Minimising a large hypothesis is put off until it has earned a place.
@@ -87,14 +90,22 @@ class Ranking:
         return exact if tested or self._bits(exact) <= self._bits(self._entries[0]) else None
 
     def _beats(self, large: _Judged, small: _Judged) -> bool:
-        wins = np.count_nonzero(small.on_validation & ~large.on_validation)
-        losses = np.count_nonzero(large.on_validation & ~small.on_validation)
-        # Many automata get their chance to be lucky, so a larger leap needs stronger evidence.
         return (
-            sign_test(int(wins), int(losses)) < _LEVEL * small.size / large.size
+            self._wins_on_validation(large, small)
             or self._bits(large) + _BITS_SAVED < self._bits(small)
             or self._rescues_a_label(large, small)
         )
+
+    def _wins_on_validation(self, large: _Judged, small: _Judged) -> bool:
+        # Many automata get their chance to be lucky, so a larger leap needs stronger evidence.
+        level = _LEVEL * small.size / large.size
+        ours, theirs = large.on_validation, small.on_validation
+        # Extra words crowd the model's odd corners. They may confirm a gap that the proper ones
+        # show and have room for, but not open one.
+        room, left = int(theirs[: self._proper].sum()), int(ours[: self._proper].sum())
+        if left >= room or sign_test(room, 0) >= level:
+            return False
+        return sign_test(int((theirs & ~ours).sum()), int((ours & ~theirs).sum())) < level
 
     def _bits(self, entry: _Judged) -> float:
         return description_length(entry.hypothesis, entry.on_given, self._num_labels)
