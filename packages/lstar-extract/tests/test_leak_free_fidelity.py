@@ -29,9 +29,16 @@ def test_a_coin_scores_one_half_with_a_few_states(method, alphabet, budget):
     assert result.automaton.num_states <= 4
 
 
-def test_a_coin_with_so_few_words_that_all_can_be_learned_by_heart_gets_a_few_states():
-    result = extract(FunctionModel(coin, max_length=8), "01", words=all_words("01", 8))
-    assert result.automaton.num_states <= 4
+@pytest.mark.parametrize(("alphabet", "longest"), [("01", 4), ("01", 8), ("1", 20)])
+def test_a_coin_with_so_few_words_that_all_are_learned_by_heart_gets_a_few_states(
+    alphabet, longest
+):
+    model = FunctionModel(coin, max_length=longest)
+    assert extract(model, alphabet, words=all_words(alphabet, longest)).automaton.num_states <= 4
+
+
+def test_the_only_word_cannot_both_give_the_label_and_test_it():
+    assert extract(coin, "01", words=["1"], method="passive").fidelity.count == 0
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -139,6 +146,17 @@ def test_a_regular_language_that_counts_far_is_learned_and_not_reported(pattern)
     words = [("a",) * n + ("b",) * n for n in range(50)]
     assert evaluate(result.automaton, matching(pattern), words).rate == 1
     assert not endless_notes(result)
+
+
+@pytest.mark.parametrize("method", ["auto", "direct"])
+@pytest.mark.parametrize(
+    ("model", "endless"), [(dyck, True), (as_many, True), (matching("(b*a){0,11}b*"), False)]
+)
+def test_that_is_told_when_the_queries_run_out_first_too(method, model, endless):
+    words = all_words("ab", 6)
+    result = extract(model, "ab", words=words, method=method, max_queries=5000, time_limit=None)
+    assert result.stop_reason == "queries"
+    assert bool(endless_notes(result)) == endless
 
 
 def test_the_readable_automaton_is_the_choice_under_a_cap_of_30():

@@ -42,6 +42,19 @@ def test_long_words_are_left_out_for_a_model_that_raises_on_them():
 
     result = extract(model, ALPHABET, method=Direct(checks=[Pumped(), Skewed()]))
     assert result.automaton.num_states == 3
+    assert any("failed on long pumped and skewed words" in note for note in result.notes)
+
+
+def test_one_passing_error_is_not_taken_for_a_length_limit():
+    faults = [ConnectionError()]
+
+    def model(words):
+        if faults and words == [("a",) * 40]:
+            raise faults.pop()
+        return matching(".*(ab){12}.*")(words)
+
+    assert extract(model, ALPHABET, method=Direct(checks=[Pumped()])).automaton.accepts("ab" * 12)
+    assert not faults
 
 
 class Palindromes:

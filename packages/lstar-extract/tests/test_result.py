@@ -163,3 +163,22 @@ def test_a_target_function_that_cannot_be_compared_is_refused_early(target):
     with pytest.raises(ExtractionError, match="The target must be a function like the model"):
         extract(model, "01", target=target)
     assert len(model.words) < 1100
+
+
+def test_accept_applies_to_a_target_function_as_to_the_model():
+    result = extract(no_three_zeros, "01", accept=False, target=no_three_zeros, max_queries=3000)
+    assert result.target.model_accuracy.rate == 1
+
+
+def test_a_lookup_table_is_compared_with_a_target_on_the_words_that_it_has():
+    words = all_words("01", 7)
+    table = dict(zip(words, no_three_zeros(words), strict=True))
+    result = extract(
+        lambda batch: [table[word] for word in batch],
+        "01",
+        words=words,
+        method="passive",
+        target=TOMITA_4,
+    )
+    assert (result.target.model_accuracy.rate, result.target.exhaustive_length) == (1, 7)
+    assert any("search for its errors" in note and "KeyError" in note for note in result.notes)

@@ -1,20 +1,25 @@
 """The course of one extraction: label, learn within the budget, label unasked words, and score."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from ._base.codes import Code
 from ._base.errors import ExtractionError
 from ._base.hypothesis import Hypothesis
 from ._base.records import StopReason
 from ._base.sample import Sample
+from ._checks.stretching import gives_way
 from ._methods.job import Job, Method, Outcome
 from ._methods.validation import replacements
-from ._results.exam import Exam, after_learning, sit, topped_up
+from ._results.exam import Exam, after_learning, topped_up
+from ._results.notes import on_refusals
 from ._results.result import Result
 from ._results.scoring import score
 from ._results.target import Target, compare_with_target, require_comparable
 from ._selection.frontier import Frontier
+from ._teacher.budget import BudgetSpent
 from ._teacher.oracle import Oracle
 from ._teacher.split import WordSplit
 from ._teacher.teacher import Teacher
@@ -108,6 +113,9 @@ class Extraction:
             training = oracle.labelled(split.training)
             validation = oracle.reveal(split.validation)
             test = [code for code in split.test if code in oracle.held]
+            if not oracle.labels.values:
+                # Even one state needs a label, and the word that gives it cannot test it.
+                oracle.ask(test[:1])
             frontier = Frontier(oracle, training, validation)
             frontier.offer(_constant(frontier.given, len(oracle.codec.letters)))
             barred = {*split.test, *validation.codes, *self._longer}
@@ -123,16 +131,22 @@ class Extraction:
         budget.report(stage="scoring")
         if not self._method._asks_new_words:
             return
+        if (unfinished := self._outcome.unfinished) is not None:
+            with suppress(BudgetSpent), budget.share(time=0.25, queries=0.3):
+                self._outcome = replace(self._outcome, endless=gives_way(job.teacher, unfinished))
         with budget.share(time=0.25, queries=0.3):
             more = replacements(job)
-            self._notes += sit(oracle, more, "new validation")
+            self._hold_out(more, "new validation words")
             job.frontier.add_validation(oracle.reveal(more))
         self._exam = after_learning(oracle, job.test, self._longer)
         self._exam = topped_up(self._exam, job.teacher, self._split, self._fresh_rng)
         with budget.share(time=0.5, queries=0.6):
-            self._notes += sit(oracle, self._exam.fresh, "fresh test")
+            self._hold_out(self._exam.fresh, "fresh test words")
         with budget.share(time=0.6, queries=0.7):
-            self._notes += sit(oracle, self._exam.longer, "the longer")
+            self._hold_out(self._exam.longer, "the longer words")
+
+    def _hold_out(self, codes: list[Code], name: str) -> None:
+        self._oracle.attempt(lambda: self._oracle.hold_out(codes), name)
 
     def _score(self, reason: StopReason) -> Result:
         causes = {"interrupted": "as Ctrl-C came", "failed": "as the model failed"}
@@ -153,6 +167,7 @@ class Extraction:
         return replace(
             result,
             target=comparison,
+            notes=(*result.notes, *on_refusals(oracle)),
             queries=budget.queries,
             queries_sent=budget.queries_sent,
             model_calls=budget.model_calls,

@@ -104,9 +104,13 @@ class LabelTable:
         return automaton
 
     def comparable_labels(self, labels: list[Label]) -> list[Label]:
-        """Return somebody's labels as `names` spells the model's. A bool means acceptance."""
+        """Return somebody's labels as `names` spells the model's.
+
+        A bool means acceptance, unless the model's own accepting label is one.
+        """
         if self.accept is not None:
-            return [x if isinstance(x, bool) else self._accepts(x) for x in labels]
+            verdicts = not isinstance(self.accept, bool)
+            return [x if verdicts and isinstance(x, bool) else self._accepts(x) for x in labels]
         ours, theirs = _kinds(self.values), _kinds(labels)
         if ours and theirs and not ours & theirs:
             raise ExtractionError(

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -31,7 +32,8 @@ class _RandomWords(ABC):
         oracle, longest = teacher.oracle, self.max_length
         known = max(map(len, teacher.words), default=1)
         longest = min(longest, longest if oracle.longest is None else oracle.longest)
-        if longest > known and not oracle.can_answer(oracle.codec.letters[0] * longest):
+        trial = partial(oracle.ask, [oracle.codec.letters[0] * longest])
+        if longest > known and oracle.attempt(trial, "long pumped and skewed words") is None:
             longest = known
         while True:
             lengths = teacher.rng.integers(longest // 8, longest + 1, _DRAWN_AT_ONCE)

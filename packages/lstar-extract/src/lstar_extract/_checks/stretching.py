@@ -8,7 +8,6 @@ from collections.abc import Callable
 from itertools import groupby, islice
 
 from .._base.codes import Code, shortlex
-from .._base.errors import ExtractionError
 from .._base.hypothesis import Hypothesis
 from .._teacher.teacher import Search, Teacher
 
@@ -31,27 +30,39 @@ class Stretching:
         self._rounds = 0
 
     def _start(self, teacher: Teacher) -> Search:
-        def refuting(hypothesis: Hypothesis, codes: list[Code]) -> list[Code]:
-            longest = teacher.oracle.longest
-            within = [code for code in codes if longest is None or len(code) <= longest]
-            try:
-                return teacher.mismatches(hypothesis, dict.fromkeys(within))
-            except ExtractionError:
-                # The model has a length limit that it does not declare.
-                return []
-
         def search(hypothesis: Hypothesis) -> list[Code]:
-            seeds = _seeds(hypothesis.minimal)
-            found = refuting(hypothesis, [_stretch(s, rule) for rule in _NEAR for s in seeds])
+            found = _near(teacher, hypothesis)
             self._rounds += bool(found)
             self.endless = bool(found) and self._rounds > _LEAST_ROUNDS
             if self.endless and self._rounds <= _MOST_ROUNDS:
-                far = [_stretch(seed, lambda run: 4 * run) for seed in seeds]
-                least = 2 * min(map(len, found))
-                self.endless = bool(refuting(hypothesis, [c for c in far if len(c) >= least]))
+                self.endless = _far(teacher, hypothesis, found)
             return [] if self.endless else shortlex(found)[:1]
 
         return search
+
+
+def gives_way(teacher: Teacher, hypothesis: Hypothesis) -> bool:
+    """Whether stretched words refute a hypothesis, both near and far."""
+    found = _near(teacher, hypothesis)
+    return bool(found) and _far(teacher, hypothesis, found)
+
+
+def _near(teacher: Teacher, hypothesis: Hypothesis) -> list[Code]:
+    seeds = _seeds(hypothesis.minimal)
+    return _refuting(teacher, hypothesis, [_stretch(s, rule) for rule in _NEAR for s in seeds])
+
+
+def _far(teacher: Teacher, hypothesis: Hypothesis, near: list[Code]) -> bool:
+    far = [_stretch(seed, lambda run: 4 * run) for seed in _seeds(hypothesis.minimal)]
+    least = 2 * min(map(len, near))
+    return bool(_refuting(teacher, hypothesis, [code for code in far if len(code) >= least]))
+
+
+def _refuting(teacher: Teacher, hypothesis: Hypothesis, codes: list[Code]) -> list[Code]:
+    longest = teacher.oracle.longest
+    within = dict.fromkeys(code for code in codes if longest is None or len(code) <= longest)
+    words = "the long words that would show if it may not be finite-state"
+    return teacher.oracle.attempt(lambda: teacher.mismatches(hypothesis, within), words) or []
 
 
 def _seeds(minimal: Hypothesis) -> list[Code]:

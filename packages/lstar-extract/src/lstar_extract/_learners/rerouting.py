@@ -23,7 +23,10 @@ _NONE = -1
 
 
 def _compiled(function: F) -> F:
-    return cast(F, numba.njit(cache=True)(function))
+    try:
+        return cast(F, numba.njit(cache=True)(function))
+    except RuntimeError:  # No folder can be written, so each process compiles for itself.
+        return cast(F, numba.njit(function))
 
 
 class Routes(NamedTuple):

@@ -1,6 +1,7 @@
 """One run of an active learner, and the chain of checks that it gets by default."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from .._checks.custom import Custom
 from .._checks.exhaustive import depth_within
 from .._checks.stretching import Stretching
 from .._learners.active import hypotheses
-from .._selection.ranking import SURELY_SMALL
 from .._teacher.teacher import Check, Teacher
 from .job import Job, Outcome
 from .validation import ValidationWords
@@ -21,6 +21,8 @@ _SHORT_WORDS = 2000
 _SHORT_WORDS_IF_RARE = 500_000
 _RARE = 0.002
 _DEEPENINGS = 3
+_LARGEST_STRETCHED = 48
+_LARGEST_UNREFUTED = 16
 
 
 class ActiveRun:
@@ -63,11 +65,16 @@ class ActiveRun:
         return self.passed and self.latest is not None and _fits(self.latest, self._job.max_states)
 
     def outcome(self, stop_reason: StopReason) -> Outcome:
-        endless = any(isinstance(check, Stretching) and check.endless for check in self._checks)
-        if not self.passed:
-            longest = max(map(len, self._job.training.codes), default=0)
-            endless = len(self._depths) >= _DEEPENINGS and max(self._depths) > longest > 0
-        return Outcome(stop_reason, self._notes(), self._exact(), endless)
+        outcome, latest = Outcome(stop_reason, self._notes(), self._exact()), self.latest
+        stretching = [check for check in self._checks if isinstance(check, Stretching)]
+        if self.passed or latest is None:
+            return replace(outcome, endless=any(check.endless for check in stretching))
+        if stretching and latest.num_states <= _LARGEST_STRETCHED:
+            fits = not self._job.training.wrong(latest).any()
+            return replace(outcome, unfinished=latest if fits else None)
+        longest = max(map(len, self._job.training.codes), default=0)
+        deepened = len(self._depths) >= _DEEPENINGS and max(self._depths) > longest > 0
+        return replace(outcome, endless=deepened)
 
     def _exact(self) -> Hypothesis | None:
         """A small hypothesis also counts if the budget ended before a check could refute it."""
@@ -75,7 +82,7 @@ class ActiveRun:
         if (
             latest is None
             or not self._asks_model
-            or not (self.passed or _fits(latest, SURELY_SMALL))
+            or not (self.passed or _fits(latest, _LARGEST_UNREFUTED))
         ):
             return None
         return None if teacher.oracle.labelled(teacher.abandoned).wrong(latest).any() else latest

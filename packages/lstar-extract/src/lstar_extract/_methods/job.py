@@ -46,12 +46,14 @@ class Outcome:
     Attributes:
         exact: A hypothesis that passed every equivalence check on the model itself.
         endless: Whether the hypothesis kept growing with the length of the words.
+        unfinished: A small hypothesis that fits the words, of which that is still to be found out.
     """
 
     stop_reason: StopReason = "converged"
     notes: tuple[str, ...] = ()
     exact: Hypothesis | None = None
     endless: bool = False
+    unfinished: Hypothesis | None = None
     score_surrogate: Callable[[Sample, Hypothesis], SurrogateScores] | None = None
 
 

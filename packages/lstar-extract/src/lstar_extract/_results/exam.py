@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from .._base.codes import Code
-from .._base.errors import ExtractionError
 from .._teacher.oracle import Oracle
 from .._teacher.split import WordSplit
 from .._teacher.teacher import Teacher
@@ -39,14 +38,3 @@ def topped_up(exam: Exam, teacher: Teacher, split: WordSplit, rng: np.random.Gen
     spare = list(filter(oracle.unasked, split.test))[:count]
     lengths = [len(code) for code in exam.dropped[len(spare) :]]
     return replace(exam, fresh=spare + unasked_like(oracle, lengths, teacher.free, rng))
-
-
-def sit(oracle: Oracle, codes: Sequence[Code], name: str) -> list[str]:
-    """Label words that the user did not give. If the model cannot, return a note that says so."""
-    try:
-        oracle.hold_out(codes)
-    except ExtractionError as error:
-        cause = error.__cause__
-        reason = f"{type(cause).__name__}: {cause}" if cause else str(error).rstrip(".")
-        return [f"The model failed on {name} words, so the rest of them were not asked ({reason})."]
-    return []

@@ -26,6 +26,13 @@ def on_the_model(oracle: Oracle) -> list[str]:
     return notes
 
 
+def on_refusals(oracle: Oracle) -> list[str]:
+    return [
+        f"The model failed on {words}, so the run went on without them ({reason})."
+        for words, reason in oracle.refusals.items()
+    ]
+
+
 def on_the_test_words(oracle: Oracle, scored: Sample, dropped: Sample, own: bool) -> list[str]:
     """Say where the words that are left measure little or nothing."""
     if not len(scored):

@@ -86,16 +86,21 @@ def compare_with_target(
         differences = [code for code, one, other in pairs if one != other][:_SUSPECTS]
         distinguishing = next(iter(codec.decode(differences[:1])), None)
     errors = _errors(oracle, truth, test) | _errors(oracle, truth, answered)
-    short = words_up_to(codec.letters, depth)
-    # Learning is over, so Ctrl-C only cuts this search short.
-    with suppress(BudgetSpent, KeyboardInterrupt):
+
+    def search() -> None:
+        nonlocal complete
         # Where the automaton differs from the target, the model probably does too.
         with oracle.budget.share(time=0.5, queries=0.5):
-            errors |= _errors(oracle, truth, oracle.label(oracle.within_reach(differences)))
+            errors.update(_errors(oracle, truth, oracle.label(oracle.within_reach(differences))))
+        short = words_up_to(codec.letters, depth)
         for length in range(depth + 1):
             codes = list(islice(short, len(codec.letters) ** length))
-            errors |= _errors(oracle, truth, Sample(codes, oracle.ask(codes)))
+            errors.update(_errors(oracle, truth, Sample(codes, oracle.ask(codes))))
             complete = length
+
+    # Learning is over, so Ctrl-C only cuts this search short.
+    with suppress(BudgetSpent, KeyboardInterrupt):
+        oracle.attempt(search, "words in the search for its errors")
     words = codec.decode(test.codes)
     return TargetComparison(
         target=exact,

@@ -14,7 +14,7 @@ from .significance import description_length, sign_test
 _LEVEL = 0.05
 _BITS_SAVED = 7
 # An exact hypothesis of this size wins even where no validation word is left to vouch for it.
-SURELY_SMALL = 16
+_SURELY_SMALL = 4
 _VOUCHING_WORDS = 20
 
 
@@ -86,7 +86,7 @@ class Ranking:
         """Where there are few words, a hypothesis can pass the checks by learning all by heart."""
         if any(exact.errors):
             return None
-        tested = len(self.validation) >= _VOUCHING_WORDS or exact.size <= SURELY_SMALL
+        tested = len(self.validation) >= _VOUCHING_WORDS or exact.size <= _SURELY_SMALL
         return exact if tested or self._bits(exact) <= self._bits(self._entries[0]) else None
 
     def _beats(self, large: _Judged, small: _Judged) -> bool:

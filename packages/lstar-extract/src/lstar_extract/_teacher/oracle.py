@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import repeat
+from typing import TypeVar
 
 import numpy as np
 
@@ -22,6 +23,7 @@ _MISSING = -2
 _REPEATED_WORDS = 64
 _QUERIES_PER_WORD_AHEAD = 1000
 
+T = TypeVar("T")
 _Keep = Callable[[Sequence[Code], list[Label]], None]
 
 
@@ -48,6 +50,7 @@ class Oracle:
         largest = getattr(model, "max_batch", None)
         self.batcher = Batcher(codec, budget, largest if isinstance(largest, int) else None)
         self.too_long = 0
+        self.refusals: dict[str, str] = {}
         self.assumed_call_cost = 0.0
         self.answers: dict[Code, int] = {}
         self.held: dict[Code, Label] = {}
@@ -103,12 +106,20 @@ class Oracle:
             ids[places] = list(map(answers.get, missing, repeat(UNKNOWN)))
         return ids
 
-    def can_answer(self, code: Code) -> bool:
-        """Try a word that may exceed a limit which the model does not declare."""
+    def attempt(self, asking: Callable[[], T], words: str) -> T | None:
+        """Ask about `words` that the run can do without, such as ones past an undeclared limit.
+
+        If the model raises twice, that is recorded in `refusals`, and None is returned.
+        """
+        with suppress(ExtractionError):
+            return asking()
         try:
-            return bool(self.ask([code])[0] != UNKNOWN)
-        except ExtractionError:
-            return False
+            return asking()
+        except ExtractionError as error:
+            cause = error.__cause__
+            reason = f"{type(cause).__name__}: {cause}" if cause else str(error).rstrip(".")
+            self.refusals.setdefault(words, reason)
+            return None
 
     def within_reach(self, codes: list[Code]) -> list[Code]:
         """Drop, and count, the words that are longer than the model can take."""
