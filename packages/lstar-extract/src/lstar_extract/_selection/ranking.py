@@ -90,22 +90,25 @@ class Ranking:
         return exact if tested or self._bits(exact) <= self._bits(self._entries[0]) else None
 
     def _beats(self, large: _Judged, small: _Judged) -> bool:
+        # Many automata get their chance to be lucky, so a larger leap needs stronger evidence.
+        level = _LEVEL * small.size / large.size
         return (
-            self._wins_on_validation(large, small)
-            or self._bits(large) + _BITS_SAVED < self._bits(small)
+            self._wins_on_validation(large, small, level)
+            or self._explains_more(large, small, level)
             or self._rescues_a_label(large, small)
         )
 
-    def _wins_on_validation(self, large: _Judged, small: _Judged) -> bool:
-        # Many automata get their chance to be lucky, so a larger leap needs stronger evidence.
-        level = _LEVEL * small.size / large.size
+    def _wins_on_validation(self, large: _Judged, small: _Judged, level: float) -> bool:
         ours, theirs = large.on_validation, small.on_validation
         # Extra words crowd the model's odd corners. They may confirm a gap that the proper ones
         # show and have room for, but not open one.
         room, left = int(theirs[: self._proper].sum()), int(ours[: self._proper].sum())
-        if left >= room or sign_test(room, 0) >= level:
-            return False
-        return sign_test(int((theirs & ~ours).sum()), int((ours & ~theirs).sum())) < level
+        return left < room and sign_test(room, 0) < level and _chance(ours, theirs) < level
+
+    def _explains_more(self, large: _Judged, small: _Judged, level: float) -> bool:
+        """A state can pay for itself in bits with one short word, so bits alone are not enough."""
+        saves = self._bits(large) + _BITS_SAVED < self._bits(small)
+        return saves and _chance(large.on_given, small.on_given) < level
 
     def _bits(self, entry: _Judged) -> float:
         return description_length(entry.hypothesis, entry.on_given, self._num_labels)
@@ -116,6 +119,11 @@ class Ranking:
             return False
         labels = self._given.labels
         return len(np.unique(labels[~small.on_given])) < len(np.unique(labels))
+
+
+def _chance(ours: NDArray[np.bool_], theirs: NDArray[np.bool_]) -> float:
+    """The sign test of two automata's errors on the same words."""
+    return sign_test(int((theirs & ~ours).sum()), int((ours & ~theirs).sum()))
 
 
 def _undominated(entries: Iterable[_Judged]) -> list[_Judged]:
