@@ -38,7 +38,8 @@ class Frontier:
         if hypothesis.num_states <= _ALWAYS_MINIMIZED:
             hypothesis = hypothesis.minimal
         key = hypothesis.transitions.tobytes() + hypothesis.outputs.tobytes()
-        self._candidates.setdefault(key, hypothesis)
+        # A bare copy, so as not to keep the suffixes that checks will cache on the original.
+        self._candidates.setdefault(key, Hypothesis(hypothesis.transitions, hypothesis.outputs))
         if self._oracle.budget.watched:
             self._oracle.budget.report(
                 states=hypothesis.num_states, validation=self._lead(hypothesis)
