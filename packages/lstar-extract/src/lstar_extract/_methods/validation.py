@@ -51,7 +51,7 @@ def replacements(job: Job) -> list[Code]:
     if left >= ENOUGH_WORDS:
         return []
     wanted = min(max(len(job.validation), ENOUGH_WORDS), _MOST_REFILLED) - left
-    lengths = list(map(len, islice(cycle(given), wanted)))
+    lengths = list(map(len, islice(cycle(given or job.test), wanted)))
     similar = unasked_mutations(teacher, given, len(lengths))
     others = unasked_like(teacher.oracle, lengths[len(similar) :], teacher.free, teacher.rng)
     return list(dict.fromkeys([*similar, *others]))
