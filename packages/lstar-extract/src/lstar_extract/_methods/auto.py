@@ -18,8 +18,6 @@ _CEILING_PER_STATE = 4
 # The shares after which a learner that still errs on validation words starts no further round.
 _LEARNING_TIME = 0.45
 _LEARNING_QUERIES = 0.42
-# A model that answers fewer words in that time would leave too few to fit to, so learning goes on.
-_QUERIES_WORTH_FITTING = 15_000
 # About what a call of a small network costs on a CPU, in words of a large batch.
 _CALL_COST = 24
 
@@ -75,8 +73,7 @@ def _leaving_room_to_fit(job: Job) -> Callable[[Hypothesis], None]:
     queries = budget.queries + max(_LEARNING_QUERIES * left, 0.85 * left - MOST_WORDS)
 
     def watch(hypothesis: Hypothesis) -> None:
-        starved = budget.queries < _QUERIES_WORTH_FITTING and hypothesis.num_states < job.max_states
-        late, spent = budget.seconds > seconds and not starved, budget.queries > queries
+        late, spent = budget.seconds > seconds, budget.queries > queries
         if (late or spent) and job.frontier.validation.wrong(hypothesis).any():
             raise BudgetSpent("time" if late else "queries")
 
