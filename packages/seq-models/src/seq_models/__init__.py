@@ -1,15 +1,15 @@
 """Small sequence models, and a trainer that advances many runs in one step."""
 
-from seq_models._checkpoints import load_model, save_model
-from seq_models._data import SequenceData
-from seq_models._errors import ModelError
-from seq_models._evaluation import Evaluation, evaluate
+from seq_models._base.data import SequenceData
+from seq_models._base.errors import ModelError
+from seq_models._files.model_files import load_model, save_model
+from seq_models._inference.evaluation import Evaluation, evaluate
 from seq_models._models.cache import Cache
 from seq_models._models.config import RecurrentConfig, TransformerConfig
+from seq_models._models.modules import TokenModel, check_causal
 from seq_models._models.presets import MODEL_NAMES, build_model
 from seq_models._models.recurrent import Recurrent
 from seq_models._models.transformer import Transformer
-from seq_models._modules import TokenModel, check_causal
 from seq_models._training.curriculum import Run, Stage
 from seq_models._training.results import History, Progress, RunResult
 from seq_models._training.trainer import train

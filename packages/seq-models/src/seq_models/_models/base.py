@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from seq_models._errors import ModelError, require_count
+from seq_models._base.errors import ModelError, require_count
 from seq_models._models.cache import Cache
 from seq_models._models.config import ModelConfig
 from seq_models._ops.dropout import Dropout, Mask

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from seq_models._errors import ModelError
+from seq_models._base.errors import ModelError
 
 
 class Cache:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 
-from seq_models._errors import ModelError, require_choice, require_count, require_number
+from seq_models._base.errors import ModelError, require_choice, require_count, require_number
 
 
 @dataclass(frozen=True, kw_only=True)

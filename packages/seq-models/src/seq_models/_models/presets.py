@@ -6,7 +6,7 @@ from typing import Any, TypeGuard
 
 from torch import nn
 
-from seq_models._errors import require_choice
+from seq_models._base.errors import require_choice
 from seq_models._models.config import RecurrentConfig, TransformerConfig
 from seq_models._models.recurrent import Recurrent
 from seq_models._models.transformer import Transformer

@@ -8,9 +8,9 @@ from seq_models._models.cache import Cache
 from seq_models._models.config import RecurrentConfig
 from seq_models._models.layers import Linear, normal
 from seq_models._ops.dense import affine
-from seq_models._ops.lookup import select_rows
-from seq_models._ops.recurrence import recurrence
-from seq_models._threads import one_thread
+from seq_models._ops.lookup.dispatch import select_rows
+from seq_models._ops.recurrence.dispatch import recurrence
+from seq_models._ops.threads import one_thread
 
 
 class RecurrentLayer(nn.Module):

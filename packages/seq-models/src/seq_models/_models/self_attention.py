@@ -10,13 +10,14 @@ from seq_models._models.base import Pass
 from seq_models._models.cache import Cache
 from seq_models._models.config import TransformerConfig
 from seq_models._models.layers import LayerNorm, Linear
-from seq_models._ops.attention import attention, sdpa
+from seq_models._ops.attention import sdpa
 from seq_models._ops.attention.by_token import token_shares
+from seq_models._ops.attention.dispatch import attention
 from seq_models._ops.attention.reference import attention_weights, rotate
 from seq_models._ops.dense import affine
-from seq_models._ops.lookup import lookup, select_rows, sum_rows
+from seq_models._ops.lookup.dispatch import lookup, select_rows, sum_rows
 from seq_models._ops.simd import supports
-from seq_models._ops.standardize import standardize
+from seq_models._ops.standardize.dispatch import standardize
 
 ROPE_BASE = 10_000.0
 

@@ -4,12 +4,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from seq_models._errors import ModelError
+from seq_models._base.errors import ModelError
 from seq_models._models.base import Pass, RunModel, generator_of
 from seq_models._models.config import TransformerConfig
 from seq_models._models.layers import LayerNorm, Linear, normal
 from seq_models._models.self_attention import SelfAttention, Stream
-from seq_models._ops.standardize import standardize
+from seq_models._ops.standardize.dispatch import standardize
 
 _EMBEDDING_STD = {"paper": 0.02, "shared": 1.0}
 

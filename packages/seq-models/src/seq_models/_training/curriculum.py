@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seq_models._data import Samples, SequenceData, check_data
-from seq_models._errors import ModelError, require_count, require_number
+from seq_models._base.data import Samples, SequenceData, check_data
+from seq_models._base.errors import ModelError, require_count, require_number
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from seq_models._modules import device_of
+from seq_models._models.modules import device_of
 from seq_models._ops.adamw.reference import AdamWSettings, AdamWState
 from seq_models._training.curriculum import Lesson
 from seq_models._training.state import RunState, flatten, trained_parameters, unflatten

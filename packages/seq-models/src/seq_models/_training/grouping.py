@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from seq_models._checkpoints import weights_of
-from seq_models._errors import ModelError
+from seq_models._base.errors import ModelError
+from seq_models._base.seeding import seeded
+from seq_models._files.model_files import weights_of
 from seq_models._models.base import RunModel
+from seq_models._models.modules import check_causal, evaluating, logits_at
 from seq_models._models.presets import is_built_in
-from seq_models._modules import check_causal, evaluating, logits_at
-from seq_models._seeding import seeded
 from seq_models._training.curriculum import Lesson, Run
 from seq_models._training.fused import FusedGroup, runs_that_fit
 from seq_models._training.group import Group

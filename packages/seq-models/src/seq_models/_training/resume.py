@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from seq_models._checkpoints import MODEL_FILE, describe, set_weights, weights_of
-from seq_models._errors import ModelError
-from seq_models._storage import read_tensors, write_tensors
+from seq_models._base.errors import ModelError
+from seq_models._files.model_files import MODEL_FILE, describe, set_weights, weights_of
+from seq_models._files.tensor_files import read_tensors, write_tensors
 from seq_models._training.curriculum import Lesson
 from seq_models._training.results import History
 from seq_models._training.state import RunState

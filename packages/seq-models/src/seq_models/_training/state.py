@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from seq_models._checkpoints import weights_of
-from seq_models._evaluation import evaluate_samples
+from seq_models._files.model_files import weights_of
+from seq_models._inference.evaluation import evaluate_samples
 from seq_models._training.curriculum import Lesson, Run
 from seq_models._training.results import History, RunResult
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from seq_models._errors import ModelError, require_choice, require_count
+from seq_models._base.errors import ModelError, require_choice, require_count
 from seq_models._ops.backend import merge_backends, record_backends
 from seq_models._training.curriculum import Lesson, Run, Stage
 from seq_models._training.group import Group

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from seq_models._modules import logits_at
-from seq_models._ops.adamw import adamw
-from seq_models._seeding import derive_seed, seeded
+from seq_models._base.seeding import derive_seed, seeded
+from seq_models._models.modules import logits_at
+from seq_models._ops.adamw.dispatch import adamw
 from seq_models._training.group import Group, score
 from seq_models._training.state import flatten, trained_parameters, unflatten
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from torch import Tensor
 
-from seq_models._errors import ModelError
-from seq_models._storage import read_tensors, write_tensors
+from seq_models._base.errors import ModelError
+from seq_models._files.tensor_files import read_tensors, write_tensors
 from seq_models.hf._classifier import Classifier
 from seq_models.hf._examples import Examples
 from seq_models.hf._history import ClassifierEpoch

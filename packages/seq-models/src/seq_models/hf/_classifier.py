@@ -16,8 +16,8 @@ from transformers import (
     PreTrainedTokenizerFast,
 )
 
-from seq_models._errors import ModelError, require_choice, require_count
-from seq_models._storage import FORMAT_VERSION
+from seq_models._base.errors import ModelError, require_choice, require_count
+from seq_models._files.tensor_files import FORMAT_VERSION
 from seq_models.hf._architectures import ARCHITECTURES
 from seq_models.hf._examples import by_length
 from seq_models.hf._folder import RECORD_KEY, read_folder, write_folder

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from seq_models._errors import ModelError
+from seq_models._base.errors import ModelError
 from seq_models.hf._vocabulary import PAD, Vocabulary
 
 _SCORED_TOKENS = 4096  # per batch without gradients; larger batches fall out of the cache

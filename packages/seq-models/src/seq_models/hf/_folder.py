@@ -10,8 +10,8 @@ import safetensors.torch
 from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerFast
 
-from seq_models._errors import ModelError
-from seq_models._storage import FORMAT_VERSION, write_atomically
+from seq_models._base.errors import ModelError
+from seq_models._files.tensor_files import FORMAT_VERSION, write_atomically
 
 RECORD_KEY = "seq_models"  # the entry of config.json that only this package reads
 _CONFIG = "config.json"

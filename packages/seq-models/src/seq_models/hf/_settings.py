@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seq_models._errors import ModelError, require_count, require_number
+from seq_models._base.errors import ModelError, require_count, require_number
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from seq_models._errors import ModelError, require_count
+from seq_models._base.errors import ModelError, require_count
 from seq_models.hf._architectures import ARCHITECTURES
 from seq_models.hf._checkpoint import Checkpoint
 from seq_models.hf._classifier import Classifier

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from torch import Tensor
 from transformers import PreTrainedTokenizerFast
 
-from seq_models._errors import ModelError
+from seq_models._base.errors import ModelError
 
 _CONTROLS = ("PAD", "UNK", "CLS", "SEP")
 PAD, _UNK, CLS, SEP = range(len(_CONTROLS))

@@ -12,7 +12,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from seq_models._errors import ModelError
+from seq_models._base.errors import ModelError
 
 FORMAT_VERSION = 1
 _HEADER_KEY = "seq_models"

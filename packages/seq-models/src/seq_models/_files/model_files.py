@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from seq_models._errors import ModelError
+from seq_models._base.errors import ModelError
+from seq_models._files.tensor_files import read_tensors, write_tensors
 from seq_models._models.presets import ARCHITECTURES, construct, is_built_in
-from seq_models._storage import read_tensors, write_tensors
 
 MODEL_FILE = "model.safetensors"
 

@@ -8,8 +8,8 @@ from itertools import chain
 import torch
 from torch import Tensor, nn
 
-from seq_models._errors import ModelError, require_count
-from seq_models._seeding import seeded
+from seq_models._base.errors import ModelError, require_count
+from seq_models._base.seeding import seeded
 
 
 class TokenModel(nn.Module):

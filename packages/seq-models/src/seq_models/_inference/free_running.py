@@ -5,8 +5,8 @@ from torch import Tensor, nn
 
 from seq_models._models.base import RunModel
 from seq_models._models.cache import Cache
+from seq_models._models.modules import logits_at
 from seq_models._models.presets import is_built_in
-from seq_models._modules import logits_at
 
 # The most tokens that a built-in model reads at once, which bounds its activations.
 PIECE = 1024

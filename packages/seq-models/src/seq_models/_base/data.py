@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from seq_models._errors import ModelError
+from seq_models._base.errors import ModelError
 
 Integers = NDArray[np.integer[Any]]
 

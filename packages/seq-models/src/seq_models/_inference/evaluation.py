@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from seq_models._data import Integers, Samples, SequenceData, check_data
-from seq_models._errors import ModelError
-from seq_models._free_running import PIECE, run_free
+from seq_models._base.data import Integers, Samples, SequenceData, check_data
+from seq_models._base.errors import ModelError
+from seq_models._base.seeding import seeded
+from seq_models._inference.free_running import PIECE, run_free
+from seq_models._models.modules import device_of, evaluating, logits_at
 from seq_models._models.presets import is_built_in
-from seq_models._modules import device_of, evaluating, logits_at
-from seq_models._seeding import seeded
-from seq_models._threads import Workers, workers
+from seq_models._ops.threads import Workers, workers
 
 # The activations of a batch. A CPU is fastest while they stay near its cache.
 _CPU_FLOATS = 1 << 24

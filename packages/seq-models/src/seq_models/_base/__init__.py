@@ -1,0 +1,1 @@
+"""What every layer uses: the errors, the data and its checks, and seeding."""

@@ -1,0 +1,1 @@
+"""Using a trained model: evaluation, running free, and its hidden states."""
