@@ -9,7 +9,7 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
-from dfa_experiments._cli import main
+from dfa_experiments._cli.command import main
 
 COMMAND = [sys.executable, "-m", "dfa_experiments"]
 TOY = "toy.py:study"

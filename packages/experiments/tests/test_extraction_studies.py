@@ -15,11 +15,11 @@ import icl_data
 import lstar_extract
 from dfa_experiments import Run, Table
 from dfa_experiments._execution.group import do_group
+from dfa_experiments._measures.extraction import ExtractionSettings
+from dfa_experiments._measures.unasked import Unasked
+from dfa_experiments._papers.zhang import published
 from dfa_experiments._planning.resolve import resolve
-from dfa_experiments._studies import find_study
-from dfa_experiments._studies._extraction import ExtractionSettings
-from dfa_experiments._studies._unasked import Unasked
-from dfa_experiments._studies._zhang import published
+from dfa_experiments._planning.studies import find_study
 from experiments_command import SMALL, experiments, metric, rows
 
 (BERT,) = Path(__file__).parent.glob("run_folder_with_asked/runs/models/*")
@@ -48,7 +48,7 @@ def extractions(monkeypatch):
         made.append(lstar_extract.extract(*arguments, **options))
         return made[-1]
 
-    monkeypatch.setattr("dfa_experiments._studies._extraction.extract", noting)
+    monkeypatch.setattr("dfa_experiments._measures.extraction.extract", noting)
     return made
 
 
@@ -124,7 +124,7 @@ def test_a_balanced_longer_word_that_a_method_asked_is_not_scored(monkeypatch):
             model(longer[::4])
         return lstar_extract.extract(model, *arguments, **options)
 
-    monkeypatch.setattr("dfa_experiments._studies._extraction.extract", prying)
+    monkeypatch.setattr("dfa_experiments._measures.extraction.extract", prying)
     found = measured("extract-explain", method="surrogate")
     assert 0.7 * len(longer) < found["longer unasked words"] <= 0.75 * len(longer)
     assert found["longer C(L,T)"] == pytest.approx(agreement(TOMITA_4, longer).mean())
@@ -148,8 +148,8 @@ def test_a_fidelity_without_words_is_empty_and_stays_out_of_the_mean(monkeypatch
         for group in groups.values():
             do_group(group, folder, "cpu", lambda *_: None)
 
-    monkeypatch.setattr("dfa_experiments._studies._extraction.extract", asking_all_on_seed_1)
-    monkeypatch.setattr("dfa_experiments._execution.launch.run_in_workers", in_this_process)
+    monkeypatch.setattr("dfa_experiments._measures.extraction.extract", asking_all_on_seed_1)
+    monkeypatch.setattr("dfa_experiments._running.launch.run_in_workers", in_this_process)
     settings = "language=tomita-4", "max_states=8", *SMALL
     printed = experiments("run", f"extract-{study}", *settings, "--seeds", "2", "--out", "out")
     first, second = metric("C(T,A)")[:2]

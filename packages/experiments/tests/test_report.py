@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 
 from dfa_experiments import Plot, Table
+from dfa_experiments._base.records import Metric, Result
 from dfa_experiments._report.plots import draw_plot
 from dfa_experiments._report.results import Results, StoredRun
 from dfa_experiments._report.tables import make_tables
+from dfa_experiments._storage.config import Config, RunEntry
 from dfa_experiments._storage.folder import Folder
-from dfa_experiments._storage.records import Config, Metric, Result, RunEntry
 from experiments_command import TOY, experiments, rows
 
 HOSTILE = "=1+1</td><script>document.title='run'</script>$\\bad{$[/b]&"

@@ -4,11 +4,12 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from dfa_experiments._errors import ExperimentError
-    from dfa_experiments._run import Run
-    from dfa_experiments._study import Preset, Settings, Study
-    from dfa_experiments._views import Curves, Plot, Table
-    from dfa_experiments._work.in_context_settings import InContextSettings
+    from dfa_experiments._api.run import Run
+    from dfa_experiments._api.settings import Settings
+    from dfa_experiments._api.study import Preset, Study
+    from dfa_experiments._api.views import Curves, Plot, Table
+    from dfa_experiments._base.errors import ExperimentError
+    from dfa_experiments._work.in_context import InContextSettings
 
 __all__ = [
     "Curves",
@@ -23,7 +24,7 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:
-    _MODULES = ("_errors", "_study", "_views", "_run", "_work.in_context_settings")
+    _MODULES = ("_base.errors", "_api", "_work.in_context")
 
     def __getattr__(name: str) -> object:
         """Imports on first use, because the command starts by importing this package."""

@@ -5,19 +5,20 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from dfa_experiments._errors import ExperimentError, is_disk_failure
+from dfa_experiments._api.run import Run
+from dfa_experiments._api.settings import Settings
+from dfa_experiments._api.study import Study
+from dfa_experiments._api.work import Progress, Work
+from dfa_experiments._base.errors import ExperimentError, is_disk_failure
+from dfa_experiments._base.records import Result, WorkRecord
 from dfa_experiments._planning.groups import Group
 from dfa_experiments._planning.plan import PlannedRun, make_entry
 from dfa_experiments._planning.resolve import resolve
-from dfa_experiments._run import Run
+from dfa_experiments._planning.studies import find_study
 from dfa_experiments._storage import cache
 from dfa_experiments._storage.fidelity_definition import definition_in_use
 from dfa_experiments._storage.folder import Folder
 from dfa_experiments._storage.provenance import hardware
-from dfa_experiments._storage.records import Result, WorkRecord
-from dfa_experiments._studies import find_study
-from dfa_experiments._study import Settings, Study
-from dfa_experiments._work.interface import Progress, Work
 
 
 def do_group(group: Group, folder: Folder, device: str, progress: Progress) -> None:

@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 
-from dfa_experiments._errors import ExperimentError
+from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._storage.provenance import cores
 
 

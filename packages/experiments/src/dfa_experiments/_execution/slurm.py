@@ -17,15 +17,15 @@ from typing import Any
 
 from pydantic import Field
 
-from dfa_experiments._errors import ExperimentError
+from dfa_experiments._api.settings import Settings
+from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.records import Result, SlurmRecord
 from dfa_experiments._execution.local import share_machine
 from dfa_experiments._execution.workers import run_in_workers
 from dfa_experiments._planning.groups import Group
 from dfa_experiments._planning.overrides import Sweeps
 from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._storage.folder import Folder
-from dfa_experiments._storage.records import Result, SlurmRecord
-from dfa_experiments._study import Settings
 
 _MOST_TASKS = 1000  # Slurm's default MaxArraySize is 1001.
 _MOST_TIMEOUTS = 20

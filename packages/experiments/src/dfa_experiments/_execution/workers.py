@@ -10,12 +10,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 
-from dfa_experiments._errors import ExperimentError, is_disk_failure
+from dfa_experiments._base.errors import ExperimentError, is_disk_failure
+from dfa_experiments._base.records import Result
 from dfa_experiments._execution.group import do_group, failure_of
 from dfa_experiments._execution.status import StatusWriter
 from dfa_experiments._planning.groups import Group
 from dfa_experiments._storage.folder import Folder
-from dfa_experiments._storage.records import Result
 
 _THREAD_VARIABLES = tuple(f"{name}_NUM_THREADS" for name in ("OMP", "MKL", "OPENBLAS", "NUMBA"))
 

@@ -5,10 +5,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dfa_experiments._errors import ExperimentError
+from dfa_experiments._api.work import Work
+from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._planning.plan import Plan, PlannedRun
 from dfa_experiments._planning.resolve import resolve
-from dfa_experiments._work.interface import Work
 
 MOST_MODELS = 18
 """In one group, so that a large sweep stores results as it goes. The paper's grid per shape."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from dfa_experiments._errors import ExperimentError
+from dfa_experiments._base.errors import ExperimentError
 
 Sweeps = dict[str, list[object]]
 """The values that each setting takes."""

@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dfa_experiments._errors import ExperimentError
-from dfa_experiments._identity import identify
+from dfa_experiments._api.settings import Settings
+from dfa_experiments._api.study import Preset, Study
+from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.identity import identify
+from dfa_experiments._base.user_code import fingerprint, is_reference
 from dfa_experiments._planning.overrides import Sweeps, parse_overrides
 from dfa_experiments._planning.resolve import as_sweep, flatten, resolve, show
+from dfa_experiments._planning.studies import find_study
 from dfa_experiments._planning.study_file import read_study_file
-from dfa_experiments._storage.records import RunEntry
-from dfa_experiments._studies import find_study
-from dfa_experiments._study import Preset, Settings, Study
-from dfa_experiments._user_code import fingerprint, is_reference
+from dfa_experiments._storage.config import RunEntry
 
 MOST_RUNS = 100_000
 

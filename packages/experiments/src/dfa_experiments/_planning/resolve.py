@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from dfa_experiments._errors import ExperimentError, unknown
+from dfa_experiments._api.settings import MAY_BE_FILE, S, Settings
+from dfa_experiments._base.errors import ExperimentError, unknown
 from dfa_experiments._planning.overrides import Typed, split_values
-from dfa_experiments._study import MAY_BE_FILE, S, Settings
 
 _OPTIONS = "_options"
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dfa_experiments._errors import ExperimentError, unknown
+from dfa_experiments._api.settings import Settings
+from dfa_experiments._base.errors import ExperimentError, unknown
+from dfa_experiments._base.user_code import is_reference
 from dfa_experiments._planning.resolve import takes_path
-from dfa_experiments._study import Settings
-from dfa_experiments._user_code import is_reference
 
 _KEYS = ("study", "preset", "seeds", "settings")
 

@@ -14,13 +14,13 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from dfa_core import GraphvizUnavailable, atomic_write, can_draw, load, to_svg
+from dfa_experiments._api.views import Curves, Table
+from dfa_experiments._base.records import Exhibit
 from dfa_experiments._planning.resolve import show
 from dfa_experiments._report.plots import STYLE, draw_curves, draw_matrix, draw_plot
 from dfa_experiments._report.results import Results, StoredRun, columns
 from dfa_experiments._report.spreadsheet import results_csv
 from dfa_experiments._report.tables import make_tables
-from dfa_experiments._storage.records import Exhibit
-from dfa_experiments._views import Curves, Table
 
 _MOST_EXHIBITING_RUNS = 100
 

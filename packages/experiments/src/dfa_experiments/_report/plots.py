@@ -12,10 +12,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
+from dfa_experiments._api.views import Curves, Plot
 from dfa_experiments._planning.resolve import show
 from dfa_experiments._report.results import Results, Summary, Variant, differing
 from dfa_experiments._storage.fidelity_definition import COLUMN
-from dfa_experiments._views import Curves, Plot
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
+from dfa_experiments._base.records import Metric, Result
 from dfa_experiments._report.results import StoredRun, Variant
-from dfa_experiments._storage.records import Metric, Result
 
 
 def pooled(

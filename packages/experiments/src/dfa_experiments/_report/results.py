@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from dfa_experiments._errors import ExperimentError
+from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.records import Result
 from dfa_experiments._planning.resolve import show
-from dfa_experiments._storage.fidelity_definition import COLUMN, measures_fidelity
+from dfa_experiments._storage.config import Config, RunEntry
+from dfa_experiments._storage.fidelity_definition import COLUMN
 from dfa_experiments._storage.folder import Folder
-from dfa_experiments._storage.records import Config, Result, RunEntry
+from dfa_experiments._storage.migrations import measures_fidelity
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
+from dfa_experiments._api.views import Table
 from dfa_experiments._planning.resolve import show
 from dfa_experiments._report.pooling import pooled
 from dfa_experiments._report.results import Results, Summary, Variant, differing
-from dfa_experiments._views import Table
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from dfa_experiments._errors import ExperimentError
-from dfa_experiments._storage.records import Config, Result
+from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.records import Result
+from dfa_experiments._storage.config import Config
+from dfa_experiments._storage.migrations import upgraded
 
 _LOCK = ".lock"
 
@@ -70,7 +72,7 @@ class Folder:
         return self._result_file(run_id).is_file()
 
     def result(self, run_id: str) -> Result | None:
-        return Result.read(self._result_file(run_id)) if self.has_result(run_id) else None
+        return upgraded(Result.read(self._result_file(run_id))) if self.has_result(run_id) else None
 
     def is_finished(self, run_id: str) -> bool:
         result = self.result(run_id)

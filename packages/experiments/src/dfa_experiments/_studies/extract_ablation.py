@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from dfa_experiments import Preset, Study, Table
-from dfa_experiments._studies._consistency import RATES, longer_and_readable, measure_surrogate
-from dfa_experiments._studies._extraction import QUICK, ExtractionSettings, needs_classifier
-from dfa_experiments._studies._zhang import TABLE_4
+from dfa_experiments._api import Preset, Study, Table
+from dfa_experiments._measures.consistency import RATES, longer_and_readable, measure_surrogate
+from dfa_experiments._measures.extraction import QUICK, ExtractionSettings, needs_classifier
+from dfa_experiments._papers.zhang import TABLE_4
 
 _BOTH = {"align": [True, False]}
 

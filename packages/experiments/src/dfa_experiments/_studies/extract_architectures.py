@@ -2,15 +2,15 @@
 
 from functools import partial
 
-from dfa_experiments import Preset, Study, Table
-from dfa_experiments._studies._consistency import (
+from dfa_experiments._api import Preset, Study, Table
+from dfa_experiments._measures.consistency import (
     RATES,
     SPARSE,
     longer_and_readable,
     measure_surrogate,
 )
-from dfa_experiments._studies._extraction import QUICK, ExtractionSettings, needs_classifier
-from dfa_experiments._studies._zhang import TABLE_2
+from dfa_experiments._measures.extraction import QUICK, ExtractionSettings, needs_classifier
+from dfa_experiments._papers.zhang import TABLE_2
 
 _CELLS = ["lstm", "gru"]
 _PAIRS: list[dict[str, object]] = [

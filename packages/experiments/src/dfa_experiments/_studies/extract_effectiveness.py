@@ -3,8 +3,8 @@
 import math
 
 from dfa_core import DFA
-from dfa_experiments import Curves, Preset, Run, Study, Table
-from dfa_experiments._studies._consistency import (
+from dfa_experiments._api import Curves, Preset, Run, Study, Table
+from dfa_experiments._measures.consistency import (
     RATES,
     SPARSE,
     longer_and_readable,
@@ -12,15 +12,15 @@ from dfa_experiments._studies._consistency import (
     record_extractions,
     record_rate,
 )
-from dfa_experiments._studies._extraction import (
+from dfa_experiments._measures.extraction import (
     QUICK,
     ExtractionSettings,
     Method,
     Subject,
     needs_classifier,
 )
-from dfa_experiments._studies._unasked import Unasked
-from dfa_experiments._studies._zhang import published
+from dfa_experiments._measures.unasked import Unasked
+from dfa_experiments._papers.zhang import published
 from icl_data import PAPER_LANGUAGES
 from lstar_extract import Result
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from dfa_core import DFA, Word
-from dfa_experiments import Curves, Preset, Run, Study, Table
-from dfa_experiments._studies._consistency import (
+from dfa_experiments._api import Curves, Preset, Run, Study, Table
+from dfa_experiments._measures.consistency import (
     RATES,
     SPARSE,
     longer_and_readable,
@@ -12,16 +12,16 @@ from dfa_experiments._studies._consistency import (
     record_extractions,
     record_rate,
 )
-from dfa_experiments._studies._extraction import (
+from dfa_experiments._measures.extraction import (
     QUICK,
     ExtractionSettings,
     Method,
     Subject,
     needs_classifier,
 )
-from dfa_experiments._studies._rivals import Extraction, extract_rivals, variations
-from dfa_experiments._studies._unasked import Unasked
-from dfa_experiments._studies._zhang import published
+from dfa_experiments._measures.rivals import Extraction, extract_rivals, variations
+from dfa_experiments._measures.unasked import Unasked
+from dfa_experiments._papers.zhang import published
 from icl_data import DataError, balanced_words
 from lstar_extract import Result, TargetComparison
 

@@ -3,15 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dfa_experiments import Curves, InContextSettings, Preset, Run, Study, Table
-from dfa_experiments._studies._agarwal import CONV_ATTENTION, TRANSFORMER
-from dfa_experiments._studies._in_context import (
+from dfa_experiments._api import Curves, Preset, Run, Study, Table
+from dfa_experiments._measures.in_context import (
     SCORING,
     model_hits,
     needs_training,
     record_training,
     solver_hits,
 )
+from dfa_experiments._papers.agarwal import CONV_ATTENTION, TRANSFORMER
+from dfa_experiments._work.in_context import InContextSettings
 from dfa_experiments._work.in_context_settings import data_of
 from icl_data import TrajectorySet
 

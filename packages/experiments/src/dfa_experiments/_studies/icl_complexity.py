@@ -3,9 +3,8 @@
 import numpy as np
 
 from dfa_core import TransitionSystem
-from dfa_experiments import Curves, InContextSettings, Plot, Preset, Run, Study, Table
-from dfa_experiments._studies._agarwal import CONV_ATTENTION, TRANSFORMER
-from dfa_experiments._studies._in_context import (
+from dfa_experiments._api import Curves, Plot, Preset, Run, Study, Table
+from dfa_experiments._measures.in_context import (
     SCORING,
     needs_training,
     record_accuracy,
@@ -13,6 +12,8 @@ from dfa_experiments._studies._in_context import (
     solver_hits,
     step_reaching,
 )
+from dfa_experiments._papers.agarwal import CONV_ATTENTION, TRANSFORMER
+from dfa_experiments._work.in_context import InContextSettings
 
 _MEASURES = {
     "excess edges": "excess_edges",

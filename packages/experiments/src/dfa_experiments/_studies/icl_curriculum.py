@@ -1,14 +1,15 @@
 """Figure 6: the curriculum, its direct control, and each phase transition."""
 
-from dfa_experiments import Curves, InContextSettings, Preset, Run, Study, Table
-from dfa_experiments._studies._agarwal import INIT, SMALL_LSTM, TRANSFORMER, paper_accuracy
-from dfa_experiments._studies._in_context import (
+from dfa_experiments._api import Curves, Preset, Run, Study, Table
+from dfa_experiments._measures.in_context import (
     SCORING,
     needs_training,
     record_accuracy,
     record_training,
     step_reaching,
 )
+from dfa_experiments._papers.agarwal import INIT, SMALL_LSTM, TRANSFORMER, paper_accuracy
+from dfa_experiments._work.in_context import InContextSettings
 
 _BOTH = {"curriculum": ["3S3A", "none"]}
 _VARIED = {"model.layers": [2, 3], "model.init": ["shared", "paper"]}

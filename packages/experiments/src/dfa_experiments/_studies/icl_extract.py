@@ -6,11 +6,12 @@ import numpy as np
 from pydantic import Field
 
 from dfa_core import MooreMachine
-from dfa_experiments import InContextSettings, Preset, Run, Study, Table
-from dfa_experiments._studies._agarwal import CONV_ATTENTION, TRANSFORMER
-from dfa_experiments._studies._attention import record_attention
-from dfa_experiments._studies._in_context import SCORING, needs_training, record_accuracy
-from dfa_experiments._studies._prompt_machine import Prompt, recovered, wrong_edges
+from dfa_experiments._api import Preset, Run, Study, Table
+from dfa_experiments._measures.attention import record_attention
+from dfa_experiments._measures.in_context import SCORING, needs_training, record_accuracy
+from dfa_experiments._measures.prompt_machine import Prompt, recovered, wrong_edges
+from dfa_experiments._papers.agarwal import CONV_ATTENTION, TRANSFORMER
+from dfa_experiments._work.in_context import InContextSettings
 from lstar_extract import Direct, GivenWords, Result, extract
 
 

@@ -5,16 +5,17 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from dfa_experiments import InContextSettings, Plot, Preset, Run, Study, Table
-from dfa_experiments._studies import _agarwal as paper
-from dfa_experiments._studies._in_context import (
+from dfa_experiments._api import Plot, Preset, Run, Study, Table
+from dfa_experiments._base.user_code import is_reference
+from dfa_experiments._measures.in_context import (
     SCORING,
     model_hits,
     needs_training,
     record_accuracy,
     solver_hits,
 )
-from dfa_experiments._user_code import is_reference
+from dfa_experiments._papers import agarwal as paper
+from dfa_experiments._work.in_context import InContextSettings
 from dfa_experiments._work.in_context_settings import task_of
 
 _SHORT = {"query_length": paper.QUERY_LENGTHS}

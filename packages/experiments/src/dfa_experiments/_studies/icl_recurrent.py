@@ -1,13 +1,14 @@
 """Figures 2 and 4: the LSTMs and the Elman RNN."""
 
-from dfa_experiments import Curves, InContextSettings, Preset, Run, Study, Table
-from dfa_experiments._studies._agarwal import LARGE_LSTM, SMALL_LSTM, paper_accuracy
-from dfa_experiments._studies._in_context import (
+from dfa_experiments._api import Curves, Preset, Run, Study, Table
+from dfa_experiments._measures.in_context import (
     SCORING,
     needs_training,
     record_accuracy,
     record_training,
 )
+from dfa_experiments._papers.agarwal import LARGE_LSTM, SMALL_LSTM, paper_accuracy
+from dfa_experiments._work.in_context import InContextSettings
 
 _RNN = {"model": "rnn-68k", "epochs": 10, "task": ["3S3A", "5S5A"]}
 _PAPER_LOSS = {("rnn-68k", "3S3A"): 0.8, ("rnn-68k", "5S5A"): 1.6}

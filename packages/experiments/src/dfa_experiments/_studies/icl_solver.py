@@ -7,8 +7,8 @@ from typing import Literal
 from pydantic import Field
 
 from dfa_core import AutomatonError, shortest_demonstration_length
-from dfa_experiments import Curves, Preset, Run, Settings, Study, Table
-from dfa_experiments._studies._agarwal import QUERY_LENGTHS, SOLVER
+from dfa_experiments._api import Curves, Preset, Run, Settings, Study, Table
+from dfa_experiments._papers.agarwal import QUERY_LENGTHS, SOLVER
 from dfa_experiments._work.in_context_settings import TaskName, task_of
 from icl_data import TrajectorySet, TrajectoryTask, make_trajectories
 

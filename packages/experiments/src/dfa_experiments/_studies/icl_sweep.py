@@ -1,13 +1,14 @@
 """Tables 2, 3, 5 and 6: every architecture over the whole grid of settings."""
 
-from dfa_experiments import InContextSettings, Plot, Preset, Run, Study, Table
-from dfa_experiments._studies._agarwal import paper_parameters
-from dfa_experiments._studies._in_context import (
+from dfa_experiments._api import Plot, Preset, Run, Study, Table
+from dfa_experiments._measures.in_context import (
     SCORING,
     needs_training,
     record_accuracy,
     record_training,
 )
+from dfa_experiments._papers.agarwal import paper_parameters
+from dfa_experiments._work.in_context import InContextSettings
 
 _GRID: dict[str, object] = {
     "lr": [1e-4, 5e-4, 1e-3, 2e-3, 5e-3, 1e-2],

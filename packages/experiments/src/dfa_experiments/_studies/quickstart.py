@@ -6,14 +6,15 @@ from typing import Any
 
 from pydantic import Field
 
-from dfa_experiments import Curves, InContextSettings, Run, Study, Table
-from dfa_experiments._studies._consistency import LONGER, record_rate
-from dfa_experiments._studies._extraction import ExtractionSettings, Subject
-from dfa_experiments._studies._in_context import SCORING, record_accuracy, record_training
-from dfa_experiments._studies._unasked import Unasked
+from dfa_experiments._api import Curves, Run, Study, Table
+from dfa_experiments._api.work import Work
+from dfa_experiments._measures.consistency import LONGER, record_rate
+from dfa_experiments._measures.extraction import ExtractionSettings, Subject
+from dfa_experiments._measures.in_context import SCORING, record_accuracy, record_training
+from dfa_experiments._measures.unasked import Unasked
 from dfa_experiments._work.classifier_settings import LanguageName
+from dfa_experiments._work.in_context import InContextSettings
 from dfa_experiments._work.in_context_settings import ModelName
-from dfa_experiments._work.interface import Work
 
 
 class QuickstartSettings(InContextSettings):

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import icl_data
-from dfa_experiments._errors import ExperimentError
-from dfa_experiments._storage.records import TrainingLog
-from dfa_experiments._work.classifier_settings import ClassifierSettings
-from dfa_experiments._work.interface import Progress, Work
+from dfa_experiments._api.work import Progress, Work
+from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.records import TrainingLog
+from dfa_experiments._work.classifier_settings import ClassifierSetUp
 
 if TYPE_CHECKING:
     from seq_models.hf import Classifier, ClassifierHistory
@@ -27,7 +27,7 @@ class TrainedClassifier:
 
 class ClassifierWork(Work[TrainedClassifier]):
     kind: str = "classifier"
-    settings: ClassifierSettings
+    settings: ClassifierSetUp
     seed: int
 
     def shape(self) -> Hashable:
@@ -95,3 +95,10 @@ class ClassifierWork(Work[TrainedClassifier]):
         )
         classifier.save(folder / _MODEL)
         TrainingLog(stages=[asdict(epoch) for epoch in history.epochs]).write(folder / _LOG)
+
+
+class ClassifierSettings(ClassifierSetUp):
+    def training(self, seed: int) -> ClassifierWork:
+        """The training that these settings describe. A subclass's own fields are no part of it."""
+        own = {name: getattr(self, name) for name in ClassifierSetUp.model_fields}
+        return ClassifierWork(settings=ClassifierSetUp(**own), seed=seed)

@@ -2,16 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, PlainSerializer
 
 import icl_data
-from dfa_experiments._identity import identify
-from dfa_experiments._study import MAY_BE_FILE, Settings
-
-if TYPE_CHECKING:
-    from dfa_experiments._work.classifier import ClassifierWork
+from dfa_experiments._api.settings import MAY_BE_FILE, Settings
+from dfa_experiments._base.identity import identify
 
 
 def _check_language(source: str) -> str:
@@ -34,7 +31,7 @@ LanguageName = Annotated[
 ]
 
 
-class ClassifierSettings(Settings):
+class ClassifierSetUp(Settings):
     language: LanguageName = "tomita-4"
     """A name, a regex or an automaton file."""
     architecture: Literal["bert", "albert", "distilbert"] = "bert"
@@ -65,10 +62,3 @@ class ClassifierSettings(Settings):
     """The deviation of the first weights. The paper has 0.02."""
     stop_accuracy: float | None = Field(default=1.0, ge=0, le=1)
     """The validation accuracy that ends the training; none for never."""
-
-    def training(self, seed: int) -> "ClassifierWork":
-        """The training that these settings describe. A subclass's own fields are no part of it."""
-        from dfa_experiments._work.classifier import ClassifierWork
-
-        own = {name: getattr(self, name) for name in ClassifierSettings.model_fields}
-        return ClassifierWork(settings=ClassifierSettings(**own), seed=seed)

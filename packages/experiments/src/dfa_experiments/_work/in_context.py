@@ -14,11 +14,11 @@ import torch
 from torch import nn
 
 import seq_models
-from dfa_experiments._errors import ExperimentError, unknown
-from dfa_experiments._storage.records import TrainingLog
-from dfa_experiments._user_code import is_reference, load_object
-from dfa_experiments._work.in_context_settings import InContextSettings, data_of, vocabulary_of
-from dfa_experiments._work.interface import Progress, Work
+from dfa_experiments._api.work import Progress, Work
+from dfa_experiments._base.errors import ExperimentError, unknown
+from dfa_experiments._base.records import TrainingLog
+from dfa_experiments._base.user_code import is_reference, load_object
+from dfa_experiments._work.in_context_settings import InContextSetUp, data_of, vocabulary_of
 from icl_data import TrajectorySplits
 from seq_models import History
 
@@ -36,18 +36,18 @@ class TrainedModel:
 
 class InContextTraining(Work[TrainedModel]):
     kind: str = "in-context"
-    settings: InContextSettings
+    settings: InContextSetUp
     seed: int
 
     @classmethod
-    def of(cls, settings: InContextSettings, seed: int) -> Self:
-        own = {name: getattr(settings, name) for name in InContextSettings.model_fields}
+    def of(cls, settings: InContextSetUp, seed: int) -> Self:
+        own = {name: getattr(settings, name) for name in InContextSetUp.model_fields}
         if not is_reference(settings.model):
             # An option that changes nothing must not make this another training.
             usual = _config_of(settings.model)
             options = settings.model_options.items()
             own["model_options"] = {k: v for k, v in options if k not in usual or usual[k] != v}
-        return cls(settings=InContextSettings(**own), seed=seed)
+        return cls(settings=InContextSetUp(**own), seed=seed)
 
     def shape(self) -> Hashable:
         return json.dumps(self.settings.model_dump(mode="json", exclude=_PER_RUN), sort_keys=True)
@@ -145,7 +145,7 @@ class InContextTraining(Work[TrainedModel]):
         return model
 
 
-def _stage(settings: InContextSettings, task: str, gap: float | None) -> seq_models.Stage:
+def _stage(settings: InContextSetUp, task: str, gap: float | None) -> seq_models.Stage:
     data = data_of(settings, task)
     ceiling = np.mean(data.validation.solver_predictions("learning") == data.validation.targets)
     threshold = None if gap is None else max(0.0, float(ceiling) - gap)
@@ -169,3 +169,16 @@ def _is_here(device: str) -> bool:
 @cache
 def _config_of(name: str) -> dict[str, Any]:
     return vars(seq_models.build_model(name, vocab_size=1, num_classes=1).config)
+
+
+class InContextSettings(InContextSetUp):
+    """A model, its trajectory data and its training. Subclass it for a study of your own.
+
+    Return `settings.training(seed)` from the study's `needs`, and pass it to `Run.trained` for an
+    object with the `.model`, its `.data` (`icl_data.TrajectorySplits` of `task`) and the
+    `.histories` of its stages (`seq_models.History`).
+    """
+
+    def training(self, seed: int) -> InContextTraining:
+        """The training that these settings describe. A subclass's own fields are no part of it."""
+        return InContextTraining.of(self, seed)

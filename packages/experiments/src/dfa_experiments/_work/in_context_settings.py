@@ -4,7 +4,7 @@ import functools
 import inspect
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -15,13 +15,10 @@ from pydantic import (
     model_validator,
 )
 
-from dfa_experiments._errors import unknown
-from dfa_experiments._study import Settings
-from dfa_experiments._user_code import fingerprint, is_reference, load_object
+from dfa_experiments._api.settings import Settings
+from dfa_experiments._base.errors import unknown
+from dfa_experiments._base.user_code import fingerprint, is_reference, load_object
 from icl_data import TrajectorySplits, TrajectoryTask, Vocabulary, make_trajectories
-
-if TYPE_CHECKING:
-    from dfa_experiments._work.in_context import InContextTraining
 
 _RATES = {
     "transformer-52k": 1e-3,
@@ -63,14 +60,7 @@ Curriculum = Annotated[
 ]
 
 
-class InContextSettings(Settings):
-    """A model, its trajectory data and its training. Subclass it for a study of your own.
-
-    Return `settings.training(seed)` from the study's `needs`, and pass it to `Run.trained` for an
-    object with the `.model`, its `.data` (`icl_data.TrajectorySplits` of `task`) and the
-    `.histories` of its stages (`seq_models.History`).
-    """
-
+class InContextSetUp(Settings):
     model: ModelName = "transformer-52k"
     """A name from seq-models, or your own as FILE.py:factory or module:factory."""
     model_options: dict[str, JsonValue] = Field(default_factory=dict)
@@ -116,20 +106,14 @@ class InContextSettings(Settings):
         model = str(fields.get("model", cls.model_fields["model"].default))
         return {"lr": _RATES.get(model, _OTHER_RATE)} | fields
 
-    def training(self, seed: int) -> "InContextTraining":
-        """The training that these settings describe. A subclass's own fields are no part of it."""
-        from dfa_experiments._work.in_context import InContextTraining
 
-        return InContextTraining.of(self, seed)
-
-
-def vocabulary_of(settings: InContextSettings) -> Vocabulary:
+def vocabulary_of(settings: InContextSetUp) -> Vocabulary:
     tasks = (task_of(name, settings.automata) for name in (*settings.curriculum, settings.task))
     return Vocabulary.covering(*tasks, "5S5A")
 
 
 def data_of(
-    settings: InContextSettings, task: str, *, absorbing: bool | None = None
+    settings: InContextSetUp, task: str, *, absorbing: bool | None = None
 ) -> TrajectorySplits:
     drawn = task_of(task, settings.automata)
     drawn = replace(drawn, absorbing=settings.absorbing if absorbing is None else absorbing)

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from dfa_experiments._run import Run
-from dfa_experiments._studies._extraction import ExtractionSettings, Subject
-from dfa_experiments._studies._rivals import extract_rivals, variations
-from dfa_experiments._studies._unasked import Unasked
-from dfa_experiments._studies._zhang import Published, published
-from dfa_experiments._views import Table
+from dfa_experiments._api.run import Run
+from dfa_experiments._api.views import Table
+from dfa_experiments._measures.extraction import ExtractionSettings, Subject
+from dfa_experiments._measures.rivals import extract_rivals, variations
+from dfa_experiments._measures.unasked import Unasked
+from dfa_experiments._papers.zhang import Published, published
 from lstar_extract import Fidelity, Result
 
 RATES = (

@@ -7,8 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ValidationError
 
 from dfa_core import atomic_write
-from dfa_experiments._errors import ExperimentError
-from dfa_experiments._views import View
+from dfa_experiments._base.errors import ExperimentError
 
 FORMAT_VERSION = 1
 
@@ -16,7 +15,7 @@ Definition = Literal["with-asked", "unasked"]
 """Whether a fidelity counts test words that the extraction asked."""
 
 
-class _File(BaseModel):
+class StoredFile(BaseModel):
     format_version: int = FORMAT_VERSION
 
     def write(self, path: Path) -> None:
@@ -48,36 +47,6 @@ class _File(BaseModel):
         )
 
 
-class RunEntry(BaseModel):
-    id: str
-    seed: int
-    preset: str
-    settings: dict[str, Any]
-    source: str | None = None
-    """The fingerprint of a user's study."""
-
-
-class Command(BaseModel):
-    line: str
-    preset: str
-    overrides: list[str]
-    study_file: str | None = None
-    """The text of the TOML file, if one was run."""
-    device: str
-    versions: dict[str, str]
-    hardware: dict[str, str]
-
-
-class Config(_File):
-    """`config.json`: every run that the folder holds or awaits, and the commands that asked."""
-
-    study: str
-    summary: str
-    commands: list[Command]
-    views: list[View]
-    runs: list[RunEntry]
-
-
 class Metric(BaseModel):
     value: float | None
     """None where the measurement was not finite."""
@@ -102,7 +71,7 @@ class Exhibit(BaseModel):
     axes: tuple[str, str] = ("", "")
 
 
-class Result(_File):
+class Result(StoredFile):
     """`runs/ID/result.json`. It is written last, so a run without one is unfinished."""
 
     error: str | None = None
@@ -115,30 +84,22 @@ class Result(_File):
     """None where nothing was extracted."""
     hardware: dict[str, str] = {}
 
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        """The files of version 0.1 name no definition, and any fidelity in them has the old one."""
-        result = super().read(path)
-        if "fidelity_definition" not in result.model_fields_set:
-            result.fidelity_definition = "with-asked"
-        return result
 
-
-class WorkRecord(_File):
+class WorkRecord(StoredFile):
     """`runs/models/KEY/work.json`. It is written last, so a model without one is unfinished."""
 
     work: dict[str, Any]
     failure: str | None = None
 
 
-class TrainingLog(_File):
+class TrainingLog(StoredFile):
     """`runs/models/KEY/training.json`: the curves of each stage, or a classifier's epochs."""
 
     stages: list[dict[str, Any]]
     backend: dict[str, str] = {}
 
 
-class SlurmRecord(_File):
+class SlurmRecord(StoredFile):
     """`runs/slurm/jobs.json`: the name of the job array last submitted for the folder."""
 
     job_name: str

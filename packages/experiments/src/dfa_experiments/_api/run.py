@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dfa_core import DFA, MooreMachine, atomic_write, save
-from dfa_experiments._errors import ExperimentError
-from dfa_experiments._storage.records import Curve, Exhibit, Metric, Result
-from dfa_experiments._work.interface import Progress, T, Work
+from dfa_experiments._api.work import Progress, T, Work
+from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.records import Curve, Exhibit, Metric, Result
 
 if TYPE_CHECKING:
     from lstar_extract import Result as Extraction

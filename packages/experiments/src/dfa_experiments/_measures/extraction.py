@@ -7,10 +7,9 @@ from typing import Any, Literal
 from pydantic import Field
 
 from dfa_core import DFA, MooreMachine, Word
-from dfa_experiments._run import Run
-from dfa_experiments._work.classifier import TrainedClassifier
-from dfa_experiments._work.classifier_settings import ClassifierSettings
-from dfa_experiments._work.interface import Work
+from dfa_experiments._api.run import Run
+from dfa_experiments._api.work import Work
+from dfa_experiments._work.classifier import ClassifierSettings, TrainedClassifier
 from icl_data import WordSet
 from lstar_extract import (
     Auto,

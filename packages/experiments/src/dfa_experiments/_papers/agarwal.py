@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dfa_experiments._work.in_context_settings import InContextSettings
+from dfa_experiments._work.in_context import InContextSettings
 
 # The trainings that several studies share, so that each is done once.
 # Batches of 16 are in the paper's grid; on validation they left the plateaus sooner than its 24.

@@ -1,24 +1,24 @@
 """`experiments run`: take the folder, note the command, do what is missing, write the report."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rich.console import Console
 
-from dfa_experiments._errors import ExperimentError
+from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.identity import identify
 from dfa_experiments._execution import slurm
 from dfa_experiments._execution.display import show_progress
 from dfa_experiments._execution.local import Slots, check_device, share_machine
 from dfa_experiments._execution.workers import run_in_workers
-from dfa_experiments._identity import identify
 from dfa_experiments._planning.groups import Group, make_groups
 from dfa_experiments._planning.plan import Plan
-from dfa_experiments._planning.stored import adopt_stored, stored_runs
 from dfa_experiments._report.results import load_results
+from dfa_experiments._storage.config import Command, Config, RunEntry
 from dfa_experiments._storage.earlier import set_aside
 from dfa_experiments._storage.folder import Folder
+from dfa_experiments._storage.migrations import stored_runs, with_stored_ids
 from dfa_experiments._storage.provenance import hardware, versions
-from dfa_experiments._storage.records import Command, Config, RunEntry
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,11 @@ def prepare(
         raise ExperimentError(f"--device {device} on Slurm needs a GPU: add slurm.gpus=1.")
     else:
         where = slurm.JobArray(cluster, device, jobs)
-    plan = adopt_stored(plan, folder.config_of(plan.study.name))
+    stored = _stored_runs(plan, folder.config_of(plan.study.name))
+    entries = with_stored_ids([run.entry for run in plan.runs], stored)
+    plan = replace(
+        plan, runs=[replace(r, entry=e) for r, e in zip(plan.runs, entries, strict=True)]
+    )
     todo = [run for run in plan.runs if remeasure or not folder.is_finished(run.entry.id)]
     # A cluster has cores to spare, and on a CPU runs side by side beat runs fused.
     spread = jobs or (len(todo) if device == "cpu" else 1)
@@ -112,7 +116,7 @@ def _config(launch: Launch, line: str) -> Config:
     )
     before = folder.config_of(plan.study.name)
     commands = [c for c in before.commands if c != command] if before else []
-    runs = {run.id: run for run in _begun(stored_runs(plan, before), folder)}
+    runs = {run.id: run for run in _begun(_stored_runs(plan, before), folder)}
     runs |= {run.entry.id: run.entry for run in plan.runs}
     # The notes of today's views would misdescribe a folder that holds older figures alone.
     stale = before and not launch.groups and load_results(folder).counting_asked
@@ -123,6 +127,10 @@ def _config(launch: Launch, line: str) -> Config:
         views=before.views if before and stale else list(plan.study.views),
         runs=list(runs.values()),
     )
+
+
+def _stored_runs(plan: Plan, config: Config | None) -> list[RunEntry]:
+    return stored_runs(config, plan.study.settings, plan.runs[0].entry)
 
 
 def _begun(runs: list[RunEntry], folder: Folder) -> list[RunEntry]:

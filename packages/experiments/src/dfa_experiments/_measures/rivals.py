@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from dfa_core import Word
-from dfa_experiments._run import Run
-from dfa_experiments._studies._extraction import ExtractionSettings, Method, Subject
+from dfa_experiments._api.run import Run
+from dfa_experiments._measures.extraction import ExtractionSettings, Method, Subject
 from lstar_extract import Result
 
 S = TypeVar("S", bound=ExtractionSettings)

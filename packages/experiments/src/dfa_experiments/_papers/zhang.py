@@ -1,8 +1,13 @@
 """Figures of "Automata Extraction from Transformers" (Zhang, Wei and Sun 2024)."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
-from dfa_experiments._studies._extraction import ExtractionSettings
+
+class _SetUp(Protocol):
+    language: str
+    architecture: Literal["bert", "albert", "distilbert"]
+    cell: Literal["rnn", "lstm", "gru"]
+    align: bool
 
 
 class Published(NamedTuple):
@@ -38,7 +43,7 @@ _TABLE_3 = {True: (1.586, 0.637), False: (41.825, 9.069)}  # Tomita 3, by alignm
 TABLE_4 = {"tomita-3": 0.9260, "tomita-6": 0.5104, "d2": 0.9377, "d4": 0.8965}  # unaligned
 
 
-def published(settings: ExtractionSettings) -> Published:
+def published(settings: _SetUp) -> Published:
     language, pair = settings.language, (settings.architecture, settings.cell)
     row = _TABLE_1.get(language, (None, None, None))
     if pair == ("bert", "rnn"):

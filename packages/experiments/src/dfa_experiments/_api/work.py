@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
-from dfa_experiments._identity import identify
-from dfa_experiments._study import Settings
+from dfa_experiments._api.settings import Settings
+from dfa_experiments._base.identity import identify
 
 T = TypeVar("T")
 

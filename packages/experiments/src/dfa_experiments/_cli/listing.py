@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from dfa_experiments._commands.terminal import console, print_table
+from dfa_experiments._api.settings import Settings
+from dfa_experiments._cli.terminal import console, print_table
 from dfa_experiments._execution.slurm import SlurmSettings
 from dfa_experiments._planning.plan import make_plan
 from dfa_experiments._planning.resolve import choices_of, keys_of, show
-from dfa_experiments._storage.records import RunEntry
-from dfa_experiments._studies import find_study, study_names
-from dfa_experiments._study import Settings
+from dfa_experiments._planning.studies import find_study, study_names
+from dfa_experiments._storage.config import RunEntry
 
 
 def list_studies() -> None:

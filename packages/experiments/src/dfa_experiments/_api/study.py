@@ -2,36 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic
 
-from pydantic import BaseModel, ConfigDict
-
-if TYPE_CHECKING:
-    from dfa_experiments._run import Run
-    from dfa_experiments._views import View
-    from dfa_experiments._work.interface import Work
-
-
-class Settings(BaseModel):
-    """The base of a study's settings: a frozen pydantic model whose fields all have defaults.
-
-    The string under a field is its help in `experiments list STUDY`. A field `x_options` of type
-    dict collects the `x.*` keys.
-    """
-
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-        protected_namespaces=(),
-    )
-
-
-S = TypeVar("S", bound=Settings)
-
-MAY_BE_FILE = "may be a file"
-"""Annotates a text setting whose value can be a path, which a TOML file gives from its folder."""
+from dfa_experiments._api.run import Run
+from dfa_experiments._api.settings import S
+from dfa_experiments._api.views import View
+from dfa_experiments._api.work import Work
 
 
 class Preset:
@@ -70,8 +46,8 @@ class Study(Generic[S]):
     name: str
     summary: str
     settings: type[S]
-    measure: "Callable[[S, Run], None]"
-    needs: "Callable[[S, int], Sequence[Work[Any]]]" = lambda settings, seed: ()
+    measure: Callable[[S, Run], None]
+    needs: Callable[[S, int], Sequence[Work[Any]]] = lambda settings, seed: ()
     quick: Preset = Preset()  # noqa: RUF009
     paper: Preset = Preset()  # noqa: RUF009
-    views: "Sequence[View]" = ()
+    views: Sequence[View] = ()

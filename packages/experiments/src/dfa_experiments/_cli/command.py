@@ -9,7 +9,7 @@ from typing import ParamSpec
 
 import click
 
-from dfa_experiments._errors import ExperimentError
+from dfa_experiments._base.errors import ExperimentError
 
 P = ParamSpec("P")
 
@@ -50,7 +50,7 @@ def main() -> None:
 @_short_errors
 def list_command(study: str | None) -> int:
     """List the studies, or the settings and presets of STUDY."""
-    from dfa_experiments._commands.listing import list_settings, list_studies
+    from dfa_experiments._cli.listing import list_settings, list_studies
 
     if study is None:
         list_studies()
@@ -92,15 +92,15 @@ def run_command(
     STUDY is a name from `experiments list`, a TOML file, or your own as FILE.py:name. KEY=VALUE
     overrides a setting and KEY=A,B sweeps it. Exits with 1 if a run failed.
     """
-    from dfa_experiments._commands.running import run_study, show_groups
-    from dfa_experiments._execution.launch import prepare
+    from dfa_experiments._cli.running import run_study, show_groups
     from dfa_experiments._planning.plan import make_plan
-    from dfa_experiments._planning.stored import earlier_preset
+    from dfa_experiments._running.launch import prepare
     from dfa_experiments._storage.folder import Folder
+    from dfa_experiments._storage.migrations import earlier_preset
 
     plan = make_plan(study, overrides, preset, seeds)
     folder = Folder(out or Path("runs", plan.study.name))
-    if revise := earlier_preset(plan, folder.config_of(plan.study.name)):
+    if revise := earlier_preset(folder.config_of(plan.study.name)):
         plan = make_plan(study, overrides, preset, seeds, revise)
     launch = prepare(plan, folder, executor, device, jobs, remeasure)
     if executor == "local" and any(text.startswith("slurm.") for text in overrides):
@@ -116,7 +116,7 @@ def run_command(
 @_short_errors
 def report_command(folder: Path) -> int:
     """Rebuild the report of DIR from its stored results."""
-    from dfa_experiments._commands.running import report
+    from dfa_experiments._cli.running import report
     from dfa_experiments._storage.folder import Folder
 
     report(Folder(folder))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from dfa_experiments._run import Run
+from dfa_experiments._api.run import Run
 from icl_data import TrajectorySet
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from dfa_experiments._errors import ExperimentError, unknown
-from dfa_experiments._local_imports import local_imports
+from dfa_experiments._base.errors import ExperimentError, unknown
+from dfa_experiments._base.local_imports import local_imports
 
 
 def is_reference(text: str) -> bool:

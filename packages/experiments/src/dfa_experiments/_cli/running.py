@@ -1,14 +1,14 @@
 """`experiments run` and `experiments report`."""
 
-from dfa_experiments._commands.terminal import console, print_table
-from dfa_experiments._errors import ExperimentError, is_disk_failure
-from dfa_experiments._execution.launch import Launch, execute
+from dfa_experiments._base.errors import ExperimentError, is_disk_failure
+from dfa_experiments._cli.terminal import console, print_table
 from dfa_experiments._execution.local import Slots
 from dfa_experiments._execution.slurm import check_slurm
 from dfa_experiments._execution.workers import disk_message
 from dfa_experiments._planning.resolve import show
 from dfa_experiments._report.results import describe, load_results, varying
 from dfa_experiments._report.tables import make_tables
+from dfa_experiments._running.launch import Launch, execute
 from dfa_experiments._storage.folder import Folder
 
 _MOST_ROWS = 40

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dfa_experiments._run import Run
-from dfa_experiments._work.in_context_settings import InContextSettings
-from dfa_experiments._work.interface import Work
+from dfa_experiments._api.run import Run
+from dfa_experiments._api.work import Work
+from dfa_experiments._work.in_context import InContextSettings
 from icl_data import TrajectorySet
 
 if TYPE_CHECKING:

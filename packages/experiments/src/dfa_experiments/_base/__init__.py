@@ -1,0 +1,1 @@
+"""What every other layer uses: errors, stored records, identity and users' code."""

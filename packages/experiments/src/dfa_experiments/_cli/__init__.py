@@ -1,0 +1,1 @@
+"""The `experiments` command. Nothing else in the package prints."""

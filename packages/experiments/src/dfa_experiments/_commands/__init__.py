@@ -1,1 +1,0 @@
-"""What the commands print. Nothing else in the package does, but for the progress display."""

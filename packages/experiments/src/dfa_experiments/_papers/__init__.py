@@ -1,0 +1,1 @@
+"""The set-ups and figures of published work."""

@@ -1,0 +1,38 @@
+"""`config.json`: what a run folder was asked for."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from dfa_experiments._api.views import View
+from dfa_experiments._base.records import StoredFile
+
+
+class RunEntry(BaseModel):
+    id: str
+    seed: int
+    preset: str
+    settings: dict[str, Any]
+    source: str | None = None
+    """The fingerprint of a user's study."""
+
+
+class Command(BaseModel):
+    line: str
+    preset: str
+    overrides: list[str]
+    study_file: str | None = None
+    """The text of the TOML file, if one was run."""
+    device: str
+    versions: dict[str, str]
+    hardware: dict[str, str]
+
+
+class Config(StoredFile):
+    """`config.json`: every run that the folder holds or awaits, and the commands that asked."""
+
+    study: str
+    summary: str
+    commands: list[Command]
+    views: list[View]
+    runs: list[RunEntry]
