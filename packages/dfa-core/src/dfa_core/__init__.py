@@ -8,6 +8,7 @@ from ._files.automata import draw, load, save
 from ._moore import MooreMachine
 from ._nfa import NFA
 from ._pictures.render import can_draw, to_svg
+from ._probabilistic.automaton import ProbabilisticAutomaton
 from ._tables.demonstration_length import shortest_demonstration_length
 from ._tables.sampling import random_tables, random_walks
 from ._tables.solver import Recovery, recover_tables, solve
@@ -27,6 +28,7 @@ __all__ = [
     "GraphvizUnavailable",
     "Label",
     "MooreMachine",
+    "ProbabilisticAutomaton",
     "Recovery",
     "Trajectories",
     "TransitionSystem",

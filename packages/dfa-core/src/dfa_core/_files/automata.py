@@ -8,31 +8,44 @@ from .._errors import AutomatonError, brief
 from .._nfa import NFA
 from .._pictures.options import Options
 from .._pictures.render import PICTURE_FORMATS, render
+from .._probabilistic.automaton import ProbabilisticAutomaton
 from .._types import WordLike
 from .atomic import atomic_write
 from .att import read_att
+from .dot_probabilistic import is_probabilistic_dot, read_probabilistic_dot, write_probabilistic_dot
 from .dot_reader import read_dot
 from .dot_stamped import write_dot
 from .jflap import read_jflap
-from .json_format import Stored, read_json, write_json
+from .json_format import Saved, read_json, write_json
 from .text import naming, read_text
 
-_READERS: dict[str, Callable[[str], Stored]] = {
+
+def _read_dot(text: str) -> Saved:
+    return read_probabilistic_dot(text) if is_probabilistic_dot(text) else read_dot(text)
+
+
+def _write_dot(automaton: Saved) -> str:
+    if isinstance(automaton, ProbabilisticAutomaton):
+        return write_probabilistic_dot(automaton)
+    return write_dot(automaton)
+
+
+_READERS: dict[str, Callable[[str], Saved]] = {
     ".json": read_json,
-    ".dot": read_dot,
-    ".gv": read_dot,
+    ".dot": _read_dot,
+    ".gv": _read_dot,
     ".jff": read_jflap,
     ".att": read_att,
 }
-_WRITERS = {".json": write_json, ".dot": write_dot, ".gv": write_dot}
+_WRITERS = {".json": write_json, ".dot": _write_dot, ".gv": _write_dot}
 
 
-def load(path: str | os.PathLike[str]) -> Stored:
+def load(path: str | os.PathLike[str]) -> Saved:
     """Read a `.json`, `.dot` or `.gv`, `.jff` or `.att` file.
 
     A partial automaton gets a dead state, a nondeterministic one is determinised, and a Mealy
     machine becomes a MooreMachine whose output is that of the last step (None for the empty word).
-    The result is a TransitionSystem only if one was saved.
+    The result is a TransitionSystem or a ProbabilisticAutomaton only if one was saved.
 
     Raises:
         AutomatonError: The file is missing, malformed, ambiguous or past a limit.
@@ -41,7 +54,7 @@ def load(path: str | os.PathLike[str]) -> Stored:
         return _READERS[_extension(file, _READERS, "read")](read_text(file))
 
 
-def save(automaton: Stored | NFA, path: str | os.PathLike[str]) -> None:
+def save(automaton: Saved | NFA, path: str | os.PathLike[str]) -> None:
     """Write `.json`, `.dot` or `.gv`, or a picture (see `draw`), atomically.
 
     `load` gives back an equal automaton. An NFA is stored determinised.
@@ -50,7 +63,7 @@ def save(automaton: Stored | NFA, path: str | os.PathLike[str]) -> None:
         AutomatonError: The extension is unknown or the file cannot be written. An earlier file at
             the path stays whole.
     """
-    if not isinstance(automaton, Stored | NFA):
+    if not isinstance(automaton, Saved | NFA):
         raise AutomatonError(f"save takes an automaton and then a path, not {brief(automaton)}.")
     with naming(path) as file:
         extension = _extension(file, [*_WRITERS, *PICTURE_FORMATS], "written")
@@ -65,7 +78,7 @@ def save(automaton: Stored | NFA, path: str | os.PathLike[str]) -> None:
 
 
 def draw(
-    automaton: Stored | NFA,
+    automaton: Saved | NFA,
     path: str | os.PathLike[str],
     *,
     hide_dead: bool = False,

@@ -6,19 +6,25 @@ from typing import Any
 from .._dfa import DFA
 from .._errors import AutomatonError, brief
 from .._moore import MooreMachine
+from .._probabilistic.automaton import ProbabilisticAutomaton
 from .._transition_system import TransitionSystem
 
 VERSION = 1
 Stored = DFA | MooreMachine | TransitionSystem
+Saved = Stored | ProbabilisticAutomaton
 # Each type with the constructor arguments that are stored, under their own names.
-_TYPES: dict[str, tuple[type[Stored], tuple[str, ...]]] = {
+_TYPES: dict[str, tuple[type[Saved], tuple[str, ...]]] = {
     "dfa": (DFA, ("alphabet", "start", "accepting", "transitions")),
     "moore": (MooreMachine, ("alphabet", "start", "labels", "transitions")),
     "transition-system": (TransitionSystem, ("alphabet", "transitions")),
+    "probabilistic": (
+        ProbabilisticAutomaton,
+        ("alphabet", "start", "probabilities", "transitions"),
+    ),
 }
 
 
-def type_name(automaton: Stored) -> str:
+def type_name(automaton: Saved) -> str:
     return next(name for name, (kind, _) in _TYPES.items() if isinstance(automaton, kind))
 
 
@@ -30,16 +36,18 @@ def check_version(version: object) -> None:
         )
 
 
-def write_json(automaton: Stored) -> str:
+def write_json(automaton: Saved) -> str:
     name = type_name(automaton)
     fields = {"format": "dfa-core", "version": VERSION, "type": name}
     fields |= {key: getattr(automaton, key) for key in _TYPES[name][1]}
     fields["transitions"] = automaton.transitions.tolist()
+    if isinstance(automaton, ProbabilisticAutomaton):
+        fields["probabilities"] = automaton.probabilities.tolist()
     lines = (f'  "{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in fields.items())
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def read_json(text: str) -> Stored:
+def read_json(text: str) -> Saved:
     fields = parse_json(text)
     if not isinstance(fields, dict) or fields.get("format") != "dfa-core":
         raise AutomatonError(

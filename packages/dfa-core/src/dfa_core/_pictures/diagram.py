@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -11,6 +11,7 @@ from .._errors import AutomatonError
 from .._types import Label, WordLike
 
 Edge: TypeAlias = tuple[int, str | None, int]
+Chance: TypeAlias = Callable[[int, str | None], float]  # of a symbol in a state; None is the end
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Diagram:
     starts: Collection[int] = ()
     accepting: Collection[int] = ()
     labels: Sequence[Label] | None = None
+    chance: Chance | None = None
 
     def without(self, dead: Collection[int]) -> Diagram:
         """Start states stay, so that a picture is never blank."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from .._limits import DRAWN_EDGES, DRAWN_STATES
-from .diagram import Diagram, Edge
+from .diagram import Chance, Diagram, Edge
 
 Style: TypeAlias = Literal["plain", "taken", "marked"]
 
@@ -63,23 +63,28 @@ def nodes_of(
         lines = [str(state)]
         if diagram.labels is not None:
             lines.append(_visible(str(diagram.labels[state])))
+        if diagram.chance is not None and state in diagram.accepting:
+            lines.append(f"end {_chance_text(diagram.chance(state, None))}")
         if captions:
             lines = [" / ".join(lines), *_lines(captions.get(state, ""), _LONGEST_TEXT)]
-        boxed = diagram.labels is not None or bool(captions)  # a circle round text wastes space
+        boxed = len(lines) > 1 or bool(captions or diagram.chance)  # a circle wastes space on text
         fill = _VISITED if state in visited else fills.get(state)
         nodes.append(Node(state, lines, boxed, state in diagram.accepting, fill))
     return nodes
 
 
 def arrows_of(
-    edges: list[Edge], taken: Collection[Edge], marked: Collection[tuple[int, str]]
+    edges: list[Edge],
+    taken: Collection[Edge],
+    marked: Collection[tuple[int, str]],
+    chance: Chance | None,
 ) -> list[Arrow]:
     merged: defaultdict[tuple[int, int, Style], list[str | None]] = defaultdict(list)
     for edge in edges:
         style: Style = "marked" if edge[:2] in marked else "taken" if edge in taken else "plain"
         merged[edge[0], edge[2], style].append(edge[1])
     return [
-        Arrow(tail, head, _symbol_lines(symbols), style)
+        Arrow(tail, head, _symbol_lines(symbols, tail, chance), style)
         for (tail, head, style), symbols in merged.items()
     ]
 
@@ -88,10 +93,12 @@ def legend_of(text: str) -> list[str]:
     return _lines(text, _LONGEST_LEGEND)
 
 
-def _symbol_lines(symbols: list[str | None]) -> list[str]:
+def _symbol_lines(symbols: list[str | None], tail: int, chance: Chance | None) -> list[str]:
     lines: list[list[str]] = [[]]
     for index, symbol in enumerate(symbols):
         text = "ε" if symbol is None else _visible(symbol, quoted="," in symbol or symbol == "ε")
+        if chance is not None:
+            text += f": {_chance_text(chance(tail, symbol))}"
         if lines[-1] and len(", ".join([*lines[-1], text])) > _LINE:
             if len(lines) == _LINES:
                 lines.append([f"and {len(symbols) - index} more"])
@@ -99,6 +106,13 @@ def _symbol_lines(symbols: list[str | None]) -> list[str]:
             lines.append([])
         lines[-1].append(text)
     return [", ".join(line) + ("" if line is lines[-1] else ",") for line in lines]
+
+
+def _chance_text(chance: float) -> str:
+    """Two decimals, or more digits where those would turn it into 0 or 1."""
+    if chance in (0, 1):
+        return f"{chance:.0f}"
+    return f"{chance:.1g}" if chance < 0.005 else ">0.99" if chance >= 0.995 else f"{chance:.2f}"
 
 
 def _lines(text: str, longest: int) -> list[str]:

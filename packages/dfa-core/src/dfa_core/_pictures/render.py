@@ -45,7 +45,8 @@ def to_svg(
 
     Args:
         hide_dead: Leave out the states from which nothing is accepted, or from which a Moore
-            machine only ever outputs None.
+            machine only ever outputs None. Of a probabilistic automaton, leave out the steps with a
+            probability under 0.01, and the states that only those reach.
         word: Highlight its path in blue. A transition system's begins in state 0.
         marked: Transitions (state, symbol) to draw red and dashed.
         captions: Text to put under the numbers of states, in up to six lines of 40 characters.

@@ -1,0 +1,1 @@
+"""Deterministic automata with a next-symbol distribution in each state."""
