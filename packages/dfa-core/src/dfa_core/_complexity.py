@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._algorithms.components import strong_components
-from ._types import Ints, Mask
+from ._algorithms.components import absorbing_mask, strong_components
+from ._types import Ints
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,6 @@ class Complexity:
     absorbing_states: int
     components: int
     reducible: bool | None
-
-
-def absorbing_mask(tables: Ints) -> Mask:
-    """[..., state, symbol] -> [..., state]."""
-    return np.asarray((tables == np.arange(tables.shape[-2])[:, None]).all(axis=-1))
 
 
 def measure(table: Ints, reducible: bool | None) -> Complexity:

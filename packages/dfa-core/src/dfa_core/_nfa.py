@@ -9,13 +9,14 @@ from ._algorithms.subsets import Network
 from ._dfa import DFA
 from ._errors import AutomatonError, brief, state_mask, state_number, whole_number
 from ._limits import STATES
-from ._pictures.diagram import Diagram, Drawable, Edge
+from ._pictures.diagram import Diagram, Edge
+from ._pictures.notebook import Displayed
 from ._types import Word, WordLike
 from ._words import check_alphabet, encode
 
 
 @final
-class NFA(Drawable):
+class NFA(Displayed):
     """An immutable nondeterministic automaton. For the algebra, `determinize` it.
 
     Args:

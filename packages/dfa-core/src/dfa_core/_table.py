@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 from ._algorithms.components import strong_components
 from ._complexity import Complexity, measure
 from ._errors import AutomatonError, check_range, integer_array, state_number
-from ._pictures.diagram import Drawable, Edge
+from ._pictures.diagram import Edge
+from ._pictures.notebook import Displayed
 from ._types import Ints, Word, WordLike
 from ._words import check_alphabet, encode, sorted_columns
 
 
-class Table(Drawable):
+class Table(Displayed):
     def __init__(self, alphabet: Iterable[str], transitions: ArrayLike) -> None:
         self._alphabet = check_alphabet(alphabet)
         table = integer_array(transitions, "transitions")

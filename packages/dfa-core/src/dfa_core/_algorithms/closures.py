@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._complexity import absorbing_mask
 from .._types import Ints, Mask
+from .components import absorbing_mask
 from .subsets import Network
 
 

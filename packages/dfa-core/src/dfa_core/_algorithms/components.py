@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from .._types import Ints
+from .._types import Ints, Mask
+
+
+def absorbing_mask(tables: Ints) -> Mask:
+    """The states that no symbol leaves: [..., state, symbol] -> [..., state]."""
+    return np.asarray((tables == np.arange(tables.shape[-2])[:, None]).all(axis=-1))
 
 
 def strong_components(table: Ints) -> Ints:

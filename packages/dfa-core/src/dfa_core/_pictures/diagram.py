@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from .._errors import AutomatonError
 from .._types import Label, WordLike
 
 Edge: TypeAlias = tuple[int, str | None, int]
@@ -36,12 +35,3 @@ class Drawable(ABC):
 
     @abstractmethod
     def _edges_taken(self, word: WordLike) -> set[Edge]: ...
-
-    def _repr_svg_(self) -> str | None:
-        """Notebooks show the picture, or the plain repr when it cannot be drawn."""
-        from .render import to_svg  # render.py needs this class
-
-        try:
-            return to_svg(self)
-        except AutomatonError:
-            return None

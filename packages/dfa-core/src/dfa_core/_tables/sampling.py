@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._complexity import absorbing_mask
+from .._algorithms.components import absorbing_mask
 from .._errors import AutomatonError, brief, check_range, generator, integer_array, whole_number
 from .._types import Ints, Seed
 from .trajectories import Trajectories
