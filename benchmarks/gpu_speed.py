@@ -15,8 +15,8 @@ from benchmarks.gpu_training import factory, require_fast_path, states_of, traje
 from benchmarks.plain_models import PlainRecurrent, PlainTransformer, plain_step
 from seq_models import Run, Stage
 from seq_models._ops.backend import record_backends
-from seq_models._training.curriculum import Lesson
 from seq_models._training.fused import FusedGroup
+from seq_models._training.lesson import Curriculum
 from seq_models._training.replay import GraphReplay
 
 Epoch = Callable[[], object]
@@ -45,7 +45,7 @@ class Race:
         self.report, self.name = report, name
         self.runs = [Run(seed=seed) for seed in range(2 if report.small else 18)]
         data = trajectories(report, "5S5A", (STEPS * BATCH * 18, 2, 2))
-        self.lesson = Lesson.of(Stage(data.train, data.validation), 0, BATCH)
+        (self.lesson,) = Curriculum.of([Stage(data.train, data.validation)], BATCH).lessons
         self.steps = min(STEPS, self.lesson.steps_per_epoch)
         self.times: dict[str, list[float]] = {}
         report.table(
@@ -71,7 +71,7 @@ class Race:
         backend = "aot_eager" if self.report.small else "inductor"
         compiled = cast(nn.Module, torch.compile(model, backend=backend, dynamic=False))
         step = self._plain_step(compiled, capturable=not self.report.small)
-        width = int(self.lesson.train.needed.max())
+        width = int(self.lesson.sampler.data(0).needed.max())
         batches = [
             (nn.functional.pad(tokens, (0, width - tokens.shape[1])), *rest)
             for tokens, *rest in self._batches()
@@ -95,8 +95,10 @@ class Race:
         return partial(plain_step, model, optimizer)
 
     def _batches(self) -> list[tuple[Tensor, Tensor, Tensor]]:
-        plans = (self.lesson.draw(run.seed, 0)[0, : self.steps] for run in self.runs)
-        return [self.lesson.train.batch(rows, self.report.device) for p in plans for rows in p]
+        plans = (self.lesson.sampler.draw(run.seed, 0)[0, : self.steps] for run in self.runs)
+        return [
+            self.lesson.sampler.data(0).batch(rows, self.report.device) for p in plans for rows in p
+        ]
 
     def enter(self, kind: str, precision: str, prepare: Callable[[], Epoch]) -> None:
         """Measure one contender. Its time counts only if its row passes."""

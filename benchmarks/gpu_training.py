@@ -14,8 +14,8 @@ from seq_models import Run, Stage, build_model, evaluate, train
 from seq_models._ops import graphs
 from seq_models._ops.backend import record_backends
 from seq_models._ops.parity import relative_error
-from seq_models._training.curriculum import Lesson
 from seq_models._training.fused import FusedGroup
+from seq_models._training.lesson import Curriculum
 from seq_models._training.state import RunState
 
 
@@ -89,7 +89,7 @@ def replay_against_eager(report: Report) -> None:
         *("model", "precision", "losses", "weight changes", "alone", "backends"),
     )
     data = trajectories(report, "5S5A", (27, 2, 2))
-    lesson = Lesson.of(Stage(data.train, data.validation), 0, 4)
+    (lesson,) = Curriculum.of([Stage(data.train, data.validation)], 4).lessons
     cases = [
         ("transformer-52k", 0.0, "bf16"),
         ("lstm-531k", 0.0, "bf16"),

@@ -13,8 +13,8 @@ from seq_models._ops.adamw import cuda as adamw
 from seq_models._ops.attention import cuda as attention
 from seq_models._ops.recurrence import cuda as recurrence
 from seq_models._ops.standardize import cuda as standardize
-from seq_models._training.curriculum import Lesson
 from seq_models._training.fused import FusedGroup
+from seq_models._training.lesson import Curriculum
 from seq_models._training.state import RunState
 
 ON_GPU = torch.cuda.is_available()
@@ -59,7 +59,8 @@ def fused_group(kind, device, precision="float32", *, replay=True, rows=9, **set
     data = echo_data(rows, longest=12, queries=3)
     runs = [Run(seed=0), Run(seed=1, learning_rate=3e-3, weight_decay=0.1, clip_norm=None)]
     states = [RunState(run, small(kind, run.seed, **settings).to(device), {}) for run in runs]
-    return FusedGroup(states, Lesson.of(Stage(data, data), 0, 2), precision, replay=replay)
+    (lesson,) = Curriculum.of([Stage(data, data)], 2).lessons
+    return FusedGroup(states, lesson, precision, replay=replay)
 
 
 def train_epochs(group, epochs):

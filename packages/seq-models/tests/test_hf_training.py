@@ -177,3 +177,14 @@ def test_divergence_is_reported_and_leaves_the_classifier_as_it_was():
     with pytest.raises(ModelError, match="smaller lr"):
         train_classifier(classifier, ENDS_IN_A, ENDS_IN_A, replace(SHORT, lr=1e30))
     assert same_weights(classifier, fresh())
+
+
+def test_a_checkpoint_of_version_1_ends_as_an_unbroken_training_does(tmp_path):
+    path = shutil.copy(SAMPLES / "classifier-training-v1.safetensors", tmp_path)
+    resumed, unbroken = (load_classifier(SAMPLES / "classifier-v1") for _ in range(2))
+    found = train_classifier(resumed, ENDS_IN_A, ENDS_IN_A, SHORT, checkpoint=path)
+    expected = train_classifier(unbroken, ENDS_IN_A, ENDS_IN_A, SHORT)
+    for ours, theirs in zip(found.epochs, expected.epochs, strict=True):
+        assert vars(ours) == pytest.approx(vars(theirs), rel=1e-3)
+    again = load_classifier(SAMPLES / "classifier-v1")
+    assert train_classifier(again, ENDS_IN_A, ENDS_IN_A, SHORT, checkpoint=path) == found

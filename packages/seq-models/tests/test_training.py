@@ -13,11 +13,12 @@ from torch.nn import functional as F
 from seq_fixtures import SMALL, assert_same_result, echo_data, small, tensors, users_model
 from seq_models import ModelError, Run, Stage, evaluate, train
 from seq_models._training import grouping
-from seq_models._training.curriculum import Lesson
 from seq_models._training.fused import FusedGroup, runs_that_fit
+from seq_models._training.lesson import Curriculum
 
 TRAIN, VALIDATION = echo_data(62), echo_data(16, seed=1)
 STAGE = Stage(TRAIN, VALIDATION, max_epochs=2)
+CURRICULUM = Curriculum.of([STAGE], 24)
 RUNS = [
     Run(seed=1, learning_rate=1e-2, weight_decay=0.5, clip_norm=0.1),
     Run(seed=2, learning_rate=3e-3, clip_norm=None),
@@ -42,7 +43,7 @@ def ordinary_losses(model, run, stages):
         optimizer = torch.optim.AdamW(
             model.parameters(), run.learning_rate, weight_decay=run.weight_decay
         )
-        for rows in Lesson.of(stage, index, 24).draw(run.seed, 0)[0]:
+        for rows in Curriculum.of(stages, 24).lessons[index].sampler.draw(run.seed, 0)[0]:
             tokens, positions, targets = (t[rows[rows >= 0]] for t in tensors(stage.train))
             loss = F.cross_entropy(model(tokens, positions).mT, targets, ignore_index=-1)
             optimizer.zero_grad()
@@ -134,28 +135,28 @@ def test_the_best_epoch_is_kept_and_starts_the_next_stage():
 
 
 def test_an_epoch_visits_each_row_once_in_an_order_of_its_own():
-    lesson = Lesson.of(STAGE, 0, 24)
-    orders = [lesson.draw(seed, epoch)[0].ravel() for seed, epoch in [(0, 0), (0, 1), (1, 0)]]
+    sampler = CURRICULUM.lessons[0].sampler
+    orders = [sampler.draw(seed, epoch)[0].ravel() for seed, epoch in [(0, 0), (0, 1), (1, 0)]]
     assert all(sorted(order[:62]) == list(range(62)) for order in orders)
     assert len({order.tobytes() for order in orders}) == 3
 
 
 def test_groups_are_split_evenly_to_fit_memory(fused, monkeypatch):
     fused()
-    lessons, cpu = [Lesson.of(STAGE, 0, 24)], torch.device("cpu")
-    states = [grouping.start(partial(small, "rope"), Run(), lessons, cpu) for _ in range(7)]
-    states.append(grouping.start(partial(small, "rnn"), Run(), lessons, cpu))
+    lessons, cpu = CURRICULUM.lessons, torch.device("cpu")
+    states = [grouping.start(partial(small, "rope"), Run(), CURRICULUM, cpu) for _ in range(7)]
+    states.append(grouping.start(partial(small, "rnn"), Run(), CURRICULUM, cpu))
     free = 3.5 * 2**40 / runs_that_fit(states[0].model, lessons, 2**40)
     monkeypatch.setattr(grouping, "_free_bytes", lambda device: int(free))
     assert [len(team) for _, team in grouping.teams(states, lessons, cpu)] == [3, 3, 1, 1]
 
 
 def test_a_bf16_step_stays_near_float32_and_its_group_frees_itself():
-    lesson, cpu, logs = Lesson.of(STAGE, 0, 24), torch.device("cpu"), []
+    lesson, cpu, logs = CURRICULUM.lessons[0], torch.device("cpu"), []
     for precision in ("float32", "bf16"):
-        states = [grouping.start(partial(small, "deep-conv"), r, [lesson], cpu) for r in RUNS]
+        states = [grouping.start(partial(small, "deep-conv"), r, CURRICULUM, cpu) for r in RUNS]
         group = FusedGroup(states, lesson, precision)
-        logs.append(np.stack(group.epoch(lambda: None))[:, 0])
+        logs.append(np.stack(group.advance(None))[:, 0])
     assert 0 < np.abs(logs[0] - logs[1]).max() < 0.05
     gc.disable()
     try:

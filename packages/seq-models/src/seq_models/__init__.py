@@ -1,6 +1,6 @@
 """Small sequence models, and a trainer that advances many runs in one step."""
 
-from seq_models._base.data import SequenceData
+from seq_models._base.data import SequenceData, check_data
 from seq_models._base.errors import ModelError
 from seq_models._files.model_files import load_model, save_model
 from seq_models._inference.evaluation import Evaluation, evaluate
@@ -32,6 +32,7 @@ __all__ = [
     "TransformerConfig",
     "build_model",
     "check_causal",
+    "check_data",
     "evaluate",
     "load_model",
     "save_model",

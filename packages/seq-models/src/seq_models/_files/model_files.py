@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from seq_models._base.errors import ModelError
+from seq_models._base.names import Names, names_of, set_names
+from seq_models._files.migrations import without_later_defaults
 from seq_models._files.tensor_files import read_tensors, write_tensors
 from seq_models._models.presets import ARCHITECTURES, construct, is_built_in
 
@@ -20,10 +22,7 @@ def describe(model: nn.Module) -> dict[str, Any]:
     """What rebuilds a built-in model; for another module, only its class's name."""
     for name, (model_class, _) in ARCHITECTURES.items():
         if isinstance(model, model_class) and is_built_in(model):
-            config = asdict(model.config)
-            if config.get("init") == "paper":  # As in version 0.1.0, whose trainings must resume.
-                del config["init"]
-            return {"architecture": name, "config": config}
+            return {"architecture": name, "config": without_later_defaults(asdict(model.config))}
     return {"module": type(model).__qualname__}
 
 
@@ -60,7 +59,8 @@ def _require_fit(model: nn.Module, weights: Mapping[str, Tensor], source: Path) 
 def save_model(model: nn.Module, path: str | os.PathLike[str]) -> None:
     """Write any module's parameters and buffers atomically, as one safetensors file.
 
-    A built-in model's config goes into the file's header as JSON.
+    A built-in model's config goes into the file's header as JSON, and so do the names of the tokens
+    and classes that any model was trained on.
 
     Raises:
         ModelError: if the path is a folder, or the module's state holds more than tensors.
@@ -68,7 +68,11 @@ def save_model(model: nn.Module, path: str | os.PathLike[str]) -> None:
     """
     if Path(path).is_dir():
         raise ModelError(f"{path} is a folder. Name a file, such as {Path(path) / MODEL_FILE}.")
-    write_tensors(Path(path), "model", weights_of(model), describe(model))
+    write_model(Path(path), model, weights_of(model))
+
+
+def write_model(path: Path, model: nn.Module, weights: Mapping[str, Tensor]) -> None:
+    write_tensors(path, "model", weights, describe(model) | {"names": names_of(model)._asdict()})
 
 
 def load_model(path: str | os.PathLike[str], *, into: nn.Module | None = None) -> nn.Module:
@@ -88,7 +92,12 @@ def load_model(path: str | os.PathLike[str], *, into: nn.Module | None = None) -
     file = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
     weights, record = read_tensors(file, "model")
     model = _rebuild(record, weights, file) if into is None else into
+    try:
+        names = Names(**{kind: tuple(names) for kind, names in record.get("names", {}).items()})
+    except (TypeError, AttributeError) as error:
+        raise ModelError(f"{file} has a bad vocabulary: {error}") from error
     set_weights(model, weights, file)
+    set_names(model, names)
     return model.eval()
 
 

@@ -45,7 +45,9 @@ def write_tensors(
     write_atomically(path, safetensors.torch.save(copies, metadata={_HEADER_KEY: header}))
 
 
-def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+def read_tensors(
+    path: Path, kind: str, *earlier_kinds: str
+) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The tensors and the record of a file that `write_tensors` stored as this kind."""
     if not path.is_file():
         raise ModelError(f"{path}: there is no such file.")
@@ -56,7 +58,7 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, An
             tensors = {name: file.get_tensor(name).clone() for name in names}
     except (OSError, ValueError, safetensors.SafetensorError) as error:
         raise ModelError(f"{path} is damaged, or is not a safetensors file ({error}).") from error
-    if not isinstance(record, dict) or record.get("kind") != kind:
+    if not isinstance(record, dict) or record.get("kind") not in (kind, *earlier_kinds):
         raise ModelError(f"{path} is not a {kind} file written by seq-models.")
     if record.get("format_version") != FORMAT_VERSION:
         raise ModelError(

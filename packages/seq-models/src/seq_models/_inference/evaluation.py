@@ -1,17 +1,20 @@
 """Teacher-forced and free-running evaluation, in bounded memory."""
 
+import math
+import warnings
 from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from seq_models._base.data import Integers, Samples, SequenceData, check_data
+from seq_models._base.data import Integers, Samples, SequenceData, samples_of
 from seq_models._base.errors import ModelError
+from seq_models._base.losses import score, total_variation
+from seq_models._base.names import names_of, numbers
 from seq_models._base.seeding import seeded
 from seq_models._inference.free_running import PIECE, run_free
 from seq_models._models.modules import device_of, evaluating, logits_at
@@ -34,54 +37,101 @@ class Evaluation:
     Attributes:
         predictions: [N, Q] classes; -1 where the position is -1.
         loss: the mean cross-entropy of a target, in nats.
-        accuracy: the share of targets predicted.
+        accuracy: the share of targets predicted. Against a distribution, any of its likeliest
+            classes is right.
         sequence_accuracy: among rows with a target, the share with no mistake.
+        tvd: the mean total variation distance between a target and the predicted distribution.
+        probabilities: [N, Q, classes] if they were asked for; 0 where the position is -1.
     """
 
     predictions: NDArray[np.int64]
     loss: float
     accuracy: float
     sequence_accuracy: float
+    tvd: float = math.nan
+    probabilities: NDArray[np.float32] | None = None
 
 
-def evaluate(model: nn.Module, data: SequenceData, *, free_running: bool = False) -> Evaluation:
+def evaluate(
+    model: nn.Module, data: SequenceData, *, free_running: bool = False, probabilities: bool = False
+) -> Evaluation:
     """Predict every position of the data, on the model's device. The model is left as it was.
+
+    If the model's training data and this data both name their tokens or classes, they are matched
+    by name. Predictions are in the data's numbering, where the model's other classes come last.
 
     Args:
         model: a built-in model, or any causal module that `train` takes.
         data: targets may be all -1, when only the predictions are wanted.
         free_running: feed the class predicted at position p as the token at p + 1 (class i is
             token i). Otherwise the model reads the data's own tokens.
+        probabilities: also return the predicted distributions.
 
     Raises:
         ModelError: for bad data, or data that does not fit the model.
     """
-    return evaluate_samples(model, check_data(data, "data"), free_running=free_running)
+    device_of(model)
+    samples, names = samples_of(data, "data"), names_of(model)
+    if is_built_in(model) and not names.tokens:
+        _warn_of_other_size(len(samples.names.tokens), model.config.vocab_size)
+    found = evaluate_samples(
+        model, samples.translated(names), free_running=free_running, probabilities=probabilities
+    )
+    own = samples.names.classes
+    if not (own and names.classes) or own == names.classes:
+        return found
+    return _renumbered(found, numbers(names.classes, own), len({*own, *names.classes}))
+
+
+def _warn_of_other_size(named: int, vocab_size: int) -> None:
+    if named and named != vocab_size:
+        warnings.warn(
+            f"The data's vocabulary has {named} tokens and the model's has {vocab_size}. The model "
+            "does not name its tokens, so the two cannot be matched. If it was trained with "
+            "another vocabulary, make the data with that one: these scores are then wrong.",
+            stacklevel=3,
+        )
+
+
+def _renumbered(found: Evaluation, new: NDArray[np.int64], size: int) -> Evaluation:
+    """Class i becomes new[i], below `size`. The model's classes without a name follow those."""
+    shares = found.probabilities
+    unnamed = (found.predictions.max() + 1 if shares is None else shares.shape[2]) - len(new)
+    new = np.append(new, size + np.arange(unnamed))
+    if shares is not None:
+        moves = new[: shares.shape[2], None] == np.arange(size + max(0, unnamed))
+        shares = shares @ moves.astype(np.float32)
+    return replace(found, predictions=np.append(new, -1)[found.predictions], probabilities=shares)
 
 
 def evaluate_samples(
-    model: nn.Module, samples: Samples, *, free_running: bool = False
+    model: nn.Module, samples: Samples, *, free_running: bool = False, probabilities: bool = False
 ) -> Evaluation:
-    """`evaluate`, for data that has been checked."""
+    """`evaluate`, for data that has been checked and is in the model's numbering."""
     device = device_of(model)
     if is_built_in(model):
         samples.require_within(model.config.vocab_size, model.config.num_classes)
         if free_running and model.config.num_classes > model.config.vocab_size:
             raise ModelError("Running free feeds class i as token i, but there are more classes.")
     predictions = np.full(samples.positions.shape, -1, np.int64)
-    losses = np.zeros(len(samples))
+    sums = np.zeros((len(samples), 3))  # of each row: the loss, the hits and the distance
     differs = np.zeros(len(samples), bool)
+    shares: dict[int, NDArray[np.float32]] = {}
 
     @torch.no_grad()
-    def score(rows: Integers, *, free: bool) -> None:
+    def predict(rows: Integers, *, free: bool) -> None:
         tokens, positions, targets = samples.batch(rows, device)
         logits = (run_free if free else logits_at)(model, tokens, positions).float()
-        if int(targets.max()) >= logits.shape[-1]:
-            samples.require_within(None, logits.shape[-1])
+        if (targets.shape[2] if targets.ndim == 3 else int(targets.max()) + 1) > logits.shape[2]:
+            samples.require_within(None, logits.shape[2])
         classes = logits.argmax(dim=-1).masked_fill(positions < 0, -1)
-        loss = F.cross_entropy(logits.mT, targets, ignore_index=-1, reduction="none")
-        predictions[rows], losses[rows] = classes.cpu().numpy(), loss.sum(dim=1).cpu().numpy()
+        predicted = logits.softmax(dim=-1).masked_fill(positions[..., None] < 0, 0.0)
+        parts = (*score(logits, targets), total_variation(predicted, targets))
+        sums[rows] = torch.stack([part.sum(dim=1) for part in parts], dim=1).cpu().numpy()
+        predictions[rows] = classes.cpu().numpy()
         differs[rows] = _would_feed_otherwise(tokens, positions, classes).cpu().numpy()
+        if probabilities:
+            shares.update(zip(rows.tolist(), predicted.cpu().numpy(), strict=True))
 
     threaded = is_built_in(model) and device.type == "cpu"
     with (
@@ -90,12 +140,15 @@ def evaluate_samples(
         workers() if threaded else nullcontext(Workers()) as pool,
     ):
         batches = _batches(model, samples, np.arange(len(samples)), free=False)
-        list(pool.map(lambda rows: score(rows, free=False), list(batches)))
+        list(pool.map(lambda rows: predict(rows, free=False), list(batches)))
         if free_running:
             # A row whose predictions are the tokens that it was given has run free already.
             batches = _batches(model, samples, np.flatnonzero(differs), free=True)
-            list(pool.map(lambda rows: score(rows, free=True), list(batches)))
-    return _summary(predictions, losses, samples.targets)
+            list(pool.map(lambda rows: predict(rows, free=True), list(batches)))
+    found = _summary(predictions, sums, (samples.targets >= 0).sum(axis=1))
+    if not probabilities:
+        return found
+    return replace(found, probabilities=np.stack([shares[row] for row in range(len(samples))]))
 
 
 def _would_feed_otherwise(tokens: Tensor, positions: Tensor, classes: Tensor) -> Tensor:
@@ -126,13 +179,10 @@ def _batches(
 
 
 def _summary(
-    predictions: NDArray[np.int64], losses: NDArray[np.float64], targets: Integers
+    predictions: NDArray[np.int64], sums: NDArray[np.float64], counts: Integers
 ) -> Evaluation:
-    scored = targets >= 0
-    count = int(scored.sum())
-    if not count:
+    if not counts.any():
         return Evaluation(predictions, np.nan, np.nan, np.nan)
-    wrong = scored & (predictions != targets)
-    whole = ~wrong.any(axis=1)[scored.any(axis=1)]
-    accuracy = (count - int(wrong.sum())) / count
-    return Evaluation(predictions, float(losses.sum()) / count, accuracy, float(whole.mean()))
+    loss, accuracy, distance = (float(column.sum() / counts.sum()) for column in sums.T)
+    whole = (sums[:, 1] == counts)[counts > 0]
+    return Evaluation(predictions, loss, accuracy, float(whole.mean()), distance)

@@ -16,8 +16,8 @@ from torch import Tensor
 from seq_models._models.base import Pass, RunModel
 from seq_models._ops.adamw.dispatch import adamw
 from seq_models._ops.threads import workers
-from seq_models._training.curriculum import Lesson
-from seq_models._training.group import Group, score
+from seq_models._training.group import Group
+from seq_models._training.lesson import Lesson
 from seq_models._training.state import RunState, flatten
 
 # More rows spread Python's overhead; fewer give less padding and work for more cores.
@@ -48,7 +48,7 @@ class ShardedGroup(Group):
         gradients = torch.empty_like(self.optimizer.parameters)
         self.log.zero_()
         with workers() as pool:
-            for log, rows, keys in zip(self.log, *plan, strict=True):
+            for log, rows, keys in zip(self.log, *plan, strict=False):
                 active = self.optimizer.active.nonzero()[:, 0].tolist()
                 shards = [s for run in active for s in self._split(run, rows[run], keys[run])]
                 gradients.zero_()
@@ -60,7 +60,7 @@ class ShardedGroup(Group):
                 yield
 
     def _split(self, run: int, rows: NDArray[np.int64], keys: NDArray[np.int64]) -> list[_Shard]:
-        data = self.lesson.train
+        data = self.data
         rows, keys = rows[rows >= 0], keys[rows >= 0]
         longest_first = np.argsort(-data.needed[rows], kind="stable")
         length = int(data.needed[rows].max())
@@ -73,9 +73,9 @@ class ShardedGroup(Group):
     @torch.enable_grad()
     def _differentiate(self, shard: _Shard) -> tuple[Tensor, Tensor]:
         model = self._models[shard.run]
-        tokens, positions, targets = self.lesson.train.batch(shard.rows, self.device)
+        tokens, positions, targets = self.data.batch(shard.rows, self.device)
         this = Pass.training(model, torch.from_numpy(shard.keys)[None])
         logits = model._logits(tokens[None], positions.clamp(min=0)[None], this)
-        sums = score(logits, targets[None])[0]
+        sums = self.lesson.objective.sums(logits, targets[None])[0]
         loss = sums[0] / shard.targets_in_batch
         return flatten(torch.autograd.grad(loss, self._parameters[shard.run])), sums.detach()

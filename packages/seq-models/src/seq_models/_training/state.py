@@ -1,4 +1,4 @@
-"""Where one run stands between two epochs."""
+"""Where one run stands between two spans of steps."""
 
 import math
 from collections.abc import Sequence
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from seq_models._files.model_files import weights_of
-from seq_models._inference.evaluation import evaluate_samples
-from seq_models._training.curriculum import Lesson, Run
+from seq_models._training.curriculum import Run
+from seq_models._training.lesson import Lesson
 from seq_models._training.results import History, RunResult
 
 
@@ -37,47 +37,52 @@ class RunState:
         return self.failure is None and self.stage == lesson.index
 
     def steps_done(self) -> int:
-        """The steps of all stages. The epoch in which the run diverged counts whole."""
-        whole = sum(len(h.validation_losses) * h.steps_per_epoch for h in self.histories)
-        return whole + (self.histories[-1].steps_per_epoch if self.failure else 0)
+        """The steps of all stages."""
+        return sum(len(history.losses) for history in self.histories)
 
     def steps_left(self, lessons: Sequence[Lesson]) -> int:
-        most = sum(lesson.max_epochs * lesson.steps_per_epoch for lesson in lessons[self.stage :])
+        most = sum(lesson.total_steps for lesson in lessons[self.stage :])
         return 0 if self.failure else most - self.steps
 
-    def end_epoch(self, lesson: Lesson, curves: NDArray[np.float32]) -> None:
-        """Take in an epoch's losses and accuracies [2, steps], cut short if it diverged."""
+    def end_span(self, lesson: Lesson, curves: NDArray[np.float32]) -> bool:
+        """Take in a span's losses and accuracies [2, steps], cut short if it diverged.
+
+        Returns:
+            Whether the run was validated or has failed, and so is worth storing.
+        """
+        planned = lesson.span(self.steps)
         if len(self.histories) == self.stage:
             none = np.empty(0, np.float32)
-            empty = History(none, none, np.empty(0), np.empty(0), lesson.steps_per_epoch)
-            self.histories.append(empty)
+            self.histories.append(history_of(lesson, none, none, np.empty(0), np.empty(0)))
         old = self.histories[-1]
         self.histories[-1] = replace(
             old,
             losses=np.append(old.losses, curves[0]),
             accuracies=np.append(old.accuracies, curves[1]),
         )
-        if curves.shape[1] < lesson.steps_per_epoch:
+        if curves.shape[1] < planned:
             self._fail(f"the gradient was not finite after {self.steps} steps")
-        else:
+        elif lesson.validates_at(self.steps):
             self._validate(lesson)
+        else:
+            return False
+        return True
 
     def _validate(self, lesson: Lesson) -> None:
-        score = evaluate_samples(self.model, lesson.validation)
-        if not math.isfinite(score.loss):
+        loss, accuracy = lesson.objective.validate(self.model)
+        if not math.isfinite(loss):
             self._fail(f"the validation loss was not finite after {self.steps} steps")
             return
         old = self.histories[-1]
-        history = self.histories[-1] = replace(
-            old,
-            validation_losses=np.append(old.validation_losses, score.loss),
-            validation_accuracies=np.append(old.validation_accuracies, score.accuracy),
+        scores = (
+            np.append(old.validation_losses, loss),
+            np.append(old.validation_accuracies, accuracy),
         )
-        epochs = len(history.validation_losses)
-        if history.best_epoch == epochs - 1:
+        history = self.histories[-1] = history_of(lesson, old.losses, old.accuracies, *scores)
+        if history.best_epoch == len(history.validation_losses) - 1:
             self.best = weights_of(self.model)
-        reached = lesson.threshold is not None and score.accuracy >= lesson.threshold
-        if reached or epochs == lesson.max_epochs:
+        reached = lesson.threshold is not None and accuracy >= lesson.threshold
+        if reached or self.steps == lesson.total_steps:
             self.stage += 1
             self._return_to_best()
 
@@ -94,14 +99,32 @@ class RunState:
         return RunResult(self.run, self.model.eval(), histories, self.failure, self.backend)
 
 
+def history_of(
+    lesson: Lesson,
+    losses: NDArray[np.float32],
+    accuracies: NDArray[np.float32],
+    validation_losses: NDArray[np.float64],
+    validation_accuracies: NDArray[np.float64],
+) -> History:
+    return History(
+        losses,
+        accuracies,
+        validation_losses,
+        validation_accuracies,
+        lesson.steps_per_epoch,
+        lesson.validation_steps(len(validation_losses)),
+        lesson.objective.kept_by,
+    )
+
+
 def trained_parameters(model: nn.Module) -> list[nn.Parameter]:
     """The parameters that the optimizer moves, in the order of a flat row."""
     return [parameter for parameter in model.parameters() if parameter.requires_grad]
 
 
-def flatten(tensors: Sequence[Tensor]) -> Tensor:
-    """One flat row [P] in float32."""
-    return torch.cat([tensor.detach().reshape(-1) for tensor in tensors]).float()
+def flatten(tensors: Sequence[Tensor], dtype: torch.dtype = torch.float32) -> Tensor:
+    """One flat row [P]."""
+    return torch.cat([tensor.detach().reshape(-1) for tensor in tensors]).to(dtype)
 
 
 @torch.no_grad()

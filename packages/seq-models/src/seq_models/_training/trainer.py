@@ -1,8 +1,8 @@
-"""The curriculum loop."""
+"""`train`: its checks, and the parts that it hands to the loop."""
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,13 +10,14 @@ import torch
 from torch import nn
 
 from seq_models._base.errors import ModelError, require_choice, require_count
-from seq_models._ops.backend import merge_backends, record_backends
-from seq_models._training.curriculum import Lesson, Run, Stage
-from seq_models._training.group import Group
+from seq_models._training.curriculum import Run, Stage
 from seq_models._training.grouping import start, teams
+from seq_models._training.lesson import Curriculum
+from seq_models._training.loop import Loop
 from seq_models._training.results import Progress, RunResult
-from seq_models._training.resume import Checkpoints
+from seq_models._training.run_folders import RunFolders
 from seq_models._training.state import RunState
+from seq_models._training.tensorboard import logs_of
 
 Item = TypeVar("Item")
 
@@ -47,7 +48,7 @@ def train(
         device: "cpu", "cuda" or "cuda:N".
         precision: "float32", or on CUDA "bf16". Weights and AdamW stay in float32.
         progress: called after every step. An exception from it ends the training; checkpoints
-            then hold the last whole epoch.
+            then stand at the last validation.
 
     Returns:
         A result for each run, in order.
@@ -61,62 +62,35 @@ def train(
         raise ModelError("make_model must be a function from a seed to a new model.")
     require_count("batch_size", batch_size)
     target = _device(device, precision)
-    lessons = [Lesson.of(s, i, batch_size) for i, s in enumerate(_list_of(Stage, stages, "stages"))]
+    curriculum = Curriculum.of(_list_of(Stage, stages, "stages"), batch_size)
     runs = _list_of(Run, runs, "runs")
-    folders = [Path(run.checkpoint).resolve() for run in runs if run.checkpoint is not None]
-    if len(set(folders)) < len(folders):
-        raise ModelError(f"Two runs have the checkpoint {max(folders, key=folders.count)}.")
+    for field in ("checkpoint", "tensorboard"):
+        folders = [
+            Path(path).resolve() for run in runs if (path := getattr(run, field)) is not None
+        ]
+        if len(set(folders)) < len(folders):
+            raise ModelError(f"Two runs have the {field} {max(folders, key=folders.count)}.")
 
     on_gpu = torch.cuda.device(target) if target.type == "cuda" else nullcontext()
     with on_gpu, torch.enable_grad():
-        states = [start(make_model, run, lessons, target) for run in runs]
+        states = [start(make_model, run, curriculum, target) for run in runs]
         parameters = [id(p) for s in states for p in s.model.parameters() if p.requires_grad]
         if len(set(parameters)) < len(parameters):
             raise ModelError("Two runs share parameters. make_model must build a new model.")
-        trainer = _Trainer(states, lessons, precision, Checkpoints(lessons, precision), progress)
-        trainer.run(target)
+        checkpoints = RunFolders(curriculum, precision)
+        for state in states:
+            checkpoints.restore(state)
+        with logs_of(states) as logs:
+
+            def validated(state: RunState) -> None:
+                checkpoints.store(state)
+                logs.update(state)
+
+            Loop(states, curriculum.lessons, validated, progress).run(
+                (partial(kind, precision=precision), team)
+                for kind, team in teams(states, curriculum.lessons, target)
+            )
     return [state.result() for state in states]
-
-
-@dataclass
-class _Trainer:
-    states: list[RunState]
-    lessons: list[Lesson]
-    precision: str
-    checkpoints: Checkpoints
-    progress: Callable[[Progress], None] | None
-    done: int = 0
-    most: int = 0
-
-    def run(self, device: torch.device) -> None:
-        for state in self.states:
-            self.checkpoints.restore(state)
-        self._recount()
-        for kind, team in teams(self.states, self.lessons, device):
-            for lesson in self.lessons:
-                while members := [state for state in team if state.is_in(lesson)]:
-                    self._until_one_leaves(kind(members, lesson, self.precision))
-
-    def _until_one_leaves(self, group: Group) -> None:
-        """The rest then form a smaller group, so that no work goes to a run that has left."""
-        while all(state.is_in(group.lesson) for state in group.states):
-            with record_backends() as used:
-                curves = group.epoch(lambda: self._report(len(group.states)))
-            for state, of_run in zip(group.states, curves, strict=True):
-                merge_backends(state.backend, used)
-                state.end_epoch(group.lesson, of_run)
-                self.checkpoints.store(state)
-            self._recount()
-
-    def _recount(self) -> None:
-        self.done = sum(state.steps_done() for state in self.states)
-        self.most = self.done + sum(state.steps_left(self.lessons) for state in self.states)
-        self._report(0)
-
-    def _report(self, steps: int) -> None:
-        self.done += steps
-        if self.progress is not None:
-            self.progress(Progress(self.done, self.most))
 
 
 def _list_of(kind: type[Item], items: Sequence[Item], name: str) -> list[Item]:

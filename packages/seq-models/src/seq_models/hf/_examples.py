@@ -1,4 +1,4 @@
-"""Labelled words as tensors, and their batches."""
+"""Labelled words as tensors."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,13 +9,11 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from seq_models._base.data import Samples
 from seq_models._base.errors import ModelError
 from seq_models.hf._vocabulary import PAD, Vocabulary
 
 _SCORED_TOKENS = 4096  # per batch without gradients; larger batches fall out of the cache
-# Words are sorted by length within pools of this many batches. That removes most padding, yet a
-# batch still mixes neighbouring lengths.
-_POOL = 4
 
 
 class LabelledWords(NamedTuple):
@@ -43,21 +41,11 @@ class Examples:
     labels: Tensor
     weights: Tensor
 
-    def epoch(
-        self, size: int, batch_size: int, rng: np.random.Generator
-    ) -> list[tuple[Tensor, Tensor]]:
-        """`size` words as shuffled batches of tokens and labels, each as often as it weighs.
-
-        Repeating a heavy word has the expected gradient of scaling its loss, with less variance,
-        and clipping cannot undo it.
-        """
-        order = _resample(self.weights.numpy(), size, rng)
+    def samples(self, name: str) -> Samples:
+        """As the trainer takes them: one target for each word, at its last token."""
         lengths = _lengths(self.tokens)
-        pools = np.arange(len(order)) // (_POOL * batch_size)
-        order = order[np.lexsort((lengths[order], pools))]
-        batches = [order[i : i + batch_size] for i in range(0, len(order), batch_size)]
-        shuffled = (batches[i] for i in rng.permutation(len(batches)))
-        return [(self.tokens[rows, : lengths[rows[-1]]], self.labels[rows]) for rows in shuffled]
+        last, labels = lengths[:, None] - 1, self.labels.numpy()[:, None]
+        return Samples(self.tokens.numpy(), last, labels, lengths, name)
 
 
 def prepare(name: str, data: HasLabelledWords, vocabulary: Vocabulary, classes: int) -> Examples:
@@ -106,12 +94,3 @@ def _column(name: str, values: ArrayLike, size: int) -> NDArray[np.float64]:
             f"{column.shape}."
         )
     return column.astype(np.float64)
-
-
-def _resample(
-    weights: NDArray[np.float64], size: int, rng: np.random.Generator
-) -> NDArray[np.intp]:
-    """Systematic resampling: row i comes size * weights[i] times, rounded up or down."""
-    order = rng.permutation(np.flatnonzero(weights))
-    marks = (np.arange(size) + rng.random()) / size
-    return rng.permutation(order[np.searchsorted(weights[order].cumsum()[:-1], marks, "right")])

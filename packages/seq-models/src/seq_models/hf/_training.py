@@ -1,23 +1,28 @@
 """Training a classifier on labelled words."""
 
-import math
+import hashlib
 import os
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import torch
-from torch.nn import functional
+from torch import Tensor
 
 from seq_models._base.errors import ModelError, require_count
-from seq_models.hf._architectures import ARCHITECTURES
-from seq_models.hf._checkpoint import Checkpoint
+from seq_models._files.model_files import weights_of
+from seq_models._training.curriculum import Run
+from seq_models._training.lesson import Lesson
+from seq_models._training.loop import Loop
+from seq_models._training.results import History
+from seq_models._training.resume import read_state, write_state
+from seq_models._training.state import RunState
 from seq_models.hf._classifier import Classifier
-from seq_models.hf._examples import Examples, HasLabelledWords, by_length, prepare
-from seq_models.hf._forward import Forward
+from seq_models.hf._examples import Examples, HasLabelledWords, prepare
 from seq_models.hf._history import ClassifierEpoch, ClassifierHistory
-from seq_models.hf._optimizer import PackedAdamW
+from seq_models.hf._parts import ByWeight, ClassifierGroup, Packed, WeightedObjective
 from seq_models.hf._settings import ClassifierTraining
 from seq_models.hf._vocabulary import Vocabulary
 
@@ -46,81 +51,86 @@ def train_classifier(
     vocabulary = Vocabulary(classifier.symbols, classifier.config.max_length)
     examples = prepare("train", train, vocabulary, classifier.config.num_labels)
     held_out = prepare("validation", validation, vocabulary, classifier.config.num_labels)
-    run = _Run(classifier, examples, held_out, settings, seed)
-    store = None
+    sampler = ByWeight(
+        examples, settings.words_per_epoch or len(examples.labels), settings.batch_size
+    )
+    objective = WeightedObjective(held_out.samples("validation"), held_out)
+    steps = sampler.steps_per_epoch
+    lesson = Lesson(0, sampler, objective, steps * settings.epochs, steps, settings.stop_accuracy)
+    packed = Packed(classifier)
+    state = RunState(_run(settings, int(seed)), packed, weights_of(packed))
+    identity = _identity(classifier, (examples, held_out), settings, seed)
     if checkpoint is not None:
-        store = Checkpoint(Path(checkpoint), classifier, (examples, held_out), settings, seed)
-        run.epochs = store.restore(run.state)
-    while not run.finished:
-        run.advance()
-        if store is not None:
-            store.write(run.state, run.epochs)
+        check = partial(_require_same_training, checkpoint, identity)
+        read_state(Path(checkpoint), state, [lesson], check)
+    epochs = [
+        _epoch(history, index, sampler, seed)
+        for history in state.histories
+        for index in range(len(history.validation_losses))
+    ]
+
+    def validated(state: RunState) -> None:
+        if state.failure:
+            raise ModelError(f"The loss diverged in epoch {len(epochs) + 1}. Try a smaller lr.")
+        epochs.append(_epoch(state.histories[0], len(epochs), sampler, seed))
+        if checkpoint is not None:
+            write_state(Path(checkpoint), state, identity)
         if progress is not None:
-            progress(run.epochs[-1])
-    classifier.model.load_state_dict(run.optimizer.unpack(run.state["best"]))
-    return ClassifierHistory(tuple(run.epochs))
+            progress(epochs[-1])
+
+    with torch.enable_grad():
+        Loop([state], [lesson], validated).run([(ClassifierGroup, [state])])
+    classifier.model.load_state_dict(packed.unpack(state.best["vector"]))
+    return ClassifierHistory(tuple(epochs))
 
 
-class _Run:
-    """A training in progress. `state` and `epochs` are all that a resume needs."""
+def _run(settings: ClassifierTraining, seed: int) -> Run:
+    return Run(
+        seed=seed,
+        learning_rate=settings.lr,
+        weight_decay=settings.weight_decay,
+        clip_norm=settings.clip,
+        schedule="linear",
+        warmup_steps=settings.warmup_steps,
+    )
 
-    def __init__(
-        self,
-        classifier: Classifier,
-        train: Examples,
-        validation: Examples,
-        settings: ClassifierTraining,
-        seed: int,
-    ) -> None:
-        self._train, self._validation = train, validation
-        self._settings, self._seed = settings, seed
-        self._words = settings.words_per_epoch or len(train.labels)
-        self._steps = math.ceil(self._words / settings.batch_size)
-        self.optimizer = PackedAdamW(classifier.model, settings, self._steps * settings.epochs)
-        self.state = self.optimizer.state | {"best": self.optimizer.vector.clone()}
-        self.epochs: list[ClassifierEpoch] = []
-        self._device = self.optimizer.vector.device
-        architecture = ARCHITECTURES[classifier.architecture]
-        self._forward = Forward(architecture, classifier.config, self.optimizer.weights)
 
-    @property
-    def finished(self) -> bool:
-        goal = self._settings.stop_accuracy
-        if goal is not None and self.epochs and self.epochs[-1].validation_accuracy >= goal:
-            return True
-        return len(self.epochs) >= self._settings.epochs
+def _epoch(history: History, index: int, sampler: ByWeight, seed: int) -> ClassifierEpoch:
+    end = (index + 1) * history.steps_per_epoch
+    losses = history.losses[end - history.steps_per_epoch : end].astype(float)
+    sizes = (sampler.draw(seed, index)[0] >= 0).sum(axis=1)
+    # Taken from the first, so that equal losses have exactly their value as the mean.
+    mean = losses[0] + (losses - losses[0]) @ sizes / sampler.words
+    scores = history.validation_losses[index], history.validation_accuracies[index]
+    return ClassifierEpoch(index + 1, end, float(mean), *map(float, scores))
 
-    def advance(self) -> None:
-        number = len(self.epochs) + 1
-        epoch = ClassifierEpoch(number, number * self._steps, self._fit(), *self._validate())
-        if not math.isfinite(epoch.validation_loss):
-            raise ModelError(f"The loss diverged in epoch {number}. Try a smaller lr.")
-        self.epochs.append(epoch)
-        if ClassifierHistory(tuple(self.epochs)).best is epoch:
-            self.state["best"].copy_(self.optimizer.vector)
 
-    @torch.enable_grad()
-    def _fit(self) -> float:
-        # Each epoch has generators of its own, so that a checkpoint stores none.
-        rng = np.random.default_rng([self._seed, len(self.epochs)])
-        dropout = torch.Generator(self._device).manual_seed(int(rng.integers(2**63)))
-        forward = replace(self._forward, generator=dropout)
-        total = torch.zeros((), device=self._device)
-        batches = self._train.epoch(self._words, self._settings.batch_size, rng)
-        for step, (tokens, labels) in enumerate(batches, len(self.epochs) * self._steps):
-            logits = forward(tokens.to(self._device))
-            loss = functional.cross_entropy(logits, labels.to(self._device))
-            self.optimizer.update(loss, step)
-            total += loss.detach() * len(labels)
-        return float(total) / self._words
+def _identity(
+    classifier: Classifier, data: Iterable[Examples], settings: ClassifierTraining, seed: int
+) -> dict[str, Any]:
+    weights = classifier.model.state_dict()
+    return {
+        "architecture": classifier.architecture,
+        **asdict(classifier.config),
+        **asdict(settings),
+        "seed": int(seed),
+        "data": _digest(t for part in data for t in (part.tokens, part.labels, part.weights)),
+        "initial weights": _digest(weights[name] for name in sorted(weights)),
+    }
 
-    @torch.no_grad()
-    def _validate(self) -> tuple[float, float]:
-        data = self._validation
-        logits = torch.empty(len(data.labels), self._forward.config.num_labels).double()
-        for rows, tokens in by_length(data.tokens):
-            logits[rows] = self._forward(tokens.to(self._device)).cpu().double()
-        losses = functional.cross_entropy(logits, data.labels, reduction="none")
-        # One minus the errors, so that no error gives exactly 1 however the weights round.
-        errors = data.weights[logits.argmax(1) != data.labels].sum()
-        return float(losses @ data.weights), 1 - float(errors)
+
+def _digest(tensors: Iterable[Tensor]) -> str:
+    digest = hashlib.sha256()
+    for tensor in tensors:
+        digest.update(tensor.cpu().numpy().tobytes())
+    return digest.hexdigest()
+
+
+def _require_same_training(
+    path: object, wanted: Mapping[str, Any], stored: Mapping[str, Any]
+) -> None:
+    if changed := [key for key, now in wanted.items() if stored.get(key) != now]:
+        raise ModelError(
+            f"{path} belongs to another training: it differs in {', '.join(changed)}. Repeat the "
+            "first call with a freshly built classifier, or choose another checkpoint path."
+        )
