@@ -19,6 +19,7 @@ SMALL = {
     "conv": ("conv-attention", {"width": 16, "heads": 2}),
     "deep-conv": ("conv-attention", {"width": 16, "heads": 2, "layers": 2, "position": "rope"}),
     "lstm": ("lstm-68k", {"width": 19}),
+    "gru": ("lstm-68k", {"width": 19, "cell": "gru"}),
     "rnn": ("rnn-68k", {"width": 16}),
 }
 

@@ -91,14 +91,14 @@ def test_token_shares_decline_scores_that_could_underflow():
 
 
 @pytest.mark.parametrize("from_table", [False, True])
-@pytest.mark.parametrize("gates", [1, 4])
+@pytest.mark.parametrize("gates", [1, 3, 4])
 @pytest.mark.parametrize(
     ("runs", "batch", "length", "width"), [(1, 7, 63, 32), (2, 1, 1, 19), (1, 241, 3, 5)]
 )
 def test_recurrence_equals_its_reference(runs, batch, length, width, gates, from_table):
     rows = (5,) if from_table else (batch, length)
     arguments = [
-        normal(0, runs, *rows, gates * width),
+        normal(0, runs, *rows, (4 if gates == 3 else gates) * width),
         integers(5, runs, batch, length) if from_table else None,
         normal(1, runs, gates * width, width) * width**-0.5,
         normal(2, runs, batch, width),

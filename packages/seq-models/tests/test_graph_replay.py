@@ -8,10 +8,14 @@ import pytest
 import torch
 
 from kernel_fixtures import ON_GPU, fused_group, needs_gpu, take_the_gpu_path, train_epochs
-from seq_fixtures import SMALL
+from seq_fixtures import SMALL, echo_data, small
+from seq_models import Run, Stage
 from seq_models._ops import graphs, timing
 from seq_models._ops.backend import note_backend, record_backends
+from seq_models._training.fused import FusedGroup
+from seq_models._training.lesson import Curriculum
 from seq_models._training.replay import GraphReplay
+from seq_models._training.state import RunState
 from simulated_cuda import SimulatedGraph, simulate_cuda
 
 CUDA = torch.device("cuda")
@@ -124,3 +128,19 @@ def test_real_graphs_follow_eager_steps_and_never_wait(kind, precision):
         list(steps)
     finally:
         torch.cuda.set_sync_debug_mode("default")
+
+
+def test_a_replayed_step_follows_its_schedule_over_spans_of_any_length(monkeypatch, simulated):
+    take_the_gpu_path(monkeypatch, verdict=False)
+    data, curves = echo_data(9, longest=12, queries=3), []
+    (lesson,) = Curriculum.of([Stage(data, data, max_steps=12, validate_every=4)], 2).lessons
+    for replay in (GraphReplay(CUDA, enabled=False), GraphReplay(CUDA)):
+        model = small("rnn")
+        state = RunState(Run(schedule="one-cycle", learning_rate=0.1), model, {})
+        group = FusedGroup([state], lesson, "float32")
+        group._replay = replay
+        while state.is_in(lesson):
+            state.end_span(lesson, *group.advance(None))
+        curves.append(state.histories[0].losses.tolist())
+    assert replay._graphs and len(curves[0]) == 12
+    assert curves[0] == curves[1]

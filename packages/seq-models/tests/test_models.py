@@ -77,7 +77,7 @@ def textbook_transformer(config, w, tokens):
 
 
 def textbook_recurrent(config, w, tokens):
-    kind = nn.LSTM if config.cell == "lstm" else nn.RNN
+    kind = {"lstm": nn.LSTM, "gru": nn.GRU, "rnn": nn.RNN}[config.cell]
     layers = kind(config.width, config.width, config.layers, batch_first=True).double()
     own = {name: w[f"layers.{name[-1]}.{name[:-3]}"] for name, _ in layers.named_parameters()}
     return torch.func.functional_call(layers, own, w["embedding"][tokens])[0] @ w["head.weight"]

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from seq_models._base.errors import ModelError, require_count
 from seq_models._models.cache import Cache
 from seq_models._models.config import ModelConfig
+from seq_models._models.stream import Stream
 from seq_models._ops.dropout import Dropout, Mask
 
 
@@ -19,6 +20,7 @@ class Pass:
     dropout: Dropout | None = None
     cache: Cache | None = None
     weights: list[Tensor] | None = None  # each attention layer adds its weights
+    states: list[Tensor] | None = None  # the embedding and each layer add their rows
 
     @classmethod
     def training(cls, model: "RunModel", keys: Tensor) -> "Pass":
@@ -29,6 +31,10 @@ class Pass:
     def is_plain(self) -> bool:
         """Whether nothing needs the attention weights one by one."""
         return self.dropout is None and self.cache is None and self.weights is None
+
+    def note(self, stream: Stream) -> None:
+        if self.states is not None:
+            self.states.append(stream.rows(None))
 
     def mask(self, sites: range, x: Tensor, positions: Tensor | None, columns: int) -> Mask | None:
         """The dropout, if any, of these sites for the rows x [R, B, Q, ...] at these positions."""
@@ -79,6 +85,22 @@ class RunModel(nn.Module):
         if cache is not None:
             cache.length += tokens.shape[1]
         return logits if positions is None else logits.masked_fill(positions[..., None] < 0, 0.0)
+
+    def hidden_states(self, tokens: Tensor, positions: Tensor | None = None) -> Tensor:
+        """The rows at positions [B, Q], layer by layer: [B, layers + 1, Q, width].
+
+        Entry 0 is the embedding, and entry i is the output of layer i, before any last
+        normalisation. There is no dropout and no gradient. A position of -1 gives zeros.
+
+        Raises:
+            ModelError: for a wrong shape, or a token or position out of range.
+        """
+        rows = self._checked(tokens, positions)
+        states: list[Tensor] = []
+        with torch.no_grad():
+            self._logits(tokens.long()[None], None, Pass(states=states))
+            layers = torch.stack([Stream(x).rows(rows)[0] for x in states], dim=1)
+        return layers if positions is None else layers * (positions >= 0)[:, None, :, None]
 
     def _logits(self, tokens: Tensor, positions: Tensor | None, this: Pass) -> Tensor:
         """[R, B, T] and [R, B, Q] in [0, T) -> [R, B, Q, classes]. No checks and no host sync."""

@@ -83,7 +83,7 @@ class RecurrentConfig(ModelConfig):
         width: the size of the embedding and of the hidden state.
         layers: the number of layers.
         dropout: the rate on each layer's output.
-        cell: "lstm", or "rnn" for Elman's cell with tanh.
+        cell: "lstm", "gru", or "rnn" for Elman's cell with tanh.
 
     Raises:
         ModelError: for a value out of range.
@@ -93,4 +93,4 @@ class RecurrentConfig(ModelConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_choice("cell", self.cell, ("lstm", "rnn"))
+        require_choice("cell", self.cell, ("lstm", "gru", "rnn"))

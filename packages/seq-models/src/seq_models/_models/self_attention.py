@@ -1,40 +1,25 @@
 """Causal self-attention, with an optional short convolution on queries, keys and values."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from seq_models._models.base import Pass
+from seq_models._models.block import Mixer
 from seq_models._models.cache import Cache
 from seq_models._models.config import TransformerConfig
 from seq_models._models.layers import LayerNorm, Linear
+from seq_models._models.stream import Stream
 from seq_models._ops.attention import sdpa
 from seq_models._ops.attention.by_token import token_shares
 from seq_models._ops.attention.dispatch import attention
 from seq_models._ops.attention.reference import attention_weights, rotate
 from seq_models._ops.dense import affine
-from seq_models._ops.lookup.dispatch import lookup, select_rows, sum_rows
+from seq_models._ops.lookup.dispatch import select_rows, sum_rows
 from seq_models._ops.simd import supports
 from seq_models._ops.standardize.dispatch import standardize
 
 ROPE_BASE = 10_000.0
-
-
-@dataclass(frozen=True)
-class Stream:
-    """Rows [R, B, T, C]; or, while a row depends on its token only, a table [R, V, C]."""
-
-    values: Tensor
-    tokens: Tensor | None = None
-
-    def rows(self, positions: Tensor | None) -> Tensor:
-        """The rows [R, B, Q, C] at these positions; None means all."""
-        if self.tokens is None:
-            return select_rows(self.values, positions)
-        tokens = self.tokens if positions is None else self.tokens.gather(2, positions)
-        return lookup(self.values, tokens)
 
 
 class ShortConvolution(nn.Module):
@@ -80,8 +65,10 @@ class Projection(Linear):
         self.convolution = ShortConvolution(taps, config.width, generator) if taps else None
 
 
-class SelfAttention(nn.Module):
+class SelfAttention(Mixer):
     """Layer normalisation, then multi-head attention, for the rows that are asked for."""
+
+    name = "attention"
 
     def __init__(self, config: TransformerConfig, sites: range, generator: torch.Generator) -> None:
         super().__init__()

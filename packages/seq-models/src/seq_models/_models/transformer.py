@@ -2,35 +2,23 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from seq_models._base.errors import ModelError
 from seq_models._models.base import Pass, RunModel, generator_of
+from seq_models._models.block import Block
 from seq_models._models.config import TransformerConfig
 from seq_models._models.layers import LayerNorm, Linear, normal
-from seq_models._models.self_attention import SelfAttention, Stream
+from seq_models._models.self_attention import SelfAttention
+from seq_models._models.stream import Stream
 from seq_models._ops.standardize.dispatch import standardize
 
 _EMBEDDING_STD = {"paper": 0.02, "shared": 1.0}
 
 
-class Block(nn.Module):
-    """Attention, then an MLP, each added to the stream."""
-
-    def __init__(self, config: TransformerConfig, index: int, generator: torch.Generator) -> None:
-        super().__init__()
-        self.site = index * (config.heads + 1)  # its heads take the dropout sites that follow
-        self.attention = SelfAttention(
-            config, range(self.site + 1, self.site + 1 + config.heads), generator
-        )
-        self.norm = LayerNorm(config.width)
-        self.up = Linear(config.width, config.mlp_width, generator)
-        self.down = Linear(config.mlp_width, config.width, generator)
-
-    def forward(self, stream: Stream, positions: Tensor | None, this: Pass) -> Stream:
-        x = stream.rows(positions) + self.attention(stream, positions, this)
-        hidden = F.gelu(self.norm(standardize(x), self.up))
-        return Stream(x + this.drop(self.site, self.down(hidden), positions))
+def _block(config: TransformerConfig, index: int, generator: torch.Generator) -> Block:
+    site = index * (config.heads + 1)  # its heads take the dropout sites that follow
+    attention = SelfAttention(config, range(site + 1, site + 1 + config.heads), generator)
+    return Block(attention, config.width, config.mlp_width, site, generator)
 
 
 class Transformer(RunModel):
@@ -50,7 +38,7 @@ class Transformer(RunModel):
         generator, std = generator_of(seed), _EMBEDDING_STD[config.init]
         self.config = config
         self.embedding = normal(generator, std, config.vocab_size, config.width)
-        self.blocks = nn.ModuleList(Block(config, i, generator) for i in range(config.layers))
+        self.blocks = nn.ModuleList(_block(config, i, generator) for i in range(config.layers))
         self.norm = LayerNorm(config.width)
         self.head = Linear(config.width, config.num_classes, generator)
         self.position_embedding = None
@@ -80,12 +68,12 @@ class Transformer(RunModel):
 
     def _logits(self, tokens: Tensor, positions: Tensor | None, this: Pass) -> Tensor:
         stream = self._embed(tokens, 0 if this.cache is None else this.cache.length)
-        *earlier, last = self.blocks
-        for block in earlier:
-            stream = block(stream, None, this)
-        # Nothing reads the last block's other rows.
-        x = last(stream, positions, this).values
-        logits: Tensor = self.norm(standardize(x), self.head)
+        this.note(stream)
+        for block in self.blocks:
+            # Nothing reads the last block's other rows.
+            stream = block(stream, positions if block is self.blocks[-1] else None, this)
+            this.note(stream)
+        logits: Tensor = self.norm(standardize(stream.values), self.head)
         return logits
 
     def _embed(self, tokens: Tensor, start: int) -> Stream:

@@ -55,9 +55,12 @@ class _Recurrence(torch.autograd.Function):
     def forward(
         ctx: Any, table: Tensor, index: Tensor, weight: Tensor, h: Tensor, c: Tensor, keep: bool
     ) -> tuple[Tensor, Tensor, Tensor]:
-        (batch, length), (wide, width) = index.shape, weight.shape
+        (batch, length), wide, width = index.shape, table.shape[1], weight.shape[1]
         steps = length if keep and wide != width else 0
-        hidden, cells = empty(length + 1, batch, width), empty(steps + 1, batch, width)
+        hidden, cells = (
+            empty(length + 1, batch, width),
+            empty(steps * (wide == len(weight)) + 1, batch, width),
+        )
         gates = empty(max(steps, 1), batch, wide)
         hidden[0], cells[0] = array(h), array(c)
         cpu_kernels.forward(array(table), array(index), _panels(weight.T), hidden, cells, gates)
@@ -72,11 +75,11 @@ class _Recurrence(torch.autograd.Function):
         ctx: Any, d_outputs: Tensor, d_last_hidden: Tensor, d_last_cell: Tensor
     ) -> tuple[Tensor | None, ...]:
         index, weight, hidden, cells, gates = ctx.saved_tensors
-        batch, (wide, width) = len(index), weight.shape
+        batch, wide, (fan, width) = len(index), gates.shape[2], weight.shape
         room = batch * max(1, _GATHERED_ROWS // batch)
         gradients = (
             zeros(ctx.table_rows, wide),
-            zeros(wide // LANES, width, LANES),
+            zeros(fan // LANES, width, LANES),
             np.array(array(d_last_hidden)),
             np.array(array(d_last_cell)),
         )
@@ -89,7 +92,7 @@ class _Recurrence(torch.autograd.Function):
             (empty(room, wide + LANES), empty(width, room)),
         )
         d_table, d_panels, d_hidden, d_cell = map(torch.from_numpy, gradients)
-        return d_table, None, d_panels.mT.reshape(wide, width), d_hidden, d_cell, None
+        return d_table, None, d_panels.mT.reshape(fan, width), d_hidden, d_cell, None
 
 
 _apply: Any = _Recurrence.apply

@@ -1,5 +1,6 @@
 """The recurrence of one run on one core. H is a multiple of 16, and G H is written N.
 
+The GRU is the cell whose weights have 3 H of the N = 4 H columns.
 Weights come in panels of 16 columns, which stay in the first cache while all rows use them.
 """
 
@@ -37,11 +38,23 @@ def _lstm_step(gates: Pointer, before: Pointer, cell: Pointer, hidden: Pointer, 
         store(hidden, j, o * tanh(c))
 
 
+@part
+def _gru_step(gates: Pointer, before: Pointer, hidden: Pointer, width: int) -> None:
+    """One row. The gates become r, z, the candidate's recurrent part, and the candidate."""
+    for j in range(0, width, LANES):
+        r, z = sigmoid(load(gates, j)), sigmoid(load(gates, width + j))
+        n = tanh(fma(r, load(gates, 2 * width + j), load(gates, 3 * width + j)))
+        store(gates, j, r)
+        store(gates, width + j, z)
+        store(gates, 3 * width + j, n)
+        store(hidden, j, flush(fma(z, load(before, j) - n, n)))
+
+
 @kernel
 def forward(
     table: Floats, index: Indices, panels: Floats, hidden: Floats, cells: Floats, gates: Floats
 ) -> None:
-    """Fill hidden [T + 1, B, H] from its first entry, and for the LSTM cells and gates.
+    """Fill hidden [T + 1, B, H] from its first entry, and cells and gates where the cell has them.
 
     The inputs are rows index [B, T] of table [V, N]; panels is [N / 16, H, 16]. cells [., B, H] and
     gates [., B, N] are rings: as long as the sequence for a backward pass, else of length 1.
@@ -58,6 +71,8 @@ def forward(
             if wide == width:
                 for j in range(0, width, LANES):
                     store(out, j, tanh(load(row, j)))
+            elif len(panels) * LANES < wide:
+                _gru_step(row, at(hidden, (t * batch + b) * width), out, width)
             else:
                 before = at(cells, (t % len(cells) * batch + b) * width)
                 after = at(cells, ((t + 1) % len(cells) * batch + b) * width)
@@ -83,6 +98,24 @@ def _lstm_step_back(
         store(d_cell, j, dc * f)
 
 
+@part
+def _gru_step_back(
+    gates: Pointer, before: Pointer, d_hidden: Pointer, d_gates: Pointer, width: int
+) -> None:
+    """One row. d_hidden becomes the part of the earlier state's gradient that skips the gates."""
+    one = splat(1.0)
+    for j in range(0, width, LANES):
+        r, z = load(gates, j), load(gates, width + j)
+        m, n = load(gates, 2 * width + j), load(gates, 3 * width + j)
+        dh = load(d_hidden, j)
+        dn = flush(dh * (one - z) * (one - n * n))
+        store(d_gates, j, flush(dn * m * r * (one - r)))
+        store(d_gates, width + j, flush(dh * (load(before, j) - n) * z * (one - z)))
+        store(d_gates, 2 * width + j, flush(dn * r))
+        store(d_gates, 3 * width + j, dn)
+        store(d_hidden, j, flush(dh * z))
+
+
 @kernel
 def backward(
     saved: tuple[Indices, Floats, Floats, Floats],
@@ -102,7 +135,7 @@ def backward(
     d_gates, earlier = scratch
     (batch, length), width, wide = index.shape, hidden.shape[2], d_table.shape[1]
     room, pitch = d_gates.shape
-    held = 0
+    held, gru = 0, len(d_panels) * LANES < wide
     for t in range(length - 1, -1, -1):
         for b in range(batch):
             row = t * batch + b
@@ -113,6 +146,8 @@ def backward(
                 for j in range(0, width, LANES):
                     h = load(hidden, (row + batch) * width + j)
                     store(d_row, j, flush(load(dh, j) * (splat(1.0) - h * h)))
+            elif gru:
+                _gru_step_back(at(gates, row * wide), at(hidden, row * width), dh, d_row, width)
             else:
                 before, after = at(cells, row * width), at(cells, (row + batch) * width)
                 d = (dh, at(d_cell, b * width), d_row)
@@ -120,14 +155,14 @@ def backward(
             total = at(d_table, index[b, t] * wide)
             for j in range(0, wide, LANES):
                 store(total, j, load(total, j) + load(d_row, j))
-            for j in range(0, width, LANES):
+            for j in range(0, 0 if gru else width, LANES):
                 store(dh, j, splat(0.0))
             for j in range(width):
                 earlier[j, held + b] = hidden[t, b, j]
         _add_product(at(d_hidden, 0), width, at(d_gates, held * pitch), pitch, batch, panels, t)
         held += batch
         if held == room or t == 0:
-            for panel in range(wide // LANES):
+            for panel in range(len(d_panels)):
                 target = (at(d_panels, panel * width * LANES), LANES)
                 right = (at(d_gates, panel * LANES), pitch)
                 product(target, (at(earlier, 0), room, 1), right, width, held, target)

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
+from seq_models._ops.backend import note_backend
 from seq_models._ops.parity import Operator, disagreement, normal
 from seq_models._ops.recurrence import cudnn, reference
 from seq_models._ops.recurrence.tiling import WIDTHS, resident
@@ -58,6 +59,9 @@ def recurrence(
     inputs: Tensor, tokens: Tensor | None, weight: Tensor, hidden: Tensor, cell: Tensor | None
 ) -> tuple[Tensor, Tensor, Tensor | None]:
     """See `reference.recurrence`. The last state comes back in the dtype of the first."""
+    if reference.is_gru(weight):
+        note_backend("recurrence", "reference")
+        return _plain(inputs, tokens, weight, hidden, cell)
     dtype = working_dtype(inputs)
     variant = Variant(inputs.device, dtype, hidden.shape[-1], 1 if cell is None else 4)
     able = backends(variant)

@@ -1,9 +1,13 @@
-"""The Elman and LSTM recurrences, one step after another. Time O(T B H^2) for each run."""
+"""The Elman, GRU and LSTM recurrences, one step after another. Time O(T B H^2) for each run."""
 
 import torch
 from torch import Tensor
 
 from seq_models._ops.lookup.dispatch import lookup
+
+
+def is_gru(weight: Tensor) -> bool:
+    return weight.shape[-2] == 3 * weight.shape[-1]
 
 
 def recurrence(
@@ -14,10 +18,11 @@ def recurrence(
     Args:
         inputs: the input projection with its biases, [R, B, T, G H]; or, with `tokens`, a table
             [R, V, G H] of it. G is 1 for the Elman cell, and 4 for the LSTM (order i, f, g, o).
+            It is 4 for the GRU too: r, z, the candidate's recurrent bias, and its input.
         tokens: [R, B, T] int64 rows of the table, or None.
-        weight: [R, G H, H], the recurrent weights.
+        weight: [R, G H, H], the recurrent weights; [R, 3 H, H] selects the GRU.
         hidden: [R, B, H], the state before the first step.
-        cell: [R, B, H] for the LSTM; None selects the Elman cell, with tanh.
+        cell: [R, B, H] for the LSTM, else None.
 
     Returns:
         The hidden state after every step [R, B, T, H], the last hidden state and the last cell.
@@ -26,8 +31,12 @@ def recurrence(
         inputs = lookup(inputs, tokens)
     outputs = []
     for step in inputs.unbind(2):
-        gates = step + hidden @ weight.mT
-        if cell is None:
+        gates = step[..., : weight.shape[1]] + hidden @ weight.mT
+        if is_gru(weight):
+            r, z, m = gates.chunk(3, dim=-1)
+            candidate = (step[..., weight.shape[1] :] + r.sigmoid() * m).tanh()
+            hidden = candidate + z.sigmoid() * (hidden - candidate)
+        elif cell is None:
             hidden = gates.tanh()
         else:
             i, f, g, o = gates.chunk(4, dim=-1)
