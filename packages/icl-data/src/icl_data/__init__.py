@@ -2,6 +2,7 @@
 
 from icl_data._errors import DataError
 from icl_data._files import load, save
+from icl_data._ngrams import ngram_predictions
 from icl_data._trajectories.dataset import TrajectorySet, TrajectorySplits
 from icl_data._trajectories.generate import make_trajectories
 from icl_data._trajectories.task import TrajectoryTask
@@ -25,5 +26,6 @@ __all__ = [
     "load",
     "make_trajectories",
     "make_words",
+    "ngram_predictions",
     "save",
 ]

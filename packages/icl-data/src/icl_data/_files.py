@@ -103,7 +103,7 @@ def _unpack(header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Da
         parts.append((header["parts"][name], own))
     if header["kind"] == "trajectories":
         sets = [unpack_trajectories(*part) for part in parts]
-        return sets[0] if len(sets) == 1 else TrajectorySplits(*sets)
+        return sets[0] if len(sets) == 1 else TrajectorySplits(sets[0], sets[1], sets[2])
     if header["kind"] != "words":
         raise KeyError(header["kind"])
     words = [unpack_words(*part) for part in parts]

@@ -19,6 +19,11 @@ class TrajectoryTask:
         kind: "spanning" is a random spanning tree from state 0 with the other transitions
             uniform, as in the paper's code. "uniform" draws every transition uniformly.
         absorbing: Whether every automaton has exactly one absorbing state.
+        hidden: The chance that a state of the query, after its first, is not shown. The QUERY
+            token stands in its place, and it is still a target.
+        noise: The chance that a demonstration shows another state than the true one. The walk
+            goes on from the true one.
+        table_in_prompt: Whether the prompt begins with every transition, as `s a s'`.
 
     Raises:
         DataError: A value is out of range.
@@ -32,15 +37,20 @@ class TrajectoryTask:
     variation: float = 0.2
     kind: Literal["spanning", "uniform"] = "spanning"
     absorbing: bool = False
+    hidden: float = 0.0
+    noise: float = 0.0
+    table_in_prompt: bool = False
 
     def __post_init__(self) -> None:
         for name, least in _LEAST.items():
             object.__setattr__(self, name, checked_count(name, getattr(self, name), least))
-        object.__setattr__(self, "variation", checked_share("variation", self.variation))
+        for name in ("variation", "hidden", "noise"):
+            object.__setattr__(self, name, checked_share(name, getattr(self, name)))
         if self.kind not in ("spanning", "uniform"):
             raise DataError(f"kind must be 'spanning' or 'uniform', not {self.kind!r}.")
-        if not isinstance(self.absorbing, bool):
-            raise DataError(f"absorbing must be True or False, not {self.absorbing!r}.")
+        for name in ("absorbing", "table_in_prompt"):
+            if not isinstance(getattr(self, name), bool):
+                raise DataError(f"{name} must be True or False, not {getattr(self, name)!r}.")
 
     @staticmethod
     def preset(name: str, **changes: Any) -> "TrajectoryTask":

@@ -62,9 +62,13 @@ class Vocabulary:
 
 
 def encode(
-    vocabulary: Vocabulary, demonstrations: Trajectories, queries: Trajectories
+    vocabulary: Vocabulary,
+    tables: NDArray[np.int64] | None,
+    demonstrations: Trajectories,
+    queries: Trajectories,
+    hidden: NDArray[np.bool_],
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Demonstrations [N, D, L] and queries [N, Q] -> right-padded tokens [N, T] and lengths [N]."""
+    """Any tables to show, demonstrations and queries -> padded tokens [N, T] and lengths [N]."""
     count, demos, steps = demonstrations.actions.shape
     # Every walk first gets a slot of full width, with -1 in its gaps; one mask then closes them.
     narrow = np.min_scalar_type(-vocabulary.size)
@@ -73,9 +77,23 @@ def encode(
     for slots, walks in ((shown[..., :-1], demonstrations), (asked[..., 1:], queries)):
         slots[..., ::2] = walks.states
         slots[..., 1::2] = np.where(walks.actions < 0, -1, walks.actions + vocabulary.num_states)
-    spaced = np.concatenate([shown.reshape(count, demos * shown.shape[2]), asked], axis=1)
+    shown[shown[..., 0] < 0] = -1  # in a mix, a demonstration that this sample does not have
+    asked[:, 3::2][hidden] = vocabulary.query
+    parts = [shown.reshape(count, demos * shown.shape[2]), asked]
+    if tables is not None:
+        parts.insert(0, _listed(vocabulary, tables).astype(narrow))
+    spaced = np.concatenate(parts, axis=1)
     filled = spaced >= 0
     lengths = filled.sum(axis=1, dtype=np.int64)
     tokens = np.full((count, lengths.max(initial=0)), vocabulary.pad, narrow)
     tokens[np.arange(tokens.shape[1]) < lengths[:, None]] = spaced[filled]
     return tokens.astype(np.int64), lengths
+
+
+def _listed(vocabulary: Vocabulary, tables: NDArray[np.int64]) -> NDArray[np.int64]:
+    """`s a s'` for each transition in order, then SEP."""
+    _, states, actions = np.indices(tables.shape)
+    triples = np.stack([states, actions + vocabulary.num_states, tables], axis=-1)
+    triples[tables < 0] = -1
+    rows = triples.reshape(len(tables), 3 * tables.shape[1] * tables.shape[2])
+    return np.pad(rows, ((0, 0), (0, 1)), constant_values=vocabulary.separator)
