@@ -33,6 +33,7 @@ def test_a_run_writes_the_whole_folder():
         "results.csv",
         "report.html",
         "figures",
+        "tables",
         "runs",
     }
     config = json.loads(Path("out/config.json").read_text())

@@ -144,7 +144,7 @@ def test_a_toml_file_plans_what_the_command_line_would(encoding, newline):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "naming its study"),
+        ("seeds = 1", "naming its study"),
         ('study = "icl-solver"\nseed = 2', "Did you mean 'seeds'?"),
         ('study = "icl-solver"\nsamples = 2', "under [settings]"),
         ('study = "icl-solver"\nseeds = [0, 1]', "number of seeds"),

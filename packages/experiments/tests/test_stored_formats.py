@@ -4,6 +4,8 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 from experiments_command import TINY, experiments, metric, rows, values
 
 STORED = Path(__file__).with_name("run_folder_v1")
@@ -89,3 +91,20 @@ def test_a_study_resumes_whose_default_only_its_own_field_can_write():
     del config["runs"][0]["settings"]["function"]
     Path("out/config.json").write_text(json.dumps(config))
     assert "1 already finished" in experiments(*command)
+
+
+@pytest.mark.slow
+def test_a_users_model_keeps_its_runs_and_its_training_through_a_later_comment():
+    stored = STORED.with_name("run_folder_own_model")
+    shutil.copytree(stored, "out")
+    code = Path(shutil.copy(stored / "own.txt", "own.py"))
+    command = "run", "icl-recurrent", "model=own.py:make", *TINY, "epochs=2", "--out", "out"
+    assert "1 already finished" in experiments(*command)
+    assert values("out") == values(stored)
+    code.write_text(f"# A comment.\n{code.read_text()}")
+    assert "2 of 2 runs finished" in experiments(*command, "--seeds", "2")
+    assert len(metric("training loss in the last epoch")) == 2
+    assert len(metric("last training loss")) == 1
+    experiments(*command, "--remeasure")
+    assert len(list(Path("out/runs/models").iterdir())) == 2
+    assert metric("accuracy")[0] == metric("accuracy", stored)[0]

@@ -13,8 +13,7 @@ from dfa_experiments._measures.prompt_machine import Prompt, recovered, wrong_ed
 from dfa_experiments._planning.plan import make_plan
 from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._planning.studies import find_study, study_names
-from dfa_experiments._work.in_context import TrainedModel
-from dfa_experiments._work.in_context_settings import data_of
+from dfa_experiments._work.sequence_training import TrainedModel
 from experiments_command import TINY, experiments, metric, rows
 from icl_data import make_trajectories
 from seq_models import History
@@ -45,7 +44,7 @@ def measured(name, model, **values):
     settings = resolve(study.settings, {"train_samples": 1, "validation_samples": 1} | values)
     history = History(np.ones(4), np.ones(4), np.ones(1), np.ones(1), 4)
     run = Run(0, "cpu", Path(), {}, lambda *_: None)
-    run.trained = lambda _: TrainedModel(model, data_of(settings, settings.task), [history])
+    run.trained = lambda _: TrainedModel(model, settings._sources()[-1].make(), [history])
     study.measure(settings, run)
     return {name: found.value for name, found in run._result.metrics.items()}
 
@@ -108,8 +107,8 @@ def test_no_automaton_that_a_model_trained_on_is_among_the_absorbing_ones_it_is_
     asked, values = [], {"task": "3S3A", "train_samples": 6000, "test_samples": 30}
     measured("icl-absorbing", Recites(), **values)
     settings = resolve(find_study("icl-absorbing").settings, {"validation_samples": 1} | values)
-    known = {table.tobytes() for table in data_of(settings, "3S3A").train.tables}
-    test = data_of(settings, "3S3A", absorbing=True).test
+    known = {table.tobytes() for table in settings.splits(absorbing=False).train.tables}
+    test = settings.splits(absorbing=True).test
     leaked = [table.tobytes() in known for table in test.tables]
     assert any(leaked)
     assert [row.tobytes() not in asked for row in test.tokens[:, :40]] == leaked

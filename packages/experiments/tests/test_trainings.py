@@ -12,6 +12,7 @@ import torch
 
 import icl_data
 import seq_models
+from dfa_experiments._work import sequence_model
 from experiments_command import TINY, experiments, metric, rows, started, until, values
 
 OWN_MODEL = """
@@ -156,17 +157,16 @@ def test_a_run_is_known_by_its_models_code_and_not_by_its_path(own_model):
         path.write_text(text)
         return make_plan("icl-recurrent", [f"model={path}:make"]).runs[0].entry.id
 
-    assert run_id("a", OWN_MODEL) == run_id("b", OWN_MODEL) != run_id("c", OWN_MODEL + "# edited")
+    assert (
+        run_id("a", OWN_MODEL) == run_id("b", OWN_MODEL) != run_id("c", OWN_MODEL + "EDITED = True")
+    )
     imports = OWN_MODEL + "def later():\n    from parts.outer import inner\n"
-    assert run_id("d", imports) == run_id("e", imports) != run_id("f", imports, "# edited")
+    assert run_id("d", imports) == run_id("e", imports) != run_id("f", imports, "EDITED = True")
 
 
 def test_a_users_model_is_measured_with_the_random_features_it_was_trained_with(own_model):
-    from dfa_experiments import InContextSettings
+    def drawn():
+        torch.rand(1)
+        return sequence_model.build(f"{own_model}:make", {}, (13, 5), 3).state_dict()
 
-    work = InContextSettings(model=f"{own_model}:make").training(3)
-    first = work._build(3).state_dict()
-    torch.rand(1)
-    assert all(
-        torch.equal(first[name], value) for name, value in work._build(3).state_dict().items()
-    )
+    torch.testing.assert_close(drawn(), drawn(), rtol=0, atol=0)

@@ -110,7 +110,7 @@ def test_seeds_and_splits_have_walks_of_their_own():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: make_trajectories("4S4A"), "3S3A and 5S5A"),
+        (lambda: make_trajectories("4S"), "like 3S3A or 5S5A"),
         (lambda: make_trajectories("3S3A", sizes=100), "three numbers"),
         (lambda: make_trajectories("3S3A", sizes=(0.6, 0.2, 0.2)), "integer"),
         (lambda: make_trajectories("3S3A", sizes=(0, 0, 0)), "at least one"),

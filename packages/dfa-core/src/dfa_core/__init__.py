@@ -5,6 +5,7 @@ from ._dfa import DFA
 from ._errors import AutomatonError, GraphvizUnavailable
 from ._files.atomic import atomic_write
 from ._files.automata import draw, load, save
+from ._files.text import read_text
 from ._moore import MooreMachine
 from ._nfa import NFA
 from ._pictures.render import can_draw, to_svg
@@ -40,6 +41,7 @@ __all__ = [
     "load_words",
     "random_tables",
     "random_walks",
+    "read_text",
     "recover_tables",
     "save",
     "shortest_demonstration_length",

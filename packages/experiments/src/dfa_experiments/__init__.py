@@ -1,4 +1,4 @@
-"""Studies of automata and sequence models. These names are for writing a study of your own."""
+"""Studies of automata and sequence models: running them, and writing your own."""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -7,8 +7,10 @@ if TYPE_CHECKING:
     from dfa_experiments._api.run import Run
     from dfa_experiments._api.settings import Settings
     from dfa_experiments._api.study import Preset, Study
+    from dfa_experiments._api.task import Task
     from dfa_experiments._api.views import Curves, Plot, Table
     from dfa_experiments._base.errors import ExperimentError
+    from dfa_experiments._running.from_python import StudyResults, load_results, run_study
     from dfa_experiments._work.in_context import InContextSettings
 
 __all__ = [
@@ -20,11 +22,15 @@ __all__ = [
     "Run",
     "Settings",
     "Study",
+    "StudyResults",
     "Table",
+    "Task",
+    "load_results",
+    "run_study",
 ]
 
 if not TYPE_CHECKING:
-    _MODULES = ("_base.errors", "_api", "_work.in_context")
+    _MODULES = ("_base.errors", "_api", "_work.in_context", "_running.from_python")
 
     def __getattr__(name: str) -> object:
         """Imports on first use, because the command starts by importing this package."""

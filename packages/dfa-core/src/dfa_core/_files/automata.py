@@ -17,7 +17,7 @@ from .dot_reader import read_dot
 from .dot_stamped import write_dot
 from .jflap import read_jflap
 from .json_format import Saved, read_json, write_json
-from .text import naming, read_text
+from .text import naming, text_of
 
 
 def _read_dot(text: str) -> Saved:
@@ -51,7 +51,7 @@ def load(path: str | os.PathLike[str]) -> Saved:
         AutomatonError: The file is missing, malformed, ambiguous or past a limit.
     """
     with naming(path) as file:
-        return _READERS[_extension(file, _READERS, "read")](read_text(file))
+        return _READERS[_extension(file, _READERS, "read")](text_of(file))
 
 
 def save(automaton: Saved | NFA, path: str | os.PathLike[str]) -> None:

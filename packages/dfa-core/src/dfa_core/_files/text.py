@@ -1,6 +1,6 @@
 """Read a text file as people save it, and put its name on every error."""
 
-import codecs
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,13 +9,6 @@ from pathlib import Path
 from .._errors import AutomatonError, GraphvizUnavailable, brief
 from .._limits import FILE_BYTES
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _PACKED = {
     b"PK\x03\x04": "a workbook or zip archive",
     b"\xd0\xcf\x11\xe0": "a workbook",
@@ -38,8 +31,17 @@ def naming(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise AutomatonError(f"{os.fspath(path)}: {error.strerror or error}.") from error
 
 
-def read_text(path: Path) -> str:
-    """The file's text, with no byte order mark and with every line ending in `\\n`."""
+def read_text(path: str | os.PathLike[str]) -> str:
+    """A UTF-8, UTF-16 or UTF-32 file's text, with no byte order mark and `\\n` as the line end.
+
+    Raises:
+        AutomatonError: The file is missing, empty, too large, binary or in another encoding.
+    """
+    with naming(path) as file:
+        return text_of(file)
+
+
+def text_of(path: Path) -> str:
     FILE_BYTES.check(path.stat().st_size, "Its size")
     with path.open("rb") as file:
         data = file.read(FILE_BYTES.most + 1)  # a pipe reports no size
@@ -47,17 +49,20 @@ def read_text(path: Path) -> str:
     for magic, kind in _PACKED.items():
         if data.startswith(magic):
             raise AutomatonError(f"This file is {kind}. Unpack it, or export it as UTF-8 text.")
-    encoding = _encoding(data)
+    encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
         raise AutomatonError(
-            f"Line {line} is not {encoding.upper()} (byte 0x{data[error.start]:02x}), and its "
-            "encoding cannot be told. Save the file as UTF-8."
+            f"Line {line} is not {error.encoding.upper()} "
+            f"(byte 0x{error.object[error.start]:02x}), and its encoding cannot be told. "
+            "Save the file as UTF-8."
         ) from None
     if "\0" in text:
-        raise AutomatonError("This is a binary file. Export it as UTF-8 text.")
+        raise AutomatonError(
+            "This is a binary file, or its encoding cannot be told. Save it as UTF-8."
+        )
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     # Files joined end to end keep a mark at each seam.
     text = text.lstrip("\ufeff").replace("\n\ufeff", "\n").removesuffix("\x1a")
@@ -69,11 +74,3 @@ def read_text(path: Path) -> str:
 def numbered_lines(text: str) -> list[tuple[int, str]]:
     """The lines that are not blank, numbered from 1."""
     return [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    even, odd = data[0:4096:2].count(0), data[1:4096:2].count(0)
-    return "utf-16-le" if odd > even else "utf-16-be" if even else "utf-8"

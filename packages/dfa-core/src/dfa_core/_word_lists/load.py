@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 
 from .._errors import AutomatonError, brief
-from .._files.text import naming, numbered_lines, read_text
+from .._files.text import naming, numbered_lines, text_of
 from .._types import Label, Word
 from .._words import check_alphabet
 from .delimited import has_header, read_delimited
@@ -38,7 +38,7 @@ def load_words(
     if not isinstance(separator, str | None):
         raise AutomatonError(f"separator must be a str or None, not {brief(separator)}.")
     with naming(path) as file:
-        entries = _entries(read_text(file), file.suffix.lower(), symbols, separator)
+        entries = _entries(text_of(file), file.suffix.lower(), symbols, separator)
         if not entries:
             raise AutomatonError("The file holds no words.")
         labels = typed_labels(entries)

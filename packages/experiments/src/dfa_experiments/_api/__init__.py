@@ -3,6 +3,7 @@
 from dfa_experiments._api.run import Run
 from dfa_experiments._api.settings import Settings
 from dfa_experiments._api.study import Preset, Study
+from dfa_experiments._api.task import Task
 from dfa_experiments._api.views import Curves, Plot, Table
 
-__all__ = ["Curves", "Plot", "Preset", "Run", "Settings", "Study", "Table"]
+__all__ = ["Curves", "Plot", "Preset", "Run", "Settings", "Study", "Table", "Task"]

@@ -107,8 +107,8 @@ class Run:
             Exhibit(kind="matrix", title=title, content=path.name, axes=(x, y))
         )
 
-    def _extraction(self, title: str, result: "Extraction") -> None:
-        """Stores a whole result, so that its pictures wait for the report."""
+    def extraction(self, title: str, result: "Extraction") -> None:
+        """Stores a whole result of `lstar_extract`, and shows its own report inside the study's."""
         name = f"extraction-{len(self._result.exhibits)}"
         result.save(self.folder / name)
         self._result.exhibits.append(Exhibit(kind="extraction", title=title, content=name))

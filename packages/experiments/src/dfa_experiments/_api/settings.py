@@ -1,5 +1,6 @@
 """The base of every study's settings."""
 
+from collections.abc import Collection
 from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict
@@ -19,6 +20,14 @@ class Settings(BaseModel):
         use_attribute_docstrings=True,
         protected_namespaces=(),
     )
+
+    @classmethod
+    def _fitted(cls, values: dict[str, object], given: Collection[str]) -> dict[str, object]:
+        """A run's values, less those of the preset that the `given` overrides make pointless."""
+        return values
+
+    def _check(self) -> None:
+        """Raises ValueError for a fault that takes work to find. It runs once, before any run."""
 
 
 S = TypeVar("S", bound=Settings)

@@ -1,7 +1,7 @@
 """What a study is: what to run, what to measure and what to draw."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic
 
 from dfa_experiments._api.run import Run
@@ -19,12 +19,22 @@ class Preset:
     An override applies to every grid, but for one of the setting `by`: its value picks the grids
     that have that value, and a new value takes the first grid, less that grid's `by.*` options.
     Among the grids of one value, a `by.*` option likewise picks those that have it, if any do.
+
+    `recipes` gives the settings that go with a value of `by`. A new value that has a recipe takes
+    it, in place of the recipe that the first grid follows. What the grid sweeps stays swept.
     """
 
-    def __init__(self, *grids: Mapping[str, object], seeds: int = 1, by: str = "model") -> None:
+    def __init__(
+        self,
+        *grids: Mapping[str, object],
+        seeds: int = 1,
+        by: str = "model",
+        recipes: Mapping[str, Mapping[str, object]] | None = None,
+    ) -> None:
         self.grids = grids or ({},)
         self.seeds = seeds
         self.by = by
+        self.recipes = recipes or {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +51,7 @@ class Study(Generic[S]):
         quick: The default preset, which takes minutes on a laptop.
         paper: The full-size preset.
         views: The report's tables and plots. Without a `Table`, one shows every metric.
+        names: What the report shows in place of a setting's value, such as a model's name.
     """
 
     name: str
@@ -51,3 +62,4 @@ class Study(Generic[S]):
     quick: Preset = Preset()  # noqa: RUF009
     paper: Preset = Preset()  # noqa: RUF009
     views: Sequence[View] = ()
+    names: Mapping[str, str] = field(default_factory=dict)

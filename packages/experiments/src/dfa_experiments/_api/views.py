@@ -17,14 +17,15 @@ class Table(_View):
 
     Attributes:
         title: Its heading.
-        metrics: Its columns; all metrics when empty.
+        metrics: Its columns; all metrics when empty. A `*` in a name stands for any text.
         best: A metric. If given, only the row with its highest mean is kept among those that
             differ in the settings `over` alone.
         lowest: Keep the lowest mean instead.
         over: The settings that `best` chooses.
         at_least: The least mean of some metrics. A row that falls short is left out.
         pool: Settings to average over: each seed's mean is taken first, and `at_least` then
-            leaves out single runs. It excludes `best`.
+            leaves out single runs. It excludes `best`, and takes a `*` too.
+        without: Metrics to leave out, where `metrics` would take them in.
         note: Text under the heading.
     """
 
@@ -35,6 +36,7 @@ class Table(_View):
     over: tuple[str, ...] = ()
     at_least: dict[str, float] = {}
     pool: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
 
 
 class Plot(_View):
@@ -43,8 +45,9 @@ class Plot(_View):
     Attributes:
         title: Its heading, and its files' name.
         x: A setting, which gives a line for each combination of the others, or a metric, which
-            gives a point for each combination.
-        y: The metrics to draw.
+            gives a point for each combination. With a `*`, it is the first setting of that pattern
+            that takes several numbers.
+        y: The metrics to draw. A `*` in a name stands for any text.
         by: With a metric as `x`, the setting that colours the points.
         log_x: Whether the x axis is logarithmic.
         note: Text under the heading.
@@ -65,6 +68,7 @@ class Curves(_View):
         names: The curves to draw.
         x: The label of the x axis.
         log_x: Whether it is logarithmic.
+        band: Draw the mean over seeds, in a band from the lowest seed to the highest.
         note: Text under the heading.
     """
 
@@ -72,6 +76,7 @@ class Curves(_View):
     names: tuple[str, ...] = Field(min_length=1)
     x: str = "step"
     log_x: bool = False
+    band: bool = False
 
 
 View = Annotated[Table | Plot | Curves, Field(discriminator="kind")]

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
@@ -12,6 +13,19 @@ T = TypeVar("T")
 
 Progress = Callable[[str, int, int], None]
 """Called with what is being done, the steps done and the most steps that it may take."""
+
+
+@dataclass(frozen=True)
+class Monitor:
+    """Where a training reports.
+
+    Attributes:
+        training: Called as a `Progress` is, and with the latest loss if there is one.
+        tensorboard: The folder for TensorBoard's logs, if they are wanted.
+    """
+
+    training: Callable[[str, int, int, float | None], None]
+    tensorboard: Path | None = None
 
 
 class Work(Settings, Generic[T]):
@@ -42,7 +56,7 @@ class Work(Settings, Generic[T]):
     @classmethod
     @abstractmethod
     def perform(
-        cls, pieces: Sequence[tuple[Self, Path]], device: str, progress: Progress
+        cls, pieces: Sequence[tuple[Self, Path]], device: str, monitor: Monitor
     ) -> Sequence[str | None]:
         """Does each piece in its folder, going on from what is there. Returns why each failed."""
 

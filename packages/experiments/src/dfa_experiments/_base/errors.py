@@ -2,6 +2,7 @@
 
 import difflib
 import errno
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,6 +11,14 @@ _NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS}
 
 class ExperimentError(ValueError):
     """A study, a setting or a run folder cannot be used. The message says what to do."""
+
+
+class ExperimentWarning(UserWarning):
+    """Something that the user should know, although the work goes on."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, ExperimentWarning, stacklevel=2)
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> ExperimentError:

@@ -3,22 +3,42 @@
 import functools
 import shlex
 import sys
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import ParamSpec
+from typing import Any, ParamSpec
 
 import click
 
-from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.errors import ExperimentError, ExperimentWarning
 
 P = ParamSpec("P")
+
+
+@contextmanager
+def _short_warnings() -> Iterator[None]:
+    """Each of this package's warnings once, without a place in its code."""
+    usual, seen = warnings.showwarning, set[str]()
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if category is not ExperimentWarning:
+            usual(message, category, *place, **more)
+        elif str(message) not in seen:
+            seen.add(str(message))
+            click.echo(f"Warning: {message}", err=True)
+
+    with warnings.catch_warnings(action="always", category=ExperimentWarning):
+        warnings.showwarning = show
+        yield
 
 
 def _short_errors(command: Callable[P, int]) -> Callable[P, None]:
     @functools.wraps(command)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> None:
         try:
-            code = command(*args, **kwargs)
+            with _short_warnings():
+                code = command(*args, **kwargs)
         except BrokenPipeError:
             raise
         except (ExperimentError, OSError) as error:
@@ -73,6 +93,7 @@ def list_command(study: str | None) -> int:
 @click.option(
     "--remeasure", is_flag=True, help="Measure finished runs again; keep the old results."
 )
+@click.option("--tensorboard", is_flag=True, help="Log trainings to DIR/tensorboard.")
 @click.option("--dry-run", is_flag=True, help="Show the runs and their groups, and stop.")
 @_short_errors
 def run_command(
@@ -85,6 +106,7 @@ def run_command(
     jobs: int | None,
     executor: str,
     remeasure: bool,
+    tensorboard: bool,
     dry_run: bool,
 ) -> int:
     """Run a study, or resume it.
@@ -92,23 +114,17 @@ def run_command(
     STUDY is a name from `experiments list`, a TOML file, or your own as FILE.py:name. KEY=VALUE
     overrides a setting and KEY=A,B sweeps it. Exits with 1 if a run failed.
     """
-    from dfa_experiments._cli.running import run_study, show_groups
-    from dfa_experiments._planning.plan import make_plan
-    from dfa_experiments._running.launch import prepare
-    from dfa_experiments._storage.folder import Folder
-    from dfa_experiments._storage.migrations import earlier_preset
+    from dfa_experiments._cli.running import run_and_report, show_groups
+    from dfa_experiments._running.launch import plan_in_folder, prepare
 
-    plan = make_plan(study, overrides, preset, seeds)
-    folder = Folder(out or Path("runs", plan.study.name))
-    if revise := earlier_preset(folder.config_of(plan.study.name)):
-        plan = make_plan(study, overrides, preset, seeds, revise)
-    launch = prepare(plan, folder, executor, device, jobs, remeasure)
+    plan, folder = plan_in_folder(study, overrides, preset, seeds, out)
+    launch = prepare(plan, folder, executor, device, jobs, remeasure, tensorboard)
     if executor == "local" and any(text.startswith("slurm.") for text in overrides):
         raise ExperimentError("The slurm.* settings need --executor slurm.")
     if dry_run:
         show_groups(launch)
         return 0
-    return run_study(launch, click.get_current_context().meta["line"])
+    return run_and_report(launch, click.get_current_context().meta["line"])
 
 
 @main.command("report")

@@ -1,14 +1,11 @@
 """`experiments run` and `experiments report`."""
 
-from dfa_experiments._base.errors import ExperimentError, is_disk_failure
 from dfa_experiments._cli.terminal import console, print_table
 from dfa_experiments._execution.local import Slots
-from dfa_experiments._execution.slurm import check_slurm
-from dfa_experiments._execution.workers import disk_message
 from dfa_experiments._planning.resolve import show
-from dfa_experiments._report.results import describe, load_results, varying
+from dfa_experiments._report.results import describe, read_results, varying
 from dfa_experiments._report.tables import make_tables
-from dfa_experiments._running.launch import Launch, execute
+from dfa_experiments._running.launch import Launch, execute, holding
 from dfa_experiments._storage.folder import Folder
 
 _MOST_ROWS = 40
@@ -29,30 +26,21 @@ def show_groups(launch: Launch) -> None:
             out.print(line.rstrip(), soft_wrap=True)
 
 
-def run_study(launch: Launch, line: str) -> int:
+def run_and_report(launch: Launch, line: str) -> int:
     """Returns the exit code."""
     folder, log = launch.folder, console(stderr=True)
-    if not isinstance(launch.executor, Slots):
-        check_slurm()
-    try:
-        with folder.locked():
-            log.print(_heading(launch), soft_wrap=True)
-            execute(launch, line, log)
-            report(folder)
-    except OSError as error:
-        if is_disk_failure(error, folder.path):
-            raise ExperimentError(disk_message(folder, error)) from error
-        raise
+    with holding(launch):
+        log.print(_heading(launch), soft_wrap=True)
+        execute(launch, line, log)
+        report(folder)
     return int(not all(folder.is_finished(run.entry.id) for run in launch.plan.runs))
 
 
 def report(folder: Folder) -> None:
-    from dfa_experiments._report.page import write_report
+    from dfa_experiments._report.page import write_reports
 
-    out, results = console(), load_results(folder)
-    undrawn = write_report(results)
-    for earlier in folder.earlier_folders():
-        write_report(load_results(earlier))
+    out, results = console(), read_results(folder)
+    undrawn = write_reports(results)
     for table in make_tables(results):
         out.print(f"\n{table.title}", style="bold")
         print_table(out, table.header, table.rows[:_MOST_ROWS])

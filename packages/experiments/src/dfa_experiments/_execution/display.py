@@ -74,14 +74,18 @@ class Display:
         elif fresh:
             self._bars.reset(task.bar, completed=status.done)
         task.label = status.label
+        loss = "" if status.loss is None else f", loss {status.loss:.3g}"
         self._bars.update(
-            task.bar, description=status.label, completed=status.done, total=status.total or None
+            task.bar,
+            description=status.label + loss,
+            completed=status.done,
+            total=status.total or None,
         )
         tenths, quiet = 10 * status.done // max(1, status.total), now - task.logged
         if self._bars.disable and (fresh or quiet > 300 or (quiet > 3 and tenths != task.tenths)):
             task.logged, task.tenths = now, tenths
             steps = f" {status.done}/{status.total}" if status.total > 1 else ""
-            self._say(f"group {index + 1}: {status.label}{steps}")
+            self._say(f"group {index + 1}: {status.label}{steps}{loss}")
 
     def _say(self, text: str) -> None:
         elapsed = timedelta(seconds=round(time.monotonic() - self._start))

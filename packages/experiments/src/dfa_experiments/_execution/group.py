@@ -8,9 +8,11 @@ from typing import Any
 from dfa_experiments._api.run import Run
 from dfa_experiments._api.settings import Settings
 from dfa_experiments._api.study import Study
-from dfa_experiments._api.work import Progress, Work
+from dfa_experiments._api.work import Monitor, Work
 from dfa_experiments._base.errors import ExperimentError, is_disk_failure
 from dfa_experiments._base.records import Result, WorkRecord
+from dfa_experiments._base.user_code import known_as
+from dfa_experiments._execution.status import StatusWriter
 from dfa_experiments._planning.groups import Group
 from dfa_experiments._planning.plan import PlannedRun, make_entry
 from dfa_experiments._planning.resolve import resolve
@@ -21,15 +23,21 @@ from dfa_experiments._storage.folder import Folder
 from dfa_experiments._storage.provenance import hardware
 
 
-def do_group(group: Group, folder: Folder, device: str, progress: Progress) -> None:
+def do_group(group: Group, folder: Folder, device: str, progress: StatusWriter) -> None:
     """A run's error is stored as its result. A disk's is raised."""
+    with known_as(group.aliases):
+        _do_group(group, folder, device, progress)
+
+
+def _do_group(group: Group, folder: Folder, device: str, progress: StatusWriter) -> None:
     study = find_study(group.study)
     todo = []
     for run in group.runs:
         if not folder.is_finished(run.entry.id):
             settings = _settings(group, study, run)
             todo.append((run, settings, list(study.needs(settings, run.entry.seed))))
-    failures = _train((work for *_, works in todo for work in works), folder, device, progress)
+    monitor = Monitor(progress, folder.tensorboard if group.tensorboard else None)
+    failures = _train((work for *_, works in todo for work in works), folder, device, monitor)
 
     for done, (run, settings, works) in enumerate(todo):
         progress("measuring", done, len(todo))
@@ -59,7 +67,7 @@ def _settings(group: Group, study: Study[Any], run: PlannedRun) -> Any:
     now = make_entry(group.study, settings, run.entry.seed, run.entry.preset)
     if (now.source, now.settings) != (run.entry.source, run.entry.settings):
         raise ExperimentError(
-            "The model's or the study's file was edited after the command started. Run it again."
+            "A file of the task, model or study was edited after the command started. Run it again."
         )
     return settings
 
@@ -73,7 +81,7 @@ def _measure(study: Study[Any], settings: Settings, run: Run, folder: Folder) ->
 
 
 def _train(
-    works: Iterable[Work[Any]], folder: Folder, device: str, progress: Progress
+    works: Iterable[Work[Any]], folder: Folder, device: str, monitor: Monitor
 ) -> dict[str, Result]:
     """Returns the failures by key."""
     distinct = {work.key: work for work in works}
@@ -83,13 +91,13 @@ def _train(
         if (place / cache.RECORD).is_file():
             continue
         if cache.fetch(key, device, place):
-            progress(f"{work.describe()}: taken from the cache", 1, 1)
+            monitor.training(f"{work.describe()}: taken from the cache", 1, 1, None)
         else:
             missing[work.shape()].append(work)
 
     failures: dict[str, Result] = {}
     for together in missing.values():
-        failures |= _perform(together, folder, device, progress)
+        failures |= _perform(together, folder, device, monitor)
     for key in distinct.keys() - failures.keys():
         if reason := WorkRecord.read(folder.models / key / cache.RECORD).failure:
             failures[key] = Result(error=f"Training failed: {reason}", models=[key])
@@ -97,19 +105,19 @@ def _train(
 
 
 def _perform(
-    works: list[Work[Any]], folder: Folder, device: str, progress: Progress
+    works: list[Work[Any]], folder: Folder, device: str, monitor: Monitor
 ) -> dict[str, Result]:
     """Returns the errors raised. They are not stored with the model, so they are tried again."""
     pieces = [(work, folder.models / work.key) for work in works]
     for _, place in pieces:
         place.mkdir(parents=True, exist_ok=True)
     try:
-        reasons = type(works[0]).perform(pieces, device, progress)
+        reasons = type(works[0]).perform(pieces, device, monitor)
     except Exception as error:
         failure = failure_of(error, folder)
         if len(works) == 1:
             return {works[0].key: failure}
-        alone = (_perform([work], folder, device, progress) for work in works)
+        alone = (_perform([work], folder, device, monitor) for work in works)
         return {key: result for errors in alone for key, result in errors.items()}
     for (work, place), reason in zip(pieces, reasons, strict=True):
         WorkRecord(work=work.stored(), failure=reason).write(place / cache.RECORD)

@@ -15,6 +15,7 @@ class Status(NamedTuple):
     label: str
     done: int
     total: int
+    loss: float | None = None
 
 
 class StatusWriter:
@@ -25,13 +26,13 @@ class StatusWriter:
         self._label = ""
         self._written = 0.0
 
-    def __call__(self, label: str, done: int, total: int) -> None:
+    def __call__(self, label: str, done: int, total: int, loss: float | None = None) -> None:
         now = time.monotonic()
         if label == self._label and now - self._written < _SECONDS_BETWEEN_WRITES:
             return
         self._label, self._written = label, now
         with suppress(OSError):
-            self._path.write_text(json.dumps([str(label), int(done), int(total)]))
+            self._path.write_text(json.dumps([str(label), int(done), int(total), loss]))
 
     def close(self) -> None:
         with suppress(OSError):

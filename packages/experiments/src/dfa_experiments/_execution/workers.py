@@ -3,14 +3,17 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from multiprocessing.connection import Connection, wait
+from types import ModuleType
 
-from dfa_experiments._base.errors import ExperimentError, is_disk_failure
+from dfa_experiments._base.errors import ExperimentError, ExperimentWarning, is_disk_failure
 from dfa_experiments._base.records import Result
 from dfa_experiments._execution.group import do_group, failure_of
 from dfa_experiments._execution.status import StatusWriter
@@ -59,7 +62,7 @@ class _Worker:
             context = multiprocessing.get_context("spawn")
             self.pipe, theirs = context.Pipe()
             process = context.Process(target=_serve, args=(theirs, self._folder, self._device))
-            with _child_environment(self._threads):
+            with _child_environment(self._threads), _without_main():
                 process.start()
             self._process = process
             theirs.close()
@@ -105,6 +108,7 @@ def _serve(pipe: Connection, folder: Folder, device: str) -> None:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: None)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    warnings.simplefilter("ignore", ExperimentWarning)  # Planning has given them already.
     while True:
         try:
             index, group = pipe.recv()
@@ -162,3 +166,13 @@ def _child_environment(threads: int) -> Iterator[None]:
     finally:
         os.environ.clear()
         os.environ.update(saved)
+
+
+@contextmanager
+def _without_main() -> Iterator[None]:
+    """A worker would import the caller's script, and so run one that has no guard again."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main

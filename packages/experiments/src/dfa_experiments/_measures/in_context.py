@@ -14,7 +14,7 @@ from icl_data import TrajectorySet
 if TYPE_CHECKING:
     from torch import nn
 
-    from dfa_experiments._work.in_context import TrainedModel
+    from dfa_experiments._work.sequence_training import TrainedModel
 
 Hits = NDArray[np.bool_]
 """[samples, query steps]: whether each next state was predicted."""
@@ -57,23 +57,23 @@ def record_training(run: Run, trained: "TrainedModel", parameters: int | None = 
     """The size, the steps taken, and the curves over all stages, their steps counted on."""
     run.record("parameters", sum(p.numel() for p in trained.model.parameters()), paper=parameters)
     run.record("steps", sum(len(history.losses) for history in trained.histories))
+    last = trained.histories[-1]
     run.record(
-        "validation accuracy", trained.histories[-1].validation_accuracies.max(), percent=True
+        "validation accuracy", last.validation_accuracies[last.best_epoch or 0], percent=True
     )
     points: dict[str, list[tuple[float, float]]] = {}
     start = 0
     for history in trained.histories:
         stride = -(-len(history.losses) // _MOST_POINTS)
-        for name, values, every, pooled in (
-            ("training loss", history.losses, stride, stride),
-            ("training accuracy", history.accuracies, stride, stride),
-            ("validation loss", history.validation_losses, history.steps_per_epoch, 1),
-            ("validation accuracy", history.validation_accuracies, history.steps_per_epoch, 1),
+        ends = np.arange(stride, len(history.losses) + 1, stride)
+        for name, steps, values, pooled in (
+            ("training loss", ends, history.losses, stride),
+            ("training accuracy", ends, history.accuracies, stride),
+            ("validation loss", history.validation_steps, history.validation_losses, 1),
+            ("validation accuracy", history.validation_steps, history.validation_accuracies, 1),
         ):
-            means = values[: len(values) // pooled * pooled].reshape(-1, pooled).mean(axis=1)
-            points.setdefault(name, []).extend(
-                (start + every * (index + 1), mean) for index, mean in enumerate(means)
-            )
+            means = values[: len(steps) * pooled].reshape(-1, pooled).mean(axis=1)
+            points.setdefault(name, []).extend(zip(start + steps, means, strict=True))
             points[name].append((start + len(history.losses), np.nan))  # a gap between stages
         start += len(history.losses)
     for name, curve in points.items():

@@ -18,6 +18,11 @@ TRANSFORMER: dict[str, object] = {
 CONV_ATTENTION: dict[str, object] = {"model": "conv-attention", "epochs": 5}
 SMALL_LSTM: dict[str, object] = {"model": "lstm-68k", "epochs": 20}
 LARGE_LSTM: dict[str, object] = {"model": "lstm-531k", "epochs": 30}
+RNN: dict[str, object] = {"model": "rnn-68k", "epochs": 10}
+RECIPES = {
+    str(recipe["model"]): recipe
+    for recipe in (TRANSFORMER, CONV_ATTENTION, SMALL_LSTM, LARGE_LSTM, RNN)
+}
 
 INIT = (
     "The paper's figures are for its own first embeddings, which model.init=shared replaces; "
@@ -85,6 +90,7 @@ def _is_published(settings: InContextSettings) -> bool:
     return (
         settings.model in _ACCURACY
         and not changed
+        and not (settings.task_options or settings.curriculum_options)
         and (settings.task, settings.absorbing) == ("5S5A", False)
         and settings.curriculum == (("3S3A",) if transformer else ())
     )

@@ -1,12 +1,14 @@
 """Groups: the runs that one process does, their models trained together."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from dfa_experiments._api.work import Work
 from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.identity import identify
+from dfa_experiments._base.user_code import known_as
 from dfa_experiments._planning.plan import Plan, PlannedRun
 from dfa_experiments._planning.resolve import resolve
 
@@ -22,10 +24,23 @@ class Group:
     label: str
     runs: list[PlannedRun]
     models: int
+    aliases: Mapping[str, str]
+    tensorboard: bool = False
 
 
 def make_groups(plan: Plan, runs: Sequence[PlannedRun], jobs: int, device: str) -> list[Group]:
     """Checks each shape of work once. No model is needed by two groups."""
+    with known_as(plan.aliases):
+        groups = _groups(plan, runs, jobs, device)
+        for run in {identify(run.entry.settings): run for run in runs}.values():
+            try:
+                resolve(plan.study.settings, run.values)._check()
+            except ValueError as error:
+                raise ExperimentError(str(error)) from error
+    return groups
+
+
+def _groups(plan: Plan, runs: Sequence[PlannedRun], jobs: int, device: str) -> list[Group]:
     by_shape = defaultdict[Hashable, list[tuple[list[PlannedRun], _Needs]]](list)
     shapes: dict[Hashable, Work[Any]] = {}
     for members, needs in _linked(plan, runs):
@@ -52,7 +67,7 @@ def make_groups(plan: Plan, runs: Sequence[PlannedRun], jobs: int, device: str) 
             works = [work for _, needs in chosen for work in needs.values()]
             label = " + ".join(dict.fromkeys(work.describe() for work in works)) or "no training"
             members = [run for runs_of_set, _ in chosen for run in runs_of_set]
-            groups.append(Group(plan.reference, label, members, len(works)))
+            groups.append(Group(plan.reference, label, members, len(works), plan.aliases))
     return groups
 
 

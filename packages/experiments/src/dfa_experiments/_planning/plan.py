@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,14 @@ from dfa_experiments._api.settings import Settings
 from dfa_experiments._api.study import Preset, Study
 from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.identity import identify
-from dfa_experiments._base.user_code import fingerprint, is_reference
+from dfa_experiments._base.user_code import fingerprint, is_reference, known_as
+from dfa_experiments._planning.grids import grids_of
 from dfa_experiments._planning.overrides import Sweeps, parse_overrides
-from dfa_experiments._planning.resolve import as_sweep, flatten, resolve, show
+from dfa_experiments._planning.resolve import as_sweeps, flatten, keys_of, resolve, show
 from dfa_experiments._planning.studies import find_study
 from dfa_experiments._planning.study_file import read_study_file
 from dfa_experiments._storage.config import RunEntry
+from dfa_experiments._storage.migrations import Legacy
 
 MOST_RUNS = 100_000
 
@@ -36,22 +38,26 @@ class Plan:
     overrides: list[str]
     study_file: str | None
     slurm: Sweeps
+    names: dict[str, str]
+    aliases: Mapping[str, str]
     runs: list[PlannedRun]
 
 
 def make_plan(
     target: str,
-    arguments: Sequence[str],
+    arguments: Sequence[str] | Mapping[str, object],
     preset: str | None = None,
     seeds: int | None = None,
-    revise: Callable[[Sweeps], Sweeps] = dict,
+    legacy: Legacy = Legacy(),  # noqa: B008
 ) -> Plan:
-    """The command line wins over the TOML file, and that over the preset's revised grids."""
+    """The arguments win over the TOML file, and that over the preset."""
     file = read_study_file(Path(target)) if target.lower().endswith(".toml") else None
     reference = file.study if file else target
     study = find_study(reference)
-    sweeps = _sweeps(file.values_for(study.settings) if file else {}) | parse_overrides(arguments)
-    slurm = {k[6:]: sweeps.pop(k) for k in list(sweeps) if k.startswith("slurm.")}
+    sweeps = as_sweeps(file.values_for(study.settings) if file else {})
+    sweeps |= as_sweeps(arguments) if isinstance(arguments, Mapping) else parse_overrides(arguments)
+    slurm = _taken(sweeps, "slurm.")
+    names = {} if "names.*" in keys_of(study.settings) else _taken(sweeps, "names.")
     name = preset or (file and file.preset) or "quick"
     chosen: Preset = getattr(study, name)
     seeds = seeds or (file.seeds if file else None) or chosen.seeds
@@ -60,13 +66,27 @@ def make_plan(
     if seeds != chosen.seeds:
         overrides.append(f"--seeds {seeds}")
     runs: dict[str, PlannedRun] = {}
-    for values in _combinations(_grids(chosen, sweeps, revise), seeds):
-        settings = resolve(study.settings, values)
-        for seed in range(seeds):
-            entry = make_entry(reference, settings, seed, name)
-            runs.setdefault(entry.id, PlannedRun(entry, values))
-    text = file.text if file else None
-    return Plan(reference, study, name, overrides, text, slurm, list(runs.values()))
+    with known_as(legacy.aliases):
+        for combination in _combinations(grids_of(chosen, sweeps, legacy), seeds):
+            values = study.settings._fitted(combination, sweeps.keys())
+            settings = resolve(study.settings, values)
+            for seed in range(seeds):
+                entry = make_entry(reference, settings, seed, name)
+                runs.setdefault(entry.id, PlannedRun(entry, values))
+    return Plan(
+        reference,
+        study,
+        name,
+        overrides,
+        file.text if file else None,
+        slurm,
+        {
+            Path(value).name if is_reference(value) else value: ", ".join(map(show, shown))
+            for value, shown in names.items()
+        },
+        legacy.aliases,
+        list(runs.values()),
+    )
 
 
 def make_entry(reference: str, settings: Settings, seed: int, preset: str) -> RunEntry:
@@ -76,8 +96,9 @@ def make_entry(reference: str, settings: Settings, seed: int, preset: str) -> Ru
     return RunEntry(id=run_id, seed=seed, preset=preset, settings=flat, source=source)
 
 
-def _sweeps(values: Mapping[str, object]) -> Sweeps:
-    return {key: as_sweep(key, value) for key, value in values.items()}
+def _taken(sweeps: Sweeps, prefix: str) -> Sweeps:
+    """Removes the keys that are no settings of the study, and so no part of a run's identity."""
+    return {k.removeprefix(prefix): sweeps.pop(k) for k in list(sweeps) if k.startswith(prefix)}
 
 
 def _combinations(grids: list[Sweeps], seeds: int) -> Iterator[dict[str, object]]:
@@ -87,36 +108,3 @@ def _combinations(grids: list[Sweeps], seeds: int) -> Iterator[dict[str, object]
             raise ExperimentError(f"That is {count:,} runs; the limit is {MOST_RUNS:,} a grid.")
         for values in itertools.product(*sweeps.values()):
             yield dict(zip(sweeps, values, strict=True))
-
-
-def _grids(preset: Preset, overrides: Sweeps, revise: Callable[[Sweeps], Sweeps]) -> list[Sweeps]:
-    grids, by = [revise(_sweeps(grid)) for grid in preset.grids], preset.by
-    options = {key: values for key, values in overrides.items() if key.startswith(f"{by}.")}
-    if by in overrides:
-        bare = {key: values for key, values in grids[0].items() if not key.startswith(f"{by}.")}
-        grids = _picked(grids, by, overrides[by], otherwise=[bare])
-    families: dict[str, list[Sweeps]] = {}
-    for grid in grids:
-        families.setdefault(show(grid.get(by)), []).append(grid)
-    rest = {key: values for key, values in overrides.items() if key != by and key not in options}
-    chosen = []
-    for family in families.values():
-        for key, values in options.items():
-            family = _picked(family, key, values, otherwise=family)
-        chosen += [grid | rest for grid in family]
-    return chosen
-
-
-def _picked(
-    grids: list[Sweeps], key: str, values: list[object], otherwise: list[Sweeps]
-) -> list[Sweeps]:
-    """For each value, the grids that have it, or else the others, at that value alone."""
-    return [
-        grid | {key: [value]}
-        for value in values
-        for grid in [g for g in grids if _has(g.get(key, []), value)] or otherwise
-    ]
-
-
-def _has(values: list[object], value: object) -> bool:
-    return show(value).lower() in (show(other).lower() for other in values)

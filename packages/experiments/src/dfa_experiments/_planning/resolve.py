@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from dfa_experiments._api.settings import MAY_BE_FILE, S, Settings
 from dfa_experiments._base.errors import ExperimentError, unknown
-from dfa_experiments._planning.overrides import Typed, split_values
+from dfa_experiments._planning.overrides import Sweeps, Typed, split_values
 
 _OPTIONS = "_options"
 
@@ -30,17 +30,17 @@ def _is_list(settings: type[Settings], key: str) -> bool:
 
 
 def takes_path(settings: type[Settings], key: str) -> bool:
+    if key.partition(".")[0] in ("task", "curriculum", "test") and "." in key:
+        return True
     field = settings.model_fields.get(key)
     return field is not None and (MAY_BE_FILE in field.metadata or Path in _kinds(field.annotation))
 
 
-def as_sweep(key: str, value: object) -> list[object]:
-    """The values that a preset or a file gives: a list sweeps."""
-    if not isinstance(value, list):
-        return [value]
-    if not value:
+def as_sweeps(values: Mapping[str, object]) -> Sweeps:
+    """The values that a preset, a file or a script gives: a list sweeps."""
+    for key in (key for key, value in values.items() if isinstance(value, list) and not value):
         raise ExperimentError(f"{key} is an empty list, so there would be nothing to run.")
-    return value
+    return {key: value if isinstance(value, list) else [value] for key, value in values.items()}
 
 
 def resolve(settings: type[S], values: Mapping[str, object], prefix: str = "") -> S:

@@ -1,16 +1,18 @@
 """TOML files that name a study and its settings."""
 
-import codecs
 import os
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dfa_core import read_text
 from dfa_experiments._api.settings import Settings
 from dfa_experiments._base.errors import ExperimentError, unknown
 from dfa_experiments._base.user_code import is_reference
 from dfa_experiments._planning.resolve import takes_path
+from dfa_experiments._tasks.named_files import is_file
 
 _KEYS = ("study", "preset", "seeds", "settings")
 
@@ -26,7 +28,9 @@ class StudyFile:
 
     def values_for(self, settings: type[Settings]) -> dict[str, object]:
         return {
-            key: _rebase(value, self.folder, takes_path(settings, key))
+            key: _within(value, self.folder)
+            if key.endswith(".files") and takes_path(settings, key)
+            else _rebase(value, self.folder, takes_path(settings, key))
             for key, value in self.values.items()
         }
 
@@ -42,14 +46,10 @@ def read_study_file(path: Path) -> StudyFile:
 def _read_text(path: Path) -> str:
     if not path.is_file():
         raise ExperimentError(f"There is no file {path}.")
-    data = path.read_bytes()
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ExperimentError(f"{path}, line {line} is not UTF-8. Save it as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        return read_text(path)
+    except ValueError as error:
+        raise ExperimentError(str(error)) from None
 
 
 def _parse(text: str, base: Path) -> StudyFile:
@@ -57,9 +57,14 @@ def _parse(text: str, base: Path) -> StudyFile:
     study, preset, seeds = (top.pop(key, None) for key in _KEYS[:3])
     values: dict[str, object] = {}
     for name, table in top.items():
+        if isinstance(table, list) and table and all(isinstance(item, dict) for item in table):
+            raise ExperimentError(
+                f"[[{name}]] makes a list of tables. Write [{name}], with single brackets, once. "
+                "To sweep a setting, give it a list of values."
+            )
         if not isinstance(table, dict):
             raise ExperimentError(f"{unknown('key', name, _KEYS)} Settings go under [settings].")
-        for key, value in _dotted(table, "" if name == "settings" else f"{name}.").items():
+        for key, value in dotted(table, "" if name == "settings" else f"{name}.").items():
             if key in values:
                 raise ExperimentError(f"{key} is given twice.")
             values[key] = value
@@ -72,13 +77,21 @@ def _parse(text: str, base: Path) -> StudyFile:
     return StudyFile(text, _rebase(study, base, False), preset, seeds, values, base)
 
 
-def _dotted(table: dict[str, Any], prefix: str) -> dict[str, object]:
+def dotted(table: Mapping[str, Any], prefix: str) -> dict[str, object]:
     flat: dict[str, object] = {}
     for key, value in table.items():
         flat |= (
-            _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+            dotted(value, f"{prefix}{key}.")
+            if isinstance(value, Mapping)
+            else {prefix + key: value}
         )
     return flat
+
+
+def _within(patterns: Any, base: Path) -> Any:
+    if isinstance(patterns, list):
+        return [_within(item, base) for item in patterns]
+    return os.fspath(base / patterns) if isinstance(patterns, str) else patterns
 
 
 def _rebase(value: Any, base: Path, may_be_file: bool) -> Any:
@@ -87,7 +100,6 @@ def _rebase(value: Any, base: Path, may_be_file: bool) -> Any:
         return [_rebase(item, base, may_be_file) for item in value]
     if not isinstance(value, str):
         return value
-    # Path.is_file raises on long text.
-    names_file = may_be_file and os.path.isfile(base / value)  # noqa: PTH113
+    names_file = may_be_file and is_file(os.fspath(base / value))
     names_code = ".py:" in value and is_reference(value)
     return os.fspath(base / value) if names_file or names_code else value

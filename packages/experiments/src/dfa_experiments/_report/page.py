@@ -1,8 +1,7 @@
-"""Writes `results.csv`, `figures/` and the self-contained `report.html`."""
+"""Writes `results.csv`, `figures/`, `tables/` and the self-contained `report.html`."""
 
 import base64
 import io
-import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +13,13 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from dfa_core import GraphvizUnavailable, atomic_write, can_draw, load, to_svg
-from dfa_experiments._api.views import Curves, Table
+from dfa_experiments._api.views import Curves, Plot, Table
 from dfa_experiments._base.records import Exhibit
 from dfa_experiments._planning.resolve import show
+from dfa_experiments._report.latex import write_tables
+from dfa_experiments._report.names import file_stem
 from dfa_experiments._report.plots import STYLE, draw_curves, draw_matrix, draw_plot
-from dfa_experiments._report.results import Results, StoredRun, columns
+from dfa_experiments._report.results import Results, StoredRun, columns, read_results
 from dfa_experiments._report.spreadsheet import results_csv
 from dfa_experiments._report.tables import make_tables
 
@@ -40,8 +41,15 @@ class _Block:
     """Why Graphviz could not draw it, and the cure."""
 
 
-def write_report(results: Results) -> str:
+def write_reports(results: Results) -> str:
     """Returns what to tell the user if Graphviz could not load, else the empty text."""
+    undrawn = _write_report(results)
+    for earlier in results.folder.earlier_folders():
+        _write_report(read_results(earlier))
+    return undrawn
+
+
+def _write_report(results: Results) -> str:
     path, config = results.folder.path, results.config
     _write(path / "results.csv", results_csv(results))
     (path / "figures").mkdir(exist_ok=True)
@@ -58,6 +66,8 @@ def write_report(results: Results) -> str:
         undrawn += " The automata are stored: `experiments report DIR` draws them later, anywhere."
     tables = make_tables(results)
     shown = {table.title for table in tables} | {figure.title for figure in figures}
+    # A plot against a pattern of settings is an offer, which few commands take up.
+    shown |= {view.title for view in config.views if isinstance(view, Plot) and "*" in view.x}
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -69,7 +79,7 @@ def write_report(results: Results) -> str:
         config=config,
         presets=list(dict.fromkeys(run.preset for run in config.runs)),
         overrides=list(dict.fromkeys(o for command in config.commands for o in command.overrides)),
-        tables=tables,
+        tables=list(zip(tables, write_tables(tables, path / "tables"), strict=True)),
         undrawn=undrawn,
         earlier=[f.path.relative_to(path).as_posix() for f in results.folder.earlier_folders()],
         empty_views=[view.title for view in config.views if view.title not in shown],
@@ -92,8 +102,7 @@ def _figures(results: Results) -> list[_Block]:
             draw_curves(results, view) if isinstance(view, Curves) else draw_plot(results, view)
         )
         if figure is not None:
-            name = re.sub(r"[^a-z0-9]+", "-", view.title.lower()).strip("-")[:60] or "figure"
-            name += f"-{len(blocks)}" if name in blocks else ""
+            name = file_stem(view.title, "figure", blocks)
             blocks[name] = _picture(results, figure, name, view.title, view.note)
     return list(blocks.values())
 

@@ -13,7 +13,8 @@ from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 from dfa_experiments._api.views import Curves, Plot
-from dfa_experiments._planning.resolve import show
+from dfa_experiments._base.records import Curve
+from dfa_experiments._report.names import matching
 from dfa_experiments._report.results import Results, Summary, Variant, differing
 from dfa_experiments._storage.fidelity_definition import COLUMN
 
@@ -45,17 +46,23 @@ def draw_curves(results: Results, view: Curves) -> Figure | None:
     names = [n for n in view.names if any(n in run.result.curves for run in results.finished)]
     if not names:
         return None
+    if view.band:  # Runs that only test one training in several ways have the same curves.
+        variants = list({_curves_of(v, names): v for v in reversed(variants)}.values())[::-1]
     keys = differing([variant.settings for variant in variants])
     # A colour for each combination of settings, or for each seed of the only one.
     colours = {_name(variant, keys): variant.finished for variant in variants}
-    if not keys:
+    if not keys and not view.band:
         colours = {f"seed {run.entry.seed}": [run] for run in variants[0].finished}
     legend = [Line2D([], [], color=_colour(i), label=label) for i, label in enumerate(colours)]
     legend = legend if len(legend) > 1 else []
     figure, panels = _figure(len(names), len(legend))
     for index, runs in enumerate(colours.values()):
         for axes, name in zip(panels, names, strict=True):
-            for curve in filter(None, (run.result.curves.get(name) for run in runs)):
+            curves = [run.result.curves[name] for run in runs if name in run.result.curves]
+            if view.band and len(curves) > 1:
+                _band(axes, curves, _colour(index))
+                continue
+            for curve in curves:
                 marker = "o" if len(curve.x) < _MOST_MARKERS else ""
                 y = np.array(curve.y, dtype=float)
                 axes.plot(curve.x, y, color=_colour(index), lw=1.2, marker=marker, ms=3)
@@ -67,7 +74,40 @@ def draw_curves(results: Results, view: Curves) -> Figure | None:
     return figure
 
 
+def _curves_of(variant: Variant, names: list[str]) -> str:
+    return repr([(r.result.models, *map(r.result.curves.get, names)) for r in variant.finished])
+
+
+def _band(axes: Axes, curves: list[Curve], colour: Any) -> None:
+    """The mean and the range as far as every seed goes. Seeds that go further do so alone."""
+    lines = [np.array([curve.x, curve.y], dtype=float) for curve in curves]
+    lines = [line[:, np.isfinite(line[1])] for line in lines]
+    if not (lines := [line[:, np.argsort(line[0])] for line in lines if line.size]):
+        return
+    start, end = max(line[0, 0] for line in lines), min(line[0, -1] for line in lines)
+    x = np.unique(np.concatenate([line[0] for line in lines]))
+    x = x[(start <= x) & (x <= end)]
+    y = np.array([np.interp(x, line[0], line[1]) for line in lines])
+    axes.fill_between(x, y.min(axis=0), y.max(axis=0), color=colour, alpha=0.2, lw=0)
+    marker = "o" if len(x) < _MOST_MARKERS else ""
+    axes.plot(x, y.mean(axis=0), color=colour, lw=1.2, marker=marker, ms=3)
+    for line in lines:
+        axes.plot(*line[:, line[0] >= end], color=colour, lw=0.6)
+
+
+def _spelt_out(results: Results, view: Plot) -> Plot:
+    """The view with names in place of its patterns."""
+
+    def is_swept(key: str) -> bool:
+        values = [variant.settings.get(key) for variant in results.variants]
+        return len({value for value in values if type(value) in (int, float)}) > 1
+
+    x = next(filter(is_swept, matching([view.x], results.keys)), view.x)
+    return view.model_copy(update={"x": x, "y": tuple(matching(view.y, results.metrics))})
+
+
 def draw_plot(results: Results, view: Plot) -> Figure | None:
+    view = _spelt_out(results, view)
     variants = [v for v in results.variants if any(v.summary(name) for name in view.y)]
     by_setting = any(view.x in variant.settings for variant in variants)
     keys = [key for key in differing([v.settings for v in variants]) if key != view.x]
@@ -92,7 +132,9 @@ def draw_plot(results: Results, view: Plot) -> Figure | None:
         if len(view.y) > 1:
             legend.append(Line2D([], [], color="0.3", ls=dashes, marker=marker, label=name))
         for index, points in enumerate(series.values()):
-            found = [(x if numeric else show(x), s) for x, v in points if (s := v.summary(name))]
+            found = [
+                (x if numeric else v.shown(view.x), s) for x, v in points if (s := v.summary(name))
+            ]
             found.sort(key=lambda point: point[0] if numeric else 0)
             cited |= _series(axes, found, _colour(index), dashes, marker)
     if any(len(variant.finished) < variant.planned for variant in variants):

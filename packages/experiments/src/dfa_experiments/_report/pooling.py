@@ -28,7 +28,7 @@ def _merged(variants: list[Variant], over: Sequence[str], at_least: Mapping[str,
         if len(runs) == len(variants)
     ]
     settings = {key: value for key, value in variants[0].settings.items() if key not in over}
-    return Variant(settings, max(variant.planned for variant in variants), means)
+    return Variant(settings, max(variant.planned for variant in variants), means, variants[0].names)
 
 
 def _reaches(result: Result, at_least: Mapping[str, float]) -> bool:

@@ -1,7 +1,7 @@
 """A folder's results in memory, and their statistics over seeds."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,10 +9,11 @@ from typing import Any
 from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.records import Result
 from dfa_experiments._planning.resolve import show
+from dfa_experiments._report.names import display_names
 from dfa_experiments._storage.config import Config, RunEntry
 from dfa_experiments._storage.fidelity_definition import COLUMN
 from dfa_experiments._storage.folder import Folder
-from dfa_experiments._storage.migrations import measures_fidelity
+from dfa_experiments._storage.migrations import keep_meanings_apart, measures_fidelity
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Variant:
     settings: dict[str, Any]
     planned: int
     finished: list[StoredRun]
+    names: Mapping[str, str]
 
     def summary(self, name: str) -> Summary | None:
         metrics = [run.result.metrics[name] for run in self.finished if name in run.result.metrics]
@@ -55,7 +57,11 @@ class Variant:
         return Summary(mean, deviation, len(values), interval, first.paper, first.percent)
 
     def label(self, keys: Iterable[str]) -> str:
-        return _label(self.settings, keys)
+        return " ".join(f"{key}={self.shown(key)}" for key in keys if key in self.settings)
+
+    def shown(self, key: str) -> str:
+        text = show(self.settings.get(key, ""))
+        return self.names.get(text, text)
 
 
 @dataclass(frozen=True)
@@ -80,8 +86,15 @@ class Results:
         alike: dict[str, list[RunEntry]] = {}
         for entry in self.config.runs:
             alike.setdefault(repr(sorted(columns(entry).items())), []).append(entry)
+        values = {show(value) for entry in self.config.runs for value in columns(entry).values()}
+        names = display_names(values, self.config.names)
         return [
-            Variant(columns(same[0]), len(same), [finished[e.id] for e in same if e.id in finished])
+            Variant(
+                columns(same[0]),
+                len(same),
+                [finished[e.id] for e in same if e.id in finished],
+                names,
+            )
             for same in alike.values()
         ]
 
@@ -117,7 +130,7 @@ class Results:
         return text + "."
 
 
-def load_results(folder: Folder) -> Results:
+def read_results(folder: Folder) -> Results:
     config = folder.config()
     if config is None:
         raise ExperimentError(
@@ -125,6 +138,7 @@ def load_results(folder: Folder) -> Results:
             "Give the folder that `experiments run --out` wrote."
         )
     found = {e.id: result for e in config.runs if (result := folder.result(e.id))}
+    keep_meanings_apart(found.values())
     if measures_fidelity(config, found.values()):
         runs = [_with_definition(entry, found.get(entry.id)) for entry in config.runs]
         config = config.model_copy(update={"runs": runs})
@@ -154,8 +168,5 @@ def differing(rows: Sequence[dict[str, Any]]) -> list[str]:
 
 
 def describe(entry: RunEntry, keys: Iterable[str]) -> str:
-    return _label(columns(entry), keys)
-
-
-def _label(settings: dict[str, Any], keys: Iterable[str]) -> str:
+    settings = columns(entry)
     return " ".join(f"{key}={show(settings[key])}" for key in keys if key in settings)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from dfa_experiments._api.views import Table
-from dfa_experiments._planning.resolve import show
+from dfa_experiments._report.names import matching
 from dfa_experiments._report.pooling import pooled
 from dfa_experiments._report.results import Results, Summary, Variant, differing
 
@@ -26,7 +26,8 @@ def make_tables(results: Results) -> list[TextTable]:
 
 
 def _table(results: Results, view: Table) -> TextTable | None:
-    names = [name for name in view.metrics or results.metrics if name in results.metrics]
+    unwanted = matching(view.without, results.metrics)
+    names = [n for n in matching(view.metrics or ["*"], results.metrics) if n not in unwanted]
     if not names:
         return None
     # A row goes only if it has finished without these metrics; one that awaits them stays.
@@ -37,7 +38,7 @@ def _table(results: Results, view: Table) -> TextTable | None:
         or any(n in r.result.metrics for r in variant.finished for n in names)
     ]
     if view.pool:
-        variants = pooled(variants, view.pool, view.at_least)
+        variants = pooled(variants, matching(view.pool, results.keys), view.at_least)
     keys = differing([variant.settings for variant in variants])
     if not view.pool:
         variants = _chosen(view, variants, keys)
@@ -87,10 +88,7 @@ def _row_per_variant(
     view: Table, variants: list[Variant], names: list[str], keys: list[str]
 ) -> TextTable:
     header = [*keys, "seeds"]
-    rows = [
-        [*(show(v.settings.get(key, "")) for key in keys), _seeds(len(v.finished), v)]
-        for v in variants
-    ]
+    rows = [[*map(v.shown, keys), _seeds(len(v.finished), v)] for v in variants]
     for name in names:
         summaries = [variant.summary(name) for variant in variants]
         cited = any(summary and summary.paper is not None for summary in summaries)
@@ -104,7 +102,7 @@ def _row_per_variant(
 
 def _cell(summary: Summary, variant: Variant) -> str:
     text = _number(summary.mean, summary)
-    if summary.deviation is not None:
+    if summary.deviation:
         text += f" ± {_number(summary.deviation, summary).removesuffix('%')}"
     text += _interval(summary)
     return text if summary.count == len(variant.finished) else f"{text} (n={summary.count})"

@@ -1,24 +1,30 @@
 """`experiments run`: take the folder, note the command, do what is missing, write the report."""
 
 import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
 
 from rich.console import Console
 
-from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.errors import ExperimentError, is_disk_failure
 from dfa_experiments._base.identity import identify
+from dfa_experiments._base.user_code import forget_edited
 from dfa_experiments._execution import slurm
 from dfa_experiments._execution.display import show_progress
 from dfa_experiments._execution.local import Slots, check_device, share_machine
-from dfa_experiments._execution.workers import run_in_workers
+from dfa_experiments._execution.workers import disk_message, run_in_workers
 from dfa_experiments._planning.groups import Group, make_groups
-from dfa_experiments._planning.plan import Plan
-from dfa_experiments._report.results import load_results
+from dfa_experiments._planning.plan import Plan, make_plan
+from dfa_experiments._report.results import read_results
 from dfa_experiments._storage.config import Command, Config, RunEntry
 from dfa_experiments._storage.earlier import set_aside
 from dfa_experiments._storage.folder import Folder
-from dfa_experiments._storage.migrations import stored_runs, with_stored_ids
+from dfa_experiments._storage.migrations import Legacy, legacy_of, stored_runs, with_stored_ids
 from dfa_experiments._storage.provenance import hardware, versions
+from dfa_experiments._tasks.source import forget_tasks
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,24 @@ class Launch:
     """Whether finished runs are measured again, their results set aside first."""
 
 
+def plan_in_folder(
+    target: str,
+    arguments: Sequence[str] | Mapping[str, object],
+    preset: str | None,
+    seeds: int | None,
+    out: Path | None,
+) -> tuple[Plan, Folder]:
+    """The plan names the folder, and a folder of an earlier release may then change the plan."""
+    forget_edited()
+    forget_tasks()
+    plan = make_plan(target, arguments, preset, seeds)
+    folder = Folder(out or Path("runs", plan.study.name))
+    legacy = legacy_of(folder.config_of(plan.study.name))
+    return plan if legacy == Legacy() else make_plan(
+        target, arguments, preset, seeds, legacy
+    ), folder
+
+
 def prepare(
     plan: Plan,
     folder: Folder,
@@ -40,7 +64,10 @@ def prepare(
     device: str | None,
     jobs: int | None,
     remeasure: bool = False,
+    tensorboard: bool = False,
 ) -> Launch:
+    if tensorboard and find_spec("tensorboard") is None:
+        raise ExperimentError("TensorBoard logs need its package: pip install tensorboard")
     cluster = slurm.slurm_settings(plan.slurm)
     device = device or ("cuda" if executor == "slurm" and cluster.gpus else "cpu")
     check_device(device)
@@ -60,7 +87,22 @@ def prepare(
     todo = [run for run in plan.runs if remeasure or not folder.is_finished(run.entry.id)]
     # A cluster has cores to spare, and on a CPU runs side by side beat runs fused.
     spread = jobs or (len(todo) if device == "cpu" else 1)
-    return Launch(plan, folder, where, make_groups(plan, todo, spread, device), remeasure)
+    groups = [replace(g, tensorboard=tensorboard) for g in make_groups(plan, todo, spread, device)]
+    return Launch(plan, folder, where, groups, remeasure)
+
+
+@contextmanager
+def holding(launch: Launch) -> Iterator[None]:
+    """Takes the folder's lock, and explains a full disk."""
+    if not isinstance(launch.executor, Slots):
+        slurm.check_slurm()
+    try:
+        with launch.folder.locked():
+            yield
+    except OSError as error:
+        if is_disk_failure(error, launch.folder.path):
+            raise ExperimentError(disk_message(launch.folder, error)) from error
+        raise
 
 
 def execute(launch: Launch, line: str, console: Console) -> None:
@@ -119,13 +161,15 @@ def _config(launch: Launch, line: str) -> Config:
     runs = {run.id: run for run in _begun(_stored_runs(plan, before), folder)}
     runs |= {run.entry.id: run.entry for run in plan.runs}
     # The notes of today's views would misdescribe a folder that holds older figures alone.
-    stale = before and not launch.groups and load_results(folder).counting_asked
+    stale = before and not launch.groups and read_results(folder).counting_asked
     return Config(
         study=plan.study.name,
         summary=plan.study.summary,
         commands=[*commands, command],
         views=before.views if before and stale else list(plan.study.views),
         runs=list(runs.values()),
+        names={**plan.study.names, **(before.names if before else {}), **plan.names},
+        aliases=dict(plan.aliases),
     )
 
 

@@ -21,7 +21,12 @@ from dfa_core import atomic_write
 VARIABLE = "DFA_EXPERIMENTS_CACHE"
 RECORD = "work.json"
 
-_TRAINING_CODE = ("dfa_core", "icl_data", "seq_models", "dfa_experiments._work")
+_TRAINING_CODE = (
+    "dfa_core",
+    "icl_data",
+    "seq_models",
+    *(f"dfa_experiments.{n}" for n in ("_base", "_api", "_tasks", "_work")),
+)
 
 
 def fetch(key: str, device: str, target: Path) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from dfa_experiments._api.views import View
 from dfa_experiments._base.records import StoredFile
@@ -36,3 +36,7 @@ class Config(StoredFile):
     commands: list[Command]
     views: list[View]
     runs: list[RunEntry]
+    names: dict[str, str] = Field(default_factory=dict)
+    """What the report shows in place of a setting's value."""
+    aliases: dict[str, str] = Field(default_factory=dict)
+    """For today's hashes of users' code, those under which the folder first knew it."""

@@ -33,6 +33,10 @@ class Folder:
         return self.path / "runs" / "status"
 
     @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    @property
     def earlier(self) -> Path:
         return self.path / "earlier"
 
@@ -89,7 +93,7 @@ class Folder:
         """Removes what killed processes left half written. The caller holds the lock."""
         shutil.rmtree(self.status, ignore_errors=True)
         pattern = f".*.{'[0-9a-f]' * 12}.tmp"
-        for place in (pattern, f"figures/{pattern}", f"runs/**/{pattern}"):
+        for place in (pattern, f"figures/{pattern}", f"tables/{pattern}", f"runs/**/{pattern}"):
             for path in self.path.glob(place):
                 if path.is_file():
                     path.unlink()

@@ -1,10 +1,13 @@
 """All that adapts the run folders of earlier releases. Nothing else knows of them."""
 
-from collections.abc import Callable, Iterable, Sequence
+import hashlib
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 
 from dfa_experiments._api.settings import Settings
 from dfa_experiments._base.identity import identify
 from dfa_experiments._base.records import Result
+from dfa_experiments._base.user_code import Code, loaded_code
 from dfa_experiments._storage.config import Config, RunEntry
 
 _Grid = dict[str, list[object]]
@@ -15,11 +18,35 @@ _EXTRACTING_IN_0_1 = {
 }
 
 
+@dataclass(frozen=True)
+class Legacy:
+    """What makes a command plan the runs that it planned under the release that began a folder.
+
+    Attributes:
+        revise: Gives a built-in preset's grid as that release had it.
+        has_recipes: Whether a model that the preset lacks brings its own recipe.
+        aliases: For the hashes of users' code, those of its bytes that version 0.1 stored.
+    """
+
+    revise: Callable[[_Grid], _Grid] = dict
+    has_recipes: bool = True
+    aliases: dict[str, str] = field(default_factory=dict)
+
+
 def upgraded(result: Result) -> Result:
     """The files of version 0.1 name no definition, and any fidelity in them has the old one."""
     if "fidelity_definition" not in result.model_fields_set:
         result.fidelity_definition = "with-asked"
     return result
+
+
+def keep_meanings_apart(results: Collection[Result]) -> None:
+    """In version 0.1 the last training loss was an epoch's mean, which today's is not."""
+    last, mean = "last training loss", "training loss in the last epoch"
+    if any(mean in result.metrics for result in results):
+        for result in results:
+            if last in result.metrics and mean not in result.metrics:
+                result.metrics[mean] = result.metrics.pop(last)
 
 
 def measures_fidelity(config: Config, results: Iterable[Result]) -> bool:
@@ -35,11 +62,23 @@ def _as_in_0_1_0(grid: _Grid) -> _Grid:
     return earlier | {"epochs": [10]} if grid.get("model") == ["lstm-531k"] else earlier
 
 
-def earlier_preset(config: Config | None) -> Callable[[_Grid], _Grid] | None:
-    """What makes a built-in preset's grids those of the release that began the folder."""
-    if config is None or not config.commands or any(run.source for run in config.runs):
-        return None
-    return _as_in_0_1_0 if config.commands[0].versions.get("dfa-experiments") == "0.1.0" else None
+def legacy_of(config: Config | None) -> Legacy:
+    """Call it once the command's own code is loaded."""
+    if config is None or not config.commands:
+        return Legacy()
+    version = config.commands[0].versions.get("dfa-experiments", "")
+    built_in = not any(run.source for run in config.runs)
+    known = config.model_dump_json(include={"runs"})
+    hashes = {code.digest: _hash_in_0_1(code) for code in loaded_code()}
+    return Legacy(
+        revise=_as_in_0_1_0 if built_in and version == "0.1.0" else dict,
+        has_recipes=not version.startswith("0.1."),
+        aliases=config.aliases | {new: old for new, old in hashes.items() if f'@{old}"' in known},
+    )
+
+
+def _hash_in_0_1(code: Code) -> str:
+    return hashlib.sha256(b"\0".join(code.sources.values())).hexdigest()[:12]
 
 
 def stored_runs(

@@ -48,7 +48,7 @@ def measure(settings: ExplainSettings, run: Run) -> None:
     assert result.target
     _record_errors(run, result.target)
     _record_longer_words(run, subject, extractions, settings.data_seed)
-    run._extraction("The extraction in full", result)
+    run.extraction("The extraction in full", result)
 
 
 def _draw(run: Run, language: DFA, result: Result, test: Unasked) -> None:

@@ -11,9 +11,8 @@ from dfa_experiments._measures.in_context import (
     record_training,
     solver_hits,
 )
-from dfa_experiments._papers.agarwal import CONV_ATTENTION, TRANSFORMER
-from dfa_experiments._work.in_context import InContextSettings
-from dfa_experiments._work.in_context_settings import data_of
+from dfa_experiments._measures.trajectory_settings import TrajectorySettings
+from dfa_experiments._papers.agarwal import CONV_ATTENTION, RECIPES, TRANSFORMER
 from icl_data import TrajectorySet
 
 _BOTH = {"absorbing": [True, False]}
@@ -26,11 +25,11 @@ _PARTS = {
 }
 
 
-def measure(settings: InContextSettings, run: Run) -> None:
+def measure(settings: TrajectorySettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
     record_training(run, trained)
-    trapped = data_of(settings, settings.task, absorbing=True).test
-    usual = data_of(settings, settings.task, absorbing=False)
+    trapped = settings.splits(absorbing=True).test
+    usual = settings.splits(absorbing=False)
     # Each data set keeps only its own splits apart, and the usual one has absorbing states too.
     known = {table.tobytes() for part in (usual.train, usual.validation) for table in part.tables}
     trapped = trapped.subset([table.tobytes() not in known for table in trapped.tables])
@@ -62,11 +61,13 @@ def _absorbing(data: TrajectorySet) -> NDArray[np.bool_]:
 study = Study(
     name="icl-absorbing",
     summary="What a model learns from automata with an absorbing state (Figure 8).",
-    settings=InContextSettings,
+    settings=TrajectorySettings,
     needs=needs_training,
     measure=measure,
-    quick=Preset(TRANSFORMER | {"absorbing": True, "epochs": 5}, CONV_ATTENTION | _BOTH),
-    paper=Preset(TRANSFORMER | _BOTH, CONV_ATTENTION | _BOTH, seeds=5),
+    quick=Preset(
+        TRANSFORMER | {"absorbing": True, "epochs": 5}, CONV_ATTENTION | _BOTH, recipes=RECIPES
+    ),
+    paper=Preset(TRANSFORMER | _BOTH, CONV_ATTENTION | _BOTH, seeds=5, recipes=RECIPES),
     views=[
         Table(
             title="How much of a query is absorbed",

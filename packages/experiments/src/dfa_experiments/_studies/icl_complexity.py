@@ -12,8 +12,8 @@ from dfa_experiments._measures.in_context import (
     solver_hits,
     step_reaching,
 )
-from dfa_experiments._papers.agarwal import CONV_ATTENTION, TRANSFORMER
-from dfa_experiments._work.in_context import InContextSettings
+from dfa_experiments._measures.trajectory_settings import TrajectorySettings
+from dfa_experiments._papers.agarwal import CONV_ATTENTION, RECIPES, TRANSFORMER
 
 _MEASURES = {
     "excess edges": "excess_edges",
@@ -24,7 +24,7 @@ _LEAST_AUTOMATA = 10
 _TASKS = [f"{states}S{actions}A" for states in (3, 5, 10, 20) for actions in (3, 5, 10)]
 
 
-def measure(settings: InContextSettings, run: Run) -> None:
+def measure(settings: TrajectorySettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
     test, accuracies = trained.data.test, trained.histories[-1].accuracies
     run.record("transitions", test.task.num_states * test.task.num_actions)
@@ -49,17 +49,19 @@ def measure(settings: InContextSettings, run: Run) -> None:
 study = Study(
     name="icl-complexity",
     summary="Training steps and error against states, actions and Oprea's measures.",
-    settings=InContextSettings,
+    settings=TrajectorySettings,
     needs=needs_training,
     measure=measure,
     quick=Preset(
         CONV_ATTENTION
-        | {"task": ["3S3A", "5S5A", "10S5A"], "validation_samples": 500, "gap": 0.002}
+        | {"task": ["3S3A", "5S5A", "10S5A"], "validation_samples": 500, "gap": 0.002},
+        recipes=RECIPES,
     ),
     paper=Preset(
         CONV_ATTENTION | {"task": _TASKS, "epochs": 15},
         TRANSFORMER | {"task": _TASKS[1:]},
         seeds=5,
+        recipes=RECIPES,
     ),
     views=[
         Table(

@@ -4,11 +4,11 @@ from dfa_experiments._api import Curves, Preset, Run, Study, Table
 from dfa_experiments._measures.in_context import (
     SCORING,
     needs_training,
-    record_accuracy,
     record_training,
     step_reaching,
 )
-from dfa_experiments._papers.agarwal import INIT, SMALL_LSTM, TRANSFORMER, paper_accuracy
+from dfa_experiments._measures.tasks import record_tests
+from dfa_experiments._papers.agarwal import INIT, RECIPES, SMALL_LSTM, TRANSFORMER, paper_accuracy
 from dfa_experiments._work.in_context import InContextSettings
 
 _BOTH = {"curriculum": ["3S3A", "none"]}
@@ -17,7 +17,7 @@ _VARIED = {"model.layers": [2, 3], "model.init": ["shared", "paper"]}
 
 def measure(settings: InContextSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
-    record_accuracy(run, trained.model, trained.data.test, paper_accuracy(settings))
+    record_tests(run, trained.model, trained.task, paper_accuracy(settings))
     record_training(run, trained)
     *earlier, last = trained.histories
     if earlier:
@@ -31,10 +31,12 @@ study = Study(
     settings=InContextSettings,
     needs=needs_training,
     measure=measure,
-    quick=Preset(TRANSFORMER | _BOTH),
-    paper=Preset(TRANSFORMER | _BOTH | _VARIED, SMALL_LSTM | _BOTH, seeds=5),
+    quick=Preset(TRANSFORMER | _BOTH, recipes=RECIPES),
+    paper=Preset(TRANSFORMER | _BOTH | _VARIED, SMALL_LSTM | _BOTH, seeds=5, recipes=RECIPES),
     views=[
-        Table(title="Accuracy", metrics=("accuracy", "ceiling", "steps"), note=f"{SCORING} {INIT}"),
+        Table(
+            title="Accuracy", metrics=("accuracy*", "ceiling*", "steps"), note=f"{SCORING} {INIT}"
+        ),
         Table(
             title="Phase transitions",
             metrics=("first transition", "last transition"),

@@ -10,12 +10,12 @@ from dfa_experiments._api import Preset, Run, Study, Table
 from dfa_experiments._measures.attention import record_attention
 from dfa_experiments._measures.in_context import SCORING, needs_training, record_accuracy
 from dfa_experiments._measures.prompt_machine import Prompt, recovered, wrong_edges
-from dfa_experiments._papers.agarwal import CONV_ATTENTION, TRANSFORMER
-from dfa_experiments._work.in_context import InContextSettings
+from dfa_experiments._measures.trajectory_settings import TrajectorySettings
+from dfa_experiments._papers.agarwal import CONV_ATTENTION, RECIPES, TRANSFORMER
 from lstar_extract import Direct, GivenWords, Result, extract
 
 
-class ExtractSettings(InContextSettings):
+class ExtractSettings(TrajectorySettings):
     prompts: int = Field(100, ge=1)
     """The test prompts to extract from."""
     words: int = Field(250, ge=10)
@@ -30,8 +30,8 @@ def measure(settings: ExtractSettings, run: Run) -> None:
     from seq_models import Transformer
 
     trained = run.trained(settings.training(run.seed))
+    record_accuracy(run, trained.model, trained.data.test)
     test = trained.data.test.subset(slice(settings.prompts))
-    record_accuracy(run, trained.model, test)
     rng, drawn = np.random.default_rng(run.seed), set()
     found: dict[str, list[float]] = {name: [] for name in (*_RATES, *_FIDELITIES, *_COUNTS)}
     for row in range(len(test)):
@@ -108,8 +108,8 @@ study = Study(
     settings=ExtractSettings,
     needs=needs_training,
     measure=measure,
-    quick=Preset(CONV_ATTENTION | {"prompts": 20}, TRANSFORMER | {"prompts": 20}),
-    paper=Preset(CONV_ATTENTION, TRANSFORMER, seeds=5),
+    quick=Preset(CONV_ATTENTION | {"prompts": 20}, TRANSFORMER | {"prompts": 20}, recipes=RECIPES),
+    paper=Preset(CONV_ATTENTION, TRANSFORMER, seeds=5, recipes=RECIPES),
     views=[
         Table(
             title="Extracted machines",
@@ -117,7 +117,8 @@ study = Study(
             note="L* asks the model, running free, for its state after action words. A prompt is "
             "recovered if the machine has every transition that the demonstrations show and that "
             "shown transitions reach from the query's start; one with no such transition does not "
-            f"count. Equal also needs the transitions never shown. {SCORING}",
+            f"count. Equal also needs the transitions never shown. Accuracy and ceiling are of "
+            f"the whole test set. {SCORING}",
         ),
         Table(
             title="Fidelity to the model",

@@ -6,7 +6,6 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from dfa_experiments._api import Plot, Preset, Run, Study, Table
-from dfa_experiments._base.user_code import is_reference
 from dfa_experiments._measures.in_context import (
     SCORING,
     model_hits,
@@ -14,15 +13,14 @@ from dfa_experiments._measures.in_context import (
     record_accuracy,
     solver_hits,
 )
+from dfa_experiments._measures.trajectory_settings import TrajectorySettings
 from dfa_experiments._papers import agarwal as paper
-from dfa_experiments._work.in_context import InContextSettings
-from dfa_experiments._work.in_context_settings import task_of
 
 _SHORT = {"query_length": paper.QUERY_LENGTHS}
 _ALL = {"query_length": [*paper.QUERY_LENGTHS, 3000, 10000]}
 
 
-class LengthSettings(InContextSettings):
+class LengthSettings(TrajectorySettings):
     query_length: int = Field(100, ge=1)
     """The test query's steps. The demonstrations stay as in training."""
     long_samples: int = Field(20, ge=1)
@@ -32,10 +30,10 @@ class LengthSettings(InContextSettings):
 
     @model_validator(mode="after")
     def _within_learned_positions(self) -> Self:
-        if self.model_options.get("position") == "learned" and not is_reference(self.model):
+        if self.model_options.get("position") == "learned" and ":" not in self.model:
             from seq_models import TransformerConfig
 
-            task = task_of(self.task, self.automata)
+            task = self.trajectory_task()
             demonstration = 2 * math.floor(task.demo_steps * (1 + task.variation) + 0.5) + 2
             tokens = task.num_demos * demonstration + 2 * self.query_length + 2
             most = self.model_options.get("max_length", TransformerConfig.max_length)
@@ -57,7 +55,9 @@ def measure(settings: LengthSettings, run: Run) -> None:
     run.record("samples", len(test))
     record_accuracy(run, trained.model, test, paper.paper_accuracy(settings, length))
     solver = solver_hits(test, free_running=True)
-    published = paper.SOLVER.get(length) if settings.task == "5S5A" else None
+    published = (
+        paper.SOLVER.get(length) if (settings.task, settings.task_options) == ("5S5A", {}) else None
+    )
     run.record("solver free-running", solver.mean(), paper=published, percent=True)
     if length <= settings.free_running_length:
         model = model_hits(trained.model, test, free_running=True)
@@ -76,12 +76,14 @@ study = Study(
     quick=Preset(
         paper.TRANSFORMER | {"query_length": [100, 300, 600]},
         paper.CONV_ATTENTION | {"query_length": [100, 300, 600, 3000]},
+        recipes=paper.RECIPES,
     ),
     paper=Preset(
         paper.TRANSFORMER | _ALL | {"model.position": ["rope", "none"]},
         paper.TRANSFORMER | _SHORT | {"model.position": "learned", "model.max_length": 2048},
         *(model | _ALL for model in (paper.CONV_ATTENTION, paper.SMALL_LSTM, paper.LARGE_LSTM)),
         seeds=5,
+        recipes=paper.RECIPES,
     ),
     views=[
         Plot(

@@ -1,27 +1,32 @@
 """Figures 2 and 4: the LSTMs and the Elman RNN."""
 
+import math
+
 from dfa_experiments._api import Curves, Preset, Run, Study, Table
 from dfa_experiments._measures.in_context import (
     SCORING,
     needs_training,
-    record_accuracy,
     record_training,
 )
-from dfa_experiments._papers.agarwal import LARGE_LSTM, SMALL_LSTM, paper_accuracy
+from dfa_experiments._measures.tasks import RENAMED, RENAMED_NOTE, record_tests
+from dfa_experiments._papers.agarwal import LARGE_LSTM, RECIPES, RNN, SMALL_LSTM, paper_accuracy
 from dfa_experiments._work.in_context import InContextSettings
 
-_RNN = {"model": "rnn-68k", "epochs": 10, "task": ["3S3A", "5S5A"]}
+_RNN = RNN | {"task": ["3S3A", "5S5A"]}
 _PAPER_LOSS = {("rnn-68k", "3S3A"): 0.8, ("rnn-68k", "5S5A"): 1.6}
 
 
 def measure(settings: InContextSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
-    record_accuracy(run, trained.model, trained.data.test, paper_accuracy(settings))
+    record_tests(run, trained.model, trained.task, paper_accuracy(settings))
     record_training(run, trained)
     history = trained.histories[-1]
-    loss = history.losses[-history.steps_per_epoch :].mean()
-    run.record("last training loss", loss, paper=_PAPER_LOSS.get((settings.model, settings.task)))
-    run.record("validation by epoch 10", history.validation_accuracies[:10].max(), percent=True)
+    published = None if settings.task_options else _PAPER_LOSS.get((settings.model, settings.task))
+    run.record("last training loss", history.losses[-1])
+    last_epoch = history.losses[-history.steps_per_epoch :]
+    run.record("training loss in the last epoch", last_epoch.mean(), paper=published)
+    early = history.validation_accuracies[history.validation_steps <= 10 * history.steps_per_epoch]
+    run.record("validation by epoch 10", max(early, default=math.nan), percent=True)
 
 
 study = Study(
@@ -30,13 +35,19 @@ study = Study(
     settings=InContextSettings,
     needs=needs_training,
     measure=measure,
-    quick=Preset({"model": ["lstm-68k", "lstm-531k", "rnn-68k"], "task": "3S3A", "epochs": 3}),
-    paper=Preset(SMALL_LSTM, LARGE_LSTM, _RNN, seeds=5),
+    quick=Preset(
+        {"model": ["lstm-68k", "lstm-531k", "rnn-68k"], "task": "3S3A", "epochs": 3},
+        recipes=RECIPES,
+    ),
+    paper=Preset(SMALL_LSTM, LARGE_LSTM, _RNN, seeds=5, recipes=RECIPES),
     views=[
         Table(
             title="Accuracy",
-            metrics=("accuracy", "ceiling", "validation by epoch 10", "last training loss"),
+            metrics=("accuracy*", "ceiling*", "validation by epoch 10", "*training loss*"),
             note=f"{SCORING} The authors' code stops after 10 epochs.",
+        ),
+        Table(
+            title="Overlap", metrics=(RENAMED,), pool=("model", "lr", "epochs"), note=RENAMED_NOTE
         ),
         Curves(title="Training", names=("training loss", "validation accuracy")),
     ],

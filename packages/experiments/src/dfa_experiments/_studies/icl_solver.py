@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import replace
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from dfa_core import AutomatonError, shortest_demonstration_length
 from dfa_experiments._api import Curves, Preset, Run, Settings, Study, Table
 from dfa_experiments._papers.agarwal import QUERY_LENGTHS, SOLVER
-from dfa_experiments._work.in_context_settings import TaskName, task_of
 from icl_data import TrajectorySet, TrajectoryTask, make_trajectories
 
 _MODES: tuple[Literal["free-running", "teacher-forced", "learning"], ...] = (
@@ -21,8 +20,13 @@ _PAPER_STEPS = {"3S3A": 30, "5S5A": 90}
 _GRIDS = {"task": "3S3A"}, {"task": "5S5A", "query_length": QUERY_LENGTHS}
 
 
+def _size(name: str) -> str:
+    TrajectoryTask.preset(name)
+    return name.upper()
+
+
 class SolverSettings(Settings):
-    task: TaskName = "5S5A"
+    task: Annotated[str, AfterValidator(_size)] = "5S5A"
     """States and actions."""
     automata: Literal["spanning", "uniform"] = "spanning"
     """How tables are drawn; the paper's are spanning."""
@@ -38,7 +42,7 @@ def measure(settings: SolverSettings, run: Run) -> None:
     def draw(task: TrajectoryTask) -> TrajectorySet:
         return make_trajectories(task, sizes=(0, 0, settings.samples), seed=run.seed).test
 
-    usual = task_of(settings.task, settings.automata)
+    usual = TrajectoryTask.preset(settings.task, kind=settings.automata)
     task = replace(usual, query_steps=settings.query_length or usual.query_steps)
     published = SOLVER.get(task.query_steps) if settings.task == "5S5A" else None
     data = draw(task)

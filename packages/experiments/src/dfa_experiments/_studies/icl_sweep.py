@@ -4,9 +4,9 @@ from dfa_experiments._api import Plot, Preset, Run, Study, Table
 from dfa_experiments._measures.in_context import (
     SCORING,
     needs_training,
-    record_accuracy,
     record_training,
 )
+from dfa_experiments._measures.tasks import record_tests
 from dfa_experiments._papers.agarwal import paper_parameters
 from dfa_experiments._work.in_context import InContextSettings
 
@@ -36,12 +36,12 @@ _REDUCED: dict[str, object] = {
     "gap": 0.01,
 }
 _SIZES = ("model.width", "model.layers", "model.heads", "model.mlp_width")
-_METRICS = ("parameters", "validation accuracy", "accuracy", "ceiling")
+_METRICS = ("parameters", "validation accuracy", "accuracy*", "ceiling*")
 
 
 def measure(settings: InContextSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
-    record_accuracy(run, trained.model, trained.data.test)
+    record_tests(run, trained.model, trained.task)
     record_training(run, trained, paper_parameters(settings))
 
 
@@ -80,7 +80,7 @@ study = Study(
         Plot(
             title="Accuracy against parameters",
             x="parameters",
-            y=("accuracy", "ceiling"),
+            y=("accuracy*", "ceiling*"),
             by="model",
             log_x=True,
             note="A point for each combination of settings.",

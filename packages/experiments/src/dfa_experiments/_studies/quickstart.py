@@ -11,13 +11,13 @@ from dfa_experiments._api.work import Work
 from dfa_experiments._measures.consistency import LONGER, record_rate
 from dfa_experiments._measures.extraction import ExtractionSettings, Subject
 from dfa_experiments._measures.in_context import SCORING, record_accuracy, record_training
+from dfa_experiments._measures.trajectory_settings import TrajectorySettings
 from dfa_experiments._measures.unasked import Unasked
 from dfa_experiments._work.classifier_settings import LanguageName
-from dfa_experiments._work.in_context import InContextSettings
 from dfa_experiments._work.in_context_settings import ModelName
 
 
-class QuickstartSettings(InContextSettings):
+class QuickstartSettings(TrajectorySettings):
     model: ModelName = "conv-attention"
     """The in-context model: a name from seq-models, or your own as FILE.py:factory."""
     epochs: int = Field(5, ge=1)
@@ -75,7 +75,7 @@ def measure(settings: QuickstartSettings, run: Run) -> None:
     run.record("equals the language", result.target.distinguishing_word is None)
     run.automaton("Extracted from the BERT", result.automaton)
     run.automaton(f"The language, {settings.language}", bert.language)
-    run._extraction("The extraction in full", result)
+    run.extraction("The extraction in full", result)
 
 
 study = Study(

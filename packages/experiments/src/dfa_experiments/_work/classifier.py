@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import icl_data
-from dfa_experiments._api.work import Progress, Work
+from dfa_experiments._api.work import Monitor, Work
 from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.records import TrainingLog
 from dfa_experiments._work.classifier_settings import ClassifierSetUp
@@ -44,10 +44,10 @@ class ClassifierWork(Work[TrainedClassifier]):
 
     @classmethod
     def perform(
-        cls, pieces: Sequence[tuple[Self, Path]], device: str, progress: Progress
+        cls, pieces: Sequence[tuple[Self, Path]], device: str, monitor: Monitor
     ) -> list[str | None]:
         for work, folder in pieces:
-            work._train(folder, device, progress)
+            work._train(folder, device, monitor)
         return [None] * len(pieces)
 
     def open(self, folder: Path, device: str) -> TrainedClassifier:
@@ -69,9 +69,9 @@ class ClassifierWork(Work[TrainedClassifier]):
             seed=settings.data_seed,
         )
 
-    def _train(self, folder: Path, device: str, progress: Progress) -> None:
+    def _train(self, folder: Path, device: str, monitor: Monitor) -> None:
         settings, label = self.settings, f"training {self.describe()}"
-        progress(label, 0, settings.epochs)
+        monitor.training(label, 0, settings.epochs, None)
         from seq_models import hf
 
         data = self._data()
@@ -91,7 +91,7 @@ class ClassifierWork(Work[TrainedClassifier]):
             hf.ClassifierTraining(**schedule),
             seed=self.seed,
             checkpoint=folder / "state.safetensors",
-            progress=lambda epoch: progress(label, epoch.epoch, settings.epochs),
+            progress=lambda at: monitor.training(label, at.epoch, settings.epochs, at.train_loss),
         )
         classifier.save(folder / _MODEL)
         TrainingLog(stages=[asdict(epoch) for epoch in history.epochs]).write(folder / _LOG)

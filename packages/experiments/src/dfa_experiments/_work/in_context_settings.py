@@ -1,10 +1,8 @@
-"""The settings that every in-context study has, and the data that they describe."""
+"""The settings that every in-context study has, and the tasks that they describe."""
 
-import functools
 import inspect
-import re
-from dataclasses import replace
-from typing import Annotated, Any, Literal
+from collections.abc import Collection
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -16,9 +14,12 @@ from pydantic import (
 )
 
 from dfa_experiments._api.settings import Settings
-from dfa_experiments._base.errors import unknown
-from dfa_experiments._base.user_code import fingerprint, is_reference, load_object
-from icl_data import TrajectorySplits, TrajectoryTask, Vocabulary, make_trajectories
+from dfa_experiments._base.errors import ExperimentError, unknown, warn
+from dfa_experiments._base.user_code import is_reference, load_object
+from dfa_experiments._tasks import catalogue
+from dfa_experiments._tasks.named_files import stored_options
+from dfa_experiments._tasks.source import TaskSource
+from dfa_experiments._tasks.trajectories import is_trajectories
 
 _RATES = {
     "transformer-52k": 1e-3,
@@ -28,13 +29,8 @@ _RATES = {
     "rnn-68k": 1e-3,
 }
 _OTHER_RATE = 1e-3
-_TASK = re.compile(r"([1-9]\d?)S([1-9]\d?)A")
-
-
-def _check_task(name: str) -> str:
-    if not _TASK.fullmatch(name.upper()):
-        raise ValueError("a task is written like 5S5A, for 5 states and 5 actions (1 to 99 each)")
-    return name.upper()
+_SAMPLES = ("train_samples", "validation_samples", "test_samples")
+_FOR_TRAJECTORIES = ("automata", "absorbing", *_SAMPLES)
 
 
 def _check_model(name: str) -> str:
@@ -49,11 +45,14 @@ def _check_model(name: str) -> str:
     return name
 
 
-TaskName = Annotated[str, AfterValidator(_check_task)]
+TaskName = Annotated[
+    str, AfterValidator(catalogue.checked_name), PlainSerializer(catalogue.stored_name)
+]
+TaskOptions = Annotated[dict[str, JsonValue], PlainSerializer(stored_options)]
 ModelName = Annotated[
     str,
     AfterValidator(_check_model),
-    PlainSerializer(lambda name: fingerprint(name) if is_reference(name) else name),
+    PlainSerializer(catalogue.stored_name),
 ]
 Curriculum = Annotated[
     tuple[TaskName, ...], BeforeValidator(lambda tasks: () if tasks == ["none"] else tasks)
@@ -66,23 +65,32 @@ class InContextSetUp(Settings):
     model_options: dict[str, JsonValue] = Field(default_factory=dict)
     """Passed to the model: model.layers=3, model.dropout=0.1, model.position=none."""
     task: TaskName = "5S5A"
-    """States and actions. A demonstration has 3.6 steps a transition (3S3A: the paper's 30)."""
+    """Trajectories by states and actions, 3S3A+5S5A for a mix, or your own as FILE.py:factory."""
+    task_options: TaskOptions = Field(default_factory=dict)
+    """Passed to the task. Trajectories take num_demos, demo_steps, query_steps, variation, hidden,
+    noise, table_in_prompt, files, disjoint and fresh."""
     curriculum: Curriculum = ()
     """The tasks to train on first: 3S3A, [2S2A,3S3A] or none."""
+    curriculum_options: TaskOptions = Field(default_factory=dict)
+    """Passed to those tasks, in place of the task.* setting of the same name."""
     automata: Literal["spanning", "uniform"] = "spanning"
     """How tables are drawn; the paper's are spanning."""
     absorbing: bool = False
     """Whether every automaton has exactly one absorbing state."""
     train_samples: int = Field(6000, ge=1)
-    """Training samples of each task."""
+    """Training samples of each trajectory task."""
     validation_samples: int = Field(2000, ge=1)
-    """Validation samples of each task."""
+    """Validation samples of each trajectory task."""
     test_samples: int = Field(2000, ge=1)
-    """Test samples."""
+    """Test samples of the trajectory task."""
     data_seed: int = Field(0, ge=0)
     """Seeds the data, which all runs share. A run's seed decides its weights and data order."""
     lr: float = Field(_OTHER_RATE, gt=0)
     """AdamW's rate. By default the built-in model's own, and 0.001 for yours."""
+    schedule: Literal["constant", "cosine", "one-cycle"] = "constant"
+    """How the rate changes over each stage's budget. lr is its peak."""
+    warmup_steps: int = Field(0, ge=0)
+    """The steps over which the rate first rises, in each stage."""
     weight_decay: float = Field(0.0, ge=0)
     """AdamW's decay."""
     clip_norm: float | None = Field(1.0, gt=0)
@@ -91,8 +99,12 @@ class InContextSetUp(Settings):
     """Samples in a step."""
     epochs: int = Field(15, ge=1)
     """The most epochs of each stage."""
+    max_steps: int | None = Field(None, ge=1)
+    """The most steps of each stage. Unless it is none, it replaces epochs."""
+    validate_every: int | None = Field(None, ge=1)
+    """The steps between validations and checkpoints; none for once an epoch."""
     stage_gap: float | None = Field(0.01, ge=0, le=1)
-    """A curriculum's stage ends this near the solver's validation accuracy; none for never."""
+    """A curriculum's stage ends this near its task's ceiling on validation; none for never."""
     gap: float | None = Field(0.0005, ge=0, le=1)
     """The same for the last stage."""
     precision: Literal["float32", "bf16"] = "float32"
@@ -106,36 +118,45 @@ class InContextSetUp(Settings):
         model = str(fields.get("model", cls.model_fields["model"].default))
         return {"lr": _RATES.get(model, _OTHER_RATE)} | fields
 
+    @model_validator(mode="after")
+    def _known_options(self) -> Self:
+        if self.curriculum_options and not self.curriculum:
+            raise ExperimentError("The curriculum.* settings need a curriculum=.")
+        catalogue.check_task_options("task", self.task, self.task_options)
+        for name in self.curriculum:
+            catalogue.check_task_options("curriculum", name, self.curriculum_options)
+        return self
 
-def vocabulary_of(settings: InContextSetUp) -> Vocabulary:
-    tasks = (task_of(name, settings.automata) for name in (*settings.curriculum, settings.task))
-    return Vocabulary.covering(*tasks, "5S5A")
+    @classmethod
+    def _fitted(cls, values: dict[str, object], given: Collection[str]) -> dict[str, object]:
+        """What a preset says of trajectories is not meant for another task."""
+        task = str(values.get("task", cls.model_fields["task"].default))
+        if "task" not in given or is_trajectories(task.upper()):
+            return values
+        if "curriculum" not in given:
+            for key in sorted({*_FOR_TRAJECTORIES} & {*given}):
+                warn(f"{key} is a setting of trajectories, and does not reach the task {task}.")
+        return {
+            key: value
+            for key, value in values.items()
+            if key in given
+            or key.partition(".")[0] not in ("task", "curriculum", *_FOR_TRAJECTORIES)
+        }
 
+    def _stages(self) -> list[tuple[str, catalogue.Options]]:
+        """The name and the options of each task, in the order of training."""
+        earlier: list[tuple[str, catalogue.Options]] = [
+            (
+                name,
+                catalogue.inherited(name, self.task_options, self.task) | self.curriculum_options,
+            )
+            for name in self.curriculum
+        ]
+        return [*earlier, (self.task, self.task_options)]
 
-def data_of(
-    settings: InContextSetUp, task: str, *, absorbing: bool | None = None
-) -> TrajectorySplits:
-    drawn = task_of(task, settings.automata)
-    drawn = replace(drawn, absorbing=settings.absorbing if absorbing is None else absorbing)
-    sizes = settings.train_samples, settings.validation_samples, settings.test_samples
-    return _draw(drawn, sizes, vocabulary_of(settings), settings.data_seed)
+    def _drawing(self) -> catalogue.Drawing:
+        sizes = self.train_samples, self.validation_samples, self.test_samples
+        return catalogue.Drawing(self.data_seed, self.automata, self.absorbing, sizes)
 
-
-def task_of(name: str, kind: Literal["spanning", "uniform"]) -> TrajectoryTask:
-    """Any other size gets as many demonstration steps for each transition as 5S5A has.
-
-    The paper's 99.5% rule cannot size them: with few actions, no length reaches it.
-    """
-    if name == "3S3A":
-        return TrajectoryTask.preset(name, kind=kind)
-    paper = TrajectoryTask.preset("5S5A", kind=kind)
-    states, actions = map(int, re.findall(r"\d+", name))
-    steps = round(paper.demo_steps * states * actions / (paper.num_states * paper.num_actions))
-    return replace(paper, num_states=states, num_actions=actions, demo_steps=steps)
-
-
-@functools.lru_cache(maxsize=2)
-def _draw(
-    task: TrajectoryTask, sizes: tuple[int, int, int], vocabulary: Vocabulary, seed: int
-) -> TrajectorySplits:
-    return make_trajectories(task, sizes=sizes, vocabulary=vocabulary, seed=seed)
+    def _sources(self) -> list[TaskSource]:
+        return catalogue.sources(self._stages(), self._drawing())

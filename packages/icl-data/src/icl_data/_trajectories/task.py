@@ -1,5 +1,6 @@
 """The sizes of an in-context task, and the paper's two."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -54,13 +55,24 @@ class TrajectoryTask:
 
     @staticmethod
     def preset(name: str, **changes: Any) -> "TrajectoryTask":
-        """The paper's "3S3A" or "5S5A", with any fields changed. Raises DataError for others."""
-        if not isinstance(name, str) or name.upper() not in _PRESETS:
+        """The task of a name such as "5S5A", for 5 states and 5 actions, with any fields changed.
+
+        "3S3A" and "5S5A" are the paper's. Any other size has the query of "5S5A", and as many
+        demonstration steps for each transition. Raises DataError for a name of another form.
+        """
+        sizes = isinstance(name, str) and re.fullmatch(
+            r"([1-9][0-9]?)S([1-9][0-9]?)A", name.upper()
+        )
+        if not sizes:
             raise DataError(
-                f"Unknown task {name!r}. The presets are {' and '.join(_PRESETS)}; for other "
-                "sizes, pass a TrajectoryTask."
+                f"Unknown task {name!r}. A name is written like 3S3A or 5S5A, with 1 to 99 states "
+                "and actions. Or pass a TrajectoryTask."
             )
-        return replace(_PRESETS[name.upper()], **changes)
+        # The paper's 99.5% rule cannot size these: with few actions, no length reaches it.
+        paper, states, actions = _PRESETS["5S5A"], int(sizes[1]), int(sizes[2])
+        steps = round(paper.demo_steps * states * actions / (paper.num_states * paper.num_actions))
+        scaled = replace(paper, num_states=states, num_actions=actions, demo_steps=steps)
+        return replace(_PRESETS.get(name.upper(), scaled), **changes)
 
 
 _PRESETS = {

@@ -1,0 +1,1 @@
+"""The built-in tasks, users' tasks, and how any task is checked and scored."""

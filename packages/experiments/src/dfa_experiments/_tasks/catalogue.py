@@ -1,0 +1,97 @@
+"""From the names and options of a curriculum's tasks to their sources."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.factories import check_options, parameters_of
+from dfa_experiments._base.user_code import fingerprint, is_reference, load_object
+from dfa_experiments._tasks import trajectories
+from dfa_experiments._tasks.source import TaskSource
+from dfa_experiments._tasks.trajectories import Kind, TrajectoryOptions, is_trajectories
+
+Options = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """The settings that are not `task.*`. Only trajectories use more of them than the seed."""
+
+    seed: int
+    kind: Kind
+    absorbing: bool
+    sizes: tuple[int, int, int]
+
+
+def checked_name(name: str) -> str:
+    if is_trajectories(name.upper()):
+        return name.upper()
+    if not is_reference(name):
+        raise ValueError(
+            "a task is written like 5S5A, for 5 states and 5 actions (1 to 99 each), or like "
+            "3S3A+5S5A for a mix, or is your own as FILE.py:factory"
+        )
+    factory = load_object(name)
+    if not callable(factory) or "seed" not in (parameters_of(factory) or {"seed": None}):
+        raise ValueError("it must be a function that takes `seed` and returns a Task")
+    return name
+
+
+def stored_name(name: str) -> str:
+    return fingerprint(name) if is_reference(name) else name
+
+
+def option_defaults(name: str) -> dict[str, Any] | None:
+    """None if the task takes any option."""
+    if is_trajectories(name):
+        return TrajectoryOptions.model_construct().model_dump()
+    return parameters_of(load_object(name))
+
+
+def check_task_options(group: str, name: str, options: Options) -> None:
+    """`group` is what the user wrote before the dot."""
+    check_options(group, options, option_defaults(name), given={"seed"})
+    if is_trajectories(name):
+        try:
+            TrajectoryOptions(**options)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise ExperimentError(
+                f"Bad value {group}.{first['loc'][0]}={first['input']}: {first['msg']}."
+            ) from None
+
+
+def inherited(name: str, options: Options, donor: str) -> dict[str, Any]:
+    """The options of the task `donor` that a task of this name takes over."""
+    known = option_defaults(name)
+    own_files = is_trajectories(name) and name != donor
+    return {
+        key: value
+        for key, value in options.items()
+        if (known is None or key in known) and not (own_files and key == "files")
+    }
+
+
+def sources(stages: Sequence[tuple[str, Options]], drawing: Drawing) -> list[TaskSource]:
+    walks = [
+        (name, TrajectoryOptions(**{k: v for k, v in options.items() if k != "test_steps"}))
+        for name, options in stages
+        if is_trajectories(name)
+    ]
+    shared = {
+        "kind": drawing.kind,
+        "absorbing": drawing.absorbing,
+        "sizes": drawing.sizes,
+        "vocabulary": asdict(trajectories.shared_vocabulary(walks)),
+    }
+    return [
+        TaskSource(
+            name, trajectories.make, drawing.seed, {"name": name, **shared, **own}, {"trial": True}
+        )
+        if is_trajectories(name)
+        else TaskSource(name, load_object(name), drawing.seed, dict(own))
+        for name, own in stages
+    ]
