@@ -121,9 +121,11 @@ class ClassifierGroup(Group):
         for log, rows, keys in zip(self.log, *plan[:, :, 0], strict=False):
             tokens, _, targets = self.data.batch(rows[rows >= 0], self.device)
             self._dropout.manual_seed(int(keys[0]))
-            sums = self.lesson.objective.sums(self._forward(tokens)[None, :, None], targets[None])
-            parts = torch.autograd.grad(sums[0, 0] / len(tokens), weights)
+            logits = self._forward(tokens)
+            with torch.no_grad():
+                log.copy_(self.lesson.objective.sums(logits[None, :, None], targets[None]))
+            # The same loss, as one node of the graph: a step this small is mostly overhead.
+            parts = torch.autograd.grad(functional.cross_entropy(logits, targets[:, 0]), weights)
             self._matrices.mul_(1 - decay * self.settings.learning_rate)
             adamw(self.optimizer, torch.cat([p.reshape(-1) for p in parts])[None], self.settings)
-            log.copy_(sums.detach())
             yield
