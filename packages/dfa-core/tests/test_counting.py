@@ -81,3 +81,18 @@ def test_impossible_requests_are_refused():
         dfa.count_words(10**12)
     with pytest.raises(AutomatonError, match="limit"):
         dfa.sample_words(2, 10**12, seed=0)
+
+
+def test_counting_that_would_take_minutes_is_refused():
+    large = DFA("ab", [[(2 * q) % 997, (2 * q + 1) % 997] for q in range(997)], [0])
+    with pytest.raises(AutomatonError, match="Counting such long words"):
+        large.count_words(100_000)
+
+
+def test_a_wide_alphabet_is_counted_and_sampled_by_its_successors():
+    symbols = [f"s{i}" for i in range(500)]
+    ends_in_first_three = DFA(symbols, [[int(i < 3) for i in range(500)]] * 2, [1])
+    assert ends_in_first_three.count_words(12) == 3 * 500**11
+    words = ends_in_first_three.sample_words(12, 200, seed=0)
+    assert {word[-1] for word in words} == set(symbols[:3])
+    assert len({word[0] for word in words}) > 100

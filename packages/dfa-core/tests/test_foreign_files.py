@@ -133,3 +133,34 @@ def test_an_oversized_file_is_refused_unread(tmp_path):
         file.truncate(256 * 2**20 + 1)
     with pytest.raises(AutomatonError, match="limit of 268,435,456 bytes"):
         load(tmp_path / "a.att")
+
+
+def test_a_mealy_output_may_hold_a_slash(read):
+    machine = read("dot", dot('p -> p [label="hello/Alert / Closed"]; p -> p [label="bye/Empty"]'))
+    assert machine.outputs([["hello"], ["bye"]]) == ["Alert / Closed", "Empty"]
+
+
+def test_a_labelled_start_arrow_lines_of_symbols_and_reversed_edges(read):
+    text = r"""digraph { __start0 -> p [label="start"]; q [shape=doublecircle]
+        p -> p [label="a\nb"]; q -> p [label=c, dir=back] }"""
+    assert read("dot", text).minimize() == DFA.from_regex("[ab]*c")
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (r'p -> p [label="a\n0.25"]', "several lines"),
+        ('p -> p [label="a && b"]', "formula"),
+        ("p -> q [label=a, dir=none]", "dir="),
+        (r'p [label="0 #90\nfin: 1:40 ,\npath: 1:50 ,"]; p -> p [label=a]', "FlexFringe"),
+    ],
+)
+def test_a_convention_that_is_not_understood_is_refused(read, body, message):
+    with pytest.raises(AutomatonError, match=message):
+        read("dot", dot(body))
+
+
+@pytest.mark.parametrize("symbol", ["@_IDENTITY_SYMBOL_@", "@_UNKNOWN_SYMBOL_@", "@P.CASE.NOM@"])
+def test_att_wildcards_and_flags_are_refused(read, symbol):
+    with pytest.raises(AutomatonError, match="wildcard or a flag"):
+        read("att", f"0\t1\t{symbol}\t{symbol}\n1\n")

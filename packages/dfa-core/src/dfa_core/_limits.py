@@ -22,6 +22,7 @@ STATES = Limit(2_000_000, "states", "Minimise the parts first, or use smaller on
 TRANSITIONS = Limit(50_000_000, "transitions", "Use fewer states or a smaller alphabet.")
 SYMBOLS_RETURNED = Limit(50_000_000, "symbols in one result", "Ask for fewer or shorter words.")
 COUNT_BYTES = Limit(1_000_000_000, "bytes of path counts", "Minimise it or use shorter words.")
+COUNT_WORK = Limit(100_000_000_000, "bytes of arithmetic", "Minimise it or use shorter words.")
 
 _BLOW_UP = "Its DFA would be too large to build: shorten or split what it must remember."
 NEW_SUBSETS = Limit(300_000, "states more than the NFA has", _BLOW_UP)
@@ -30,6 +31,8 @@ SUBSET_STEPS = Limit(30_000_000, "steps of the subset construction", _BLOW_UP)
 REGEX_NESTING = Limit(100, "nested groups", "Keep the language as an automaton, or split it.")
 REGEX_LENGTH = Limit(1_000_000, "characters", "Keep the language as an automaton.")
 REGEX_SIZE = Limit(1_000_000, "nodes once its repeats are written out", "Lower the counts.")
+
+LABEL_NESTING = Limit(20, "nested tuples and sets", "Flatten it.")
 
 FILE_BYTES = Limit(256 * 2**20, "bytes in a file", "Split it, or minimise the automaton.")
 DOT_LABEL_BYTES = Limit(16_000, "bytes that Graphviz reads in a label", "Save it as JSON.")

@@ -14,6 +14,7 @@ from ._algorithms.running import final_states
 from ._algorithms.search import breadth_first, distances_to
 from ._algorithms.separation import characterising_set, separating_word
 from ._errors import AutomatonError, brief, state_number
+from ._labels import label_array
 from ._limits import SYMBOLS_RETURNED
 from ._pictures.diagram import Diagram, Edge
 from ._table import Table
@@ -57,7 +58,7 @@ class Machine(Table):
     def outputs(self, words: Iterable[WordLike]) -> list[Label]:
         """The label after each word; a DFA's are True and False. Raises on a foreign symbol."""
         codes = self._codes[self.final_states(words)]
-        labels: list[Label] = np.array(self._values, object)[codes].tolist()
+        labels: list[Label] = label_array(self._values)[codes].tolist()
         return labels
 
     def minimize(self) -> Self:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._errors import AutomatonError, brief
+from ._labels import check_label, label_array
 from ._machine import Machine
 from ._pictures.diagram import Diagram
 from ._types import Ints, Label, Word
@@ -21,7 +22,8 @@ class MooreMachine(Machine):
     Args:
         alphabet: Distinct non-empty strings.
         transitions: Integers [state, symbol], each the number of a state.
-        labels: One str, int, bool or None for each state. They are compared with `==`.
+        labels: For each state a str, int, bool or None, or a tuple or frozenset of labels. They
+            are compared with `==`.
         start: The start state.
 
     Raises:
@@ -47,7 +49,7 @@ class MooreMachine(Machine):
         return self._labels
 
     def _rebuild(self, alphabet: Word, table: Ints, origins: Ints, start: int) -> MooreMachine:
-        labels = np.array((*self._labels, None), object)[origins]
+        labels = label_array((*self._labels, None))[origins]
         return MooreMachine(alphabet, table, labels, start)
 
     def _diagram(self, hide_dead: bool) -> Diagram:
@@ -63,12 +65,7 @@ def _check_labels(labels: Iterable[Label], num_states: int) -> tuple[Label, ...]
         raise AutomatonError(f"labels must list one label per state, not be {brief(labels)}.")
     values = tuple(labels.tolist() if isinstance(labels, np.ndarray) else labels)
     if not set(map(type, values)) <= {str, int, bool, type(None)}:
-        values = tuple(v.item() if isinstance(v, np.generic) else v for v in values)
-        for state, value in enumerate(values):
-            if not isinstance(value, Label):
-                raise AutomatonError(
-                    f"labels[{state}] is {brief(value)}, but a label is a str, int, bool or None."
-                )
+        values = tuple(check_label(v, f"labels[{state}]") for state, v in enumerate(values))
     if len(values) != num_states:
         raise AutomatonError(
             f"There are {len(values)} labels for {num_states} states. Give one each."

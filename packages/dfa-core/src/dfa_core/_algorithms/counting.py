@@ -6,43 +6,87 @@ at any length. Only states reachable at a step are counted there: O(length * rea
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._limits import COUNT_BYTES
+from .._limits import COUNT_BYTES, COUNT_WORK
 from .._types import Ints, Mask
 
 _Counts = NDArray[Any]
 _INT64_END = 2**63
+_WIDE, _MOST_TALLIES = 16, 30_000_000
+_LONG = 1000  # steps, after which the work that is left is estimated
+_SMALL_SUM, _BIG_SUM = 20, 150  # what one addition costs besides its digits, in bytes
 
 
-def _unroll(table: Ints, start: int, length: int) -> tuple[list[Ints], Ints]:
-    """For each step, the table from that step's states to the next one's; and the last states."""
-    known: dict[bytes, tuple[Ints, Ints]] = {}
-    layer, steps, held = np.array([start]), [], 0
+class _Step:
+    """The table from one layer's states to the next one's, [states, symbols].
+
+    With far more symbols than successors, it counts the symbols that lead to each successor, so
+    that big integers are added for each successor and not for each symbol.
+    """
+
+    def __init__(self, table: Ints, successors: int) -> None:
+        self.table, self._before = table, None
+        if table.shape[1] > _WIDE * successors and table.size * successors <= _MOST_TALLIES:
+            leads = np.pad(table, ((0, 0), (1, 0)), constant_values=-1)[..., None]
+            self._before = (leads == np.arange(successors)).cumsum(axis=1, dtype=np.int32)
+        self.cost = table.size if self._before is None else len(table) * successors
+        self.nbytes = table.nbytes + (0 if self._before is None else self._before.nbytes)
+
+    def totals(self, counts: _Counts) -> _Counts:
+        """The paths from each state, given those from each successor."""
+        if self._before is None:
+            return np.asarray(counts[self.table].sum(axis=1))
+        return np.asarray(self._before[:, -1].astype(counts.dtype) @ counts)
+
+    def paths_before(self, counts: _Counts, states: Ints) -> Callable[[Ints], _Counts]:
+        """From a symbol for each of the states to the paths that begin with an earlier symbol."""
+        if (before := self._before) is not None:
+            return lambda symbols: before[states, symbols].astype(counts.dtype) @ counts
+        branches = counts[self.table]
+        starts = branches.cumsum(axis=1) - branches
+        return lambda symbols: starts[states, symbols]
+
+
+def _unroll(table: Ints, start: int, length: int) -> tuple[list[_Step], Ints]:
+    """Each step, over the states that can be reached by then; and the last states."""
+    known: dict[bytes, tuple[Ints, _Step]] = {}
+    layer, steps, held = np.array([start]), list[_Step](), 0
     COUNT_BYTES.check(8 * length, "Counting words of this length")
-    for _ in range(length):
+    while len(steps) < length:
         key = layer.tobytes()
         if key not in known:
-            following, step = np.unique(table[layer], return_inverse=True)
-            known[key] = following, step.reshape(len(layer), table.shape[1])
+            following, places = np.unique(table[layer], return_inverse=True)
+            step = _Step(places.reshape(len(layer), table.shape[1]), len(following))
+            known[key] = following, step
             held += step.nbytes + 2 * following.nbytes
             COUNT_BYTES.check(held, "Counting words of this length")
-        layer, step = known[key]
+        following, step = known[key]
+        if len(steps) == _LONG:
+            COUNT_WORK.check(_SMALL_SUM * step.cost * (length - _LONG), "Counting such long words")
+        layer = following
         steps.append(step)
     return steps, layer
 
 
-def _counts_backwards(steps: list[Ints], accepted: Mask) -> Iterator[_Counts]:
+def _counts_backwards(steps: list[_Step], accepted: Mask) -> Iterator[_Counts]:
+    """Long words are refused as soon as the growth of the counts shows the work that is left."""
     counts: _Counts = accepted.astype(np.int64)
     yield counts
-    for step in reversed(steps):
-        if counts.dtype != object and int(counts.max(initial=0)) * step.shape[1] >= _INT64_END:
+    bits = 0
+    for done, step in enumerate(reversed(steps), 1):
+        width = step.table.shape[1]
+        if counts.dtype != object and int(counts.max(initial=0)) * width >= _INT64_END:
             counts = counts.astype(object)
-        counts = counts[step].sum(axis=1)
+        counts = step.totals(counts)
+        if done % _LONG == 0 and counts.dtype == object:
+            left, earlier, bits = len(steps) - done, bits, counts.max().bit_length()
+            mean = (bits + max(0, bits - earlier) * left // (2 * _LONG)) // 8
+            COUNT_WORK.check(left * step.cost * (_BIG_SUM + mean), "Counting such long words")
         yield counts
 
 
@@ -77,11 +121,13 @@ class RankedWords:
             # The branches may each fit int64 where their sums do not.
             wide = self._counts[place].dtype
             left = left.astype(wide, copy=False)
-            branches = self._counts[place + 1][step].astype(wide, copy=False)
-            ends = branches.cumsum(axis=1)
-            symbols = (ends[states, :-1] <= left[:, None]).sum(axis=1)
-            left = left - (ends - branches)[states, symbols]
-            words[:, place], states = symbols, step[states, symbols]
+            before = step.paths_before(self._counts[place + 1].astype(wide, copy=False), states)
+            symbols, last = np.zeros(len(ranks), np.int64), step.table.shape[1] - 1
+            for bit in reversed(range(last.bit_length())):  # the last that starts within the rank
+                trial = np.minimum(symbols + (1 << bit), last)
+                symbols = np.where(before(trial) <= left, trial, symbols)
+            left = left - before(symbols)
+            words[:, place], states = symbols, step.table[states, symbols]
         return words
 
     def random_ranks(self, count: int, distinct: bool, rng: np.random.Generator) -> list[int]:

@@ -1,6 +1,7 @@
 """AT&T text acceptors, as OpenFst, Pynini, foma and HFST write them."""
 
 import math
+import re
 
 from .._dfa import DFA
 from .._errors import AutomatonError, brief
@@ -11,6 +12,7 @@ _SPECIAL = dict.fromkeys([*EMPTY_MOVES, "@0@", "@_EPSILON_SYMBOL_@"]) | {
     "@_SPACE_@": " ",
     "@_TAB_@": "\t",
 }
+_OPERATOR = r"@_\w+_@|@[PNDRCUE]\..+@|<(?:rho|sigma|phi)>"
 
 
 def read_att(text: str) -> DFA:
@@ -37,6 +39,11 @@ def read_att(text: str) -> DFA:
             raise _not_an_acceptor(number, line) from None
         if weight == math.inf:  # the zero of OpenFst's semirings: no path
             continue
+        if target and fields[2] not in _SPECIAL and re.fullmatch(_OPERATOR, fields[2]):
+            raise AutomatonError(
+                f"Line {number} has {brief(fields[2])}, which is a wildcard or a flag and not a "
+                "symbol. Expand wildcards over the alphabet, and eliminate flags, before exporting."
+            )
         if target:
             listing.add_edge(source, _SPECIAL.get(fields[2], fields[2]), target[0])
         else:

@@ -4,7 +4,9 @@ import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
+from .._dfa import DFA
 from .._errors import AutomatonError, brief
+from .._moore import MooreMachine
 from .._nfa import NFA
 from .._pictures.options import Options
 from .._pictures.render import PICTURE_FORMATS, render
@@ -14,7 +16,7 @@ from .atomic import atomic_write
 from .att import read_att
 from .dot_probabilistic import is_probabilistic_dot, read_probabilistic_dot, write_probabilistic_dot
 from .dot_reader import read_dot
-from .dot_stamped import write_dot
+from .dot_stamped import write_dot, write_mealy_dot
 from .jflap import read_jflap
 from .json_format import Saved, read_json, write_json
 from .text import naming, text_of
@@ -54,10 +56,14 @@ def load(path: str | os.PathLike[str]) -> Saved:
         return _READERS[_extension(file, _READERS, "read")](text_of(file))
 
 
-def save(automaton: Saved | NFA, path: str | os.PathLike[str]) -> None:
+def save(automaton: Saved | NFA, path: str | os.PathLike[str], *, mealy: bool = False) -> None:
     """Write `.json`, `.dot` or `.gv`, or a picture (see `draw`), atomically.
 
     `load` gives back an equal automaton. An NFA is stored determinised.
+
+    Args:
+        mealy: Write a DFA or Moore machine as the smallest Mealy machine, in the DOT that AALpy and
+            LearnLib read. Its outputs are text, and it has none for the empty word.
 
     Raises:
         AutomatonError: The extension is unknown or the file cannot be written. An earlier file at
@@ -67,7 +73,11 @@ def save(automaton: Saved | NFA, path: str | os.PathLike[str]) -> None:
         raise AutomatonError(f"save takes an automaton and then a path, not {brief(automaton)}.")
     with naming(path) as file:
         extension = _extension(file, [*_WRITERS, *PICTURE_FORMATS], "written")
-        if extension in PICTURE_FORMATS:
+        if mealy:
+            if extension not in (".dot", ".gv") or not isinstance(automaton, DFA | MooreMachine):
+                raise AutomatonError("mealy=True needs a DFA or a MooreMachine, and a .dot file.")
+            data = write_mealy_dot(automaton).encode()
+        elif extension in PICTURE_FORMATS:
             data = render(automaton, extension[1:], Options())
         else:
             stored = automaton.determinize() if isinstance(automaton, NFA) else automaton

@@ -4,7 +4,7 @@ import html
 import re
 from dataclasses import dataclass
 
-from .._errors import AutomatonError
+from .._errors import AutomatonError, brief
 from .._graphviz import open_graph
 
 Nodes = dict[str, dict[str, str]]  # attributes, by node name
@@ -19,21 +19,34 @@ _UNSAFE_NAME = r'""|<>|"%[^"\\]*"|"?charset"?'
 class DotGraph:
     stamp: str  # the `dfa_core` attribute, on files that this package wrote
     nodes: Nodes
-    edges: Edges
+    edges: Edges  # in the direction of their arrows
 
 
 def parse_dot(text: str) -> DotGraph:
     with open_graph(_mended(text)) as graph:
         if not graph.is_directed():
             raise AutomatonError("This graph is undirected. An automaton needs `digraph` and `->`.")
-        declared = [key for key in _ATTRIBUTES if key in set(graph.node_attr.keys())]
+        declared = list(graph.node_attr.keys())
         blank = dict.fromkeys(_ATTRIBUTES, "")
         nodes = {
             str(node): blank | {key: node.attr[key] or "" for key in declared}
             for node in graph.nodes_iter()
         }
-        edges = [(str(e[0]), e.attr["label"] or "", str(e[1])) for e in graph.edges_iter()]
+        turned = "dir" in set(graph.edge_attr.keys())
+        edges = [
+            _directed(str(e[0]), e.attr["label"] or "", str(e[1]), e.attr["dir"] if turned else "")
+            for e in graph.edges_iter()
+        ]
         return DotGraph(graph.graph_attr.get("dfa_core") or "", nodes, edges)
+
+
+def _directed(tail: str, label: str, head: str, direction: str | None) -> tuple[str, str, str]:
+    if direction in ("both", "none") and tail != head:
+        raise AutomatonError(
+            f"The edge {brief(tail)} -> {brief(head)} has dir={direction}. Give each transition "
+            "an arrow of its own."
+        )
+    return (head, label, tail) if direction == "back" else (tail, label, head)
 
 
 def unescape(label: str) -> str:

@@ -3,16 +3,31 @@
 import re
 
 from .._errors import AutomatonError, brief
+from .dot_edges import mealy_steps, one_line_each, symbols_of
 from .dot_graph import DotGraph, Edges, Nodes, parse_dot, unescape
 from .dot_stamped import in_written_order, read_stamped
 from .json_format import Stored
-from .listing import EMPTY_MOVES, Listing, typed_outputs
+from .listing import Listing, typed_outputs
 
 _UNSEEN_SHAPES = {"none", "point", "plain", "plaintext"}
+_NO_MARKS = {
+    "label",
+    "root",
+    "initial",
+    "pos",
+    "width",
+    "height",
+    "id",
+    "tooltip",
+    "group",
+    "texlbl",
+}
 
 
 def read_dot(text: str) -> Stored:
     graph = parse_dot(text)
+    if not graph.stamp:
+        _refuse_flexfringe(graph)
     states, edges, starts = _without_markers(graph)
     listing = Listing()
     for name in states:
@@ -21,17 +36,20 @@ def read_dot(text: str) -> Stored:
     accepting = [number for number, node in enumerate(states.values()) if _is_accepting(node)]
     if graph.stamp:
         return in_written_order(read_stamped(graph.stamp, listing, states, edges, accepting), text)
+    edges = one_line_each(edges)
     outputs = _state_outputs(states, bool(accepting))
-    if outputs is None and not accepting and (steps := _mealy_steps(edges)):
+    if outputs is None and not accepting and (steps := mealy_steps(edges)):
         for tail, symbol, _, head in steps:
             listing.add_edge(tail, symbol, head)
         return listing.mealy(typed_outputs([output for _, _, output, _ in steps]))
+    if outputs is None and not accepting:
+        _refuse_unknown_marks(states)
     # In a complete table from AALpy or LearnLib a label is one symbol, whatever it looks like.
     labels = {label for _, label, _ in edges}
     literal = "__start0" in graph.nodes and len({e[:2] for e in edges}) == len(edges) == len(
         states
     ) * len(labels)
-    symbols = {label: [unescape(label)] if literal else _symbols(label) for label in labels}
+    symbols = {label: [unescape(label)] if literal else symbols_of(label) for label in labels}
     for tail, label, head in edges:
         for move in symbols[label]:
             listing.add_edge(tail, move, head)
@@ -41,7 +59,11 @@ def read_dot(text: str) -> Stored:
 def _without_markers(graph: DotGraph) -> tuple[Nodes, Edges, list[str]]:
     """States, edges and start states. A marker is an unseen node that points at a start."""
     real = {head for _, _, head in graph.edges}
-    real |= {tail for tail, label, _ in graph.edges if label.strip().lower() not in ("", "start")}
+    real |= {
+        tail
+        for tail, label, _ in graph.edges
+        if label.strip().lower() not in ("", "start") and not tail.startswith("__start")
+    }
     states = {
         name: node
         for name, node in graph.nodes.items()
@@ -72,7 +94,8 @@ def _without_markers(graph: DotGraph) -> tuple[Nodes, Edges, list[str]]:
 
 
 def _is_accepting(node: dict[str, str]) -> bool:
-    return node["shape"].lower().startswith("double") or node["peripheries"] == "2"
+    doubled = node["shape"].lower().startswith("double") or node["peripheries"] == "2"
+    return doubled or "accepting" in node["style"]
 
 
 def _state_outputs(states: Nodes, has_accepting: bool) -> list[str] | None:
@@ -95,32 +118,25 @@ def _state_outputs(states: Nodes, has_accepting: bool) -> list[str] | None:
     return list(outputs.values()) or None
 
 
-def _mealy_steps(edges: Edges) -> list[tuple[str, str, str, str]]:
-    """(tail, input, output, head) from `input/output`, or from `a | b<br/>output` in HTML."""
-    steps, plain = [], []
-    for tail, label, head in edges:
-        if len(parts := re.split(r"<br\s*/>", label, maxsplit=1)) == 2:
-            inputs = parts[0].removeprefix("<").split("|")
-            output = parts[1].removesuffix(">") if label.startswith("<") else parts[1]
-        else:
-            symbol, slash, output = label.partition(" / " if " / " in label else "/")
-            inputs = [symbol] if slash and symbol.strip() else []
-        steps += [(tail, unescape(s.strip()), unescape(output.strip()), head) for s in inputs]
-        plain += [] if inputs else [label]
-    if steps and plain:
-        if len(plain) > len(steps):
-            return []
-        raise AutomatonError(
-            f"Most edges read `input/output`, as in a Mealy machine, but {brief(plain[0])} does "
-            "not. Give it an output, or mark the accepting states of a DFA with doublecircle."
-        )
-    return steps
+def _refuse_flexfringe(graph: DotGraph) -> None:
+    for name, node in graph.nodes.items():
+        if re.search(r"(?s)#\d+.*(?:fin|path):", node["label"]):
+            raise AutomatonError(
+                f"State {brief(name)} has FlexFringe's counts of words as its label, and those do "
+                "not settle which states accept. Label each state by its name alone, mark the "
+                "accepting ones shape=doublecircle, and start with `__start0 -> STATE`."
+            )
 
 
-def _symbols(label: str) -> list[str | None]:
-    """The symbols of a label such as `a, b`. Commas inside brackets belong to the symbol."""
-    parts = re.findall(r"(?:\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|[^,])+", label)
-    if ",".join(parts) != label or not all(part.strip() for part in parts):
-        return [unescape(label)]
-    symbols = [unescape(part.strip()) for part in parts]
-    return [None if symbol in EMPTY_MOVES else symbol for symbol in symbols]
+def _refuse_unknown_marks(states: Nodes) -> None:
+    """Where no state accepts, some other mark may have been meant to say so."""
+    first = next(iter(states.values()))
+    for name, node in states.items():
+        odd = [key for key in node.keys() - _NO_MARKS if node[key] != first[key]]
+        odd += ["label"] * bool(re.search(r"\\[nlr]|[\n:=]|(?i:accept|final)", node["label"]))
+        if odd:
+            raise AutomatonError(
+                f"No state accepts, but state {brief(name)} has a {min(odd)} whose meaning is not "
+                "known. Mark the accepting states shape=doublecircle. If there are none, give all "
+                "states the same look and a plain name."
+            )

@@ -1,22 +1,32 @@
 """The DOT that this package writes: AALpy's dialect, with a stamp so that it reads back exactly."""
 
+import json
 import re
 
 from .._dfa import DFA
 from .._errors import AutomatonError, brief
+from .._labels import label_from_json, label_text, label_to_json
 from .._limits import DOT_LABEL_BYTES
 from .._moore import MooreMachine
 from .._transition_system import TransitionSystem
 from .._types import Label
 from .dot_graph import Edges, Nodes, unescape
-from .json_format import VERSION, Stored, check_version, type_name
+from .json_format import VERSION, Stored, check_version, parse_json, type_name
 from .listing import Listing
 
 # What DOT or AALpy's line reader would misread becomes a character reference, which Graphviz draws
 # as the character.
 _AWKWARD = r'["\\\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]|&(?=#?\w+;)|_(?=_start0)'
 _IN_EDGE = _AWKWARD + r"|^\{(?=.*\}$)"
+_IN_MEALY = _AWKWARD + r"|[/|<>&]|^\s|\s$"
 _IN_RECORD = _AWKWARD + r"|[|{}<>]|^\s|\s$"
+_OUTPUT_TYPES: dict[str, type | tuple[type, ...]] = {
+    "str": str,
+    "none": type(None),
+    "bool": bool,
+    "int": int,
+    "json": (tuple, frozenset),
+}
 
 
 def write_dot(automaton: Stored) -> str:
@@ -34,19 +44,30 @@ def write_dot(automaton: Stored) -> str:
     return "\n".join([*lines, "}\n"])
 
 
+def write_mealy_dot(machine: DFA | MooreMachine) -> str:
+    """The smallest Mealy machine whose output at each step is the label of the word so far."""
+    rows = [tuple(machine.labels[q] for q in row) for row in machine.transitions.tolist()]
+    mealy = MooreMachine(machine.alphabet, machine.transitions, rows, machine.start).minimize()
+    lines = ["digraph automaton {", *(f's{q} [label="s{q}"];' for q in range(mealy.num_states))]
+    for state, (row, outputs) in enumerate(
+        zip(mealy.transitions.tolist(), mealy.labels, strict=True)
+    ):
+        assert isinstance(outputs, tuple)
+        for symbol, target, output in zip(mealy.alphabet, row, outputs, strict=True):
+            label = "/".join(_escape(text, _IN_MEALY) for text in (symbol, label_text(output)))
+            lines.append(f's{state} -> s{target} [label="{label}"];')
+    lines += ['__start0 [label="", shape=none];', f'__start0 -> s{mealy.start} [label=""];']
+    return "\n".join([*lines, "}\n"])
+
+
 def _node(automaton: Stored, state: int) -> str:
     if isinstance(automaton, MooreMachine):
         label = automaton.labels[state]
-        kind = (
-            "str"
-            if isinstance(label, str)
-            else "none"
-            if label is None
-            else "bool"
-            if isinstance(label, bool)
-            else "int"
+        kind = next(name for name, types in _OUTPUT_TYPES.items() if isinstance(label, types))
+        plain = (
+            json.dumps(label_to_json(label), ensure_ascii=False) if kind == "json" else str(label)
         )
-        text = _escape(str(label), _IN_RECORD)
+        text = _escape(plain, _IN_RECORD)
         return f'label="s{state}|{text}", shape=record, style=rounded, output_type={kind}'
     accepting = isinstance(automaton, DFA) and automaton.labels[state]
     return f'label="s{state}", shape={"doublecircle" if accepting else "circle"}'
@@ -92,6 +113,8 @@ def _own_output(name: str, node: dict[str, str]) -> Label:
     constants = {("none", "None"): None, ("bool", "True"): True, ("bool", "False"): False}
     if bar and kind == "str":
         return unescape(text)
+    if bar and kind == "json":
+        return label_from_json(parse_json(unescape(text)), f"The output of {brief(name)}")
     if kind == "int" and re.fullmatch("-?[0-9]{1,4000}", text):
         return int(text)
     if (kind, text) in constants:

@@ -5,6 +5,7 @@ from typing import Any
 
 from .._dfa import DFA
 from .._errors import AutomatonError, brief
+from .._labels import label_from_json, label_to_json
 from .._moore import MooreMachine
 from .._probabilistic.automaton import ProbabilisticAutomaton
 from .._transition_system import TransitionSystem
@@ -41,6 +42,8 @@ def write_json(automaton: Saved) -> str:
     fields = {"format": "dfa-core", "version": VERSION, "type": name}
     fields |= {key: getattr(automaton, key) for key in _TYPES[name][1]}
     fields["transitions"] = automaton.transitions.tolist()
+    if isinstance(automaton, MooreMachine):
+        fields["labels"] = list(map(label_to_json, automaton.labels))
     if isinstance(automaton, ProbabilisticAutomaton):
         fields["probabilities"] = automaton.probabilities.tolist()
     lines = (f'  "{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in fields.items())
@@ -63,6 +66,10 @@ def read_json(text: str) -> Saved:
             raise AutomatonError(f'The key "{key}" is missing.')
         if key != "start" and not isinstance(fields[key], list):
             raise AutomatonError(f'"{key}" must be a list, not {brief(fields[key])}.')
+    if kind is MooreMachine and {list, dict} & set(map(type, fields["labels"])):
+        fields["labels"] = [
+            label_from_json(v, f"labels[{i}]") for i, v in enumerate(fields["labels"])
+        ]
     return kind(**{key: fields[key] for key in keys})
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from .._labels import label_text
 from .._limits import DRAWN_EDGES, DRAWN_STATES
 from .diagram import Chance, Diagram, Edge
 
@@ -62,7 +63,7 @@ def nodes_of(
     for state in diagram.states:
         lines = [str(state)]
         if diagram.labels is not None:
-            lines.append(_visible(str(diagram.labels[state])))
+            lines.append(_visible(label_text(diagram.labels[state])))
         if diagram.chance is not None and state in diagram.accepting:
             lines.append(f"end {_chance_text(diagram.chance(state, None))}")
         if captions:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -84,8 +85,8 @@ class Writer:
         options: list[Term] = []
         for side in left[: len(left) - end], right[: len(right) - end]:
             grouped = len(side) == 1 and side[0].once and side[0].options
-            for option in side[0].options if grouped else (side,):
-                _add_option(options, option)
+            options += side[0].options if grouped else (side,)
+        options = _merged(options)
         middle = self._choice([option for option in options if option])
         if () in options:
             middle = self.repeat(middle, 1)
@@ -121,18 +122,32 @@ def _shared(left: Term, right: Term) -> int:
     return next(differences, min(len(left), len(right)))
 
 
-def _add_option(options: list[Term], option: Term) -> None:
-    for index, other in enumerate(options):
-        if len(option) == len(other) == 1:
-            a, b = option[0], other[0]
-            if a.characters and b.characters and a.once and b.once:
-                options[index] = (_character_set(a.characters | b.characters),)
-                return
-            if a.atom == b.atom and max(a.low, b.low) <= min(a.high, b.high) + 1:
-                options[index] = (replace(a, low=min(a.low, b.low), high=max(a.high, b.high)),)
-                return
-    if option not in options:
-        options.append(option)
+def _merged(given: Iterable[Term]) -> list[Term]:
+    """The options, each joined to the first earlier one that it can be. Linear in their number."""
+    options: list[Term] = []
+    longer: set[Term] = set()
+    places: defaultdict[str | None, list[int]] = defaultdict(list)  # by atom; None for any set
+    for option in given:
+        if len(option) != 1:
+            options += [option] * (option not in longer)
+            longer.add(option)
+            continue
+        (factor,) = option
+        rivals = sorted({*places[factor.atom], *(places[None] if factor.characters else ())})
+        joins = ((index, _joined(factor, options[index][0])) for index in rivals)
+        index, factor = next(((i, f) for i, f in joins if f), (len(options), factor))
+        options[index : index + 1] = [(factor,)]
+        for key in (factor.atom, None) if factor.characters else (factor.atom,):
+            places[key] += [index] * (index not in places[key])
+    return options
+
+
+def _joined(a: Factor, b: Factor) -> Factor | None:
+    if a.characters and b.characters and a.once and b.once:
+        return _character_set(a.characters | b.characters)
+    if a.atom == b.atom and max(a.low, b.low) <= min(a.high, b.high) + 1:
+        return replace(a, low=min(a.low, b.low), high=max(a.high, b.high))
+    return None
 
 
 def _character_set(characters: frozenset[str]) -> Factor:

@@ -8,13 +8,18 @@ from .._errors import AutomatonError, brief
 from .._files.listing import typed_outputs
 from .._types import Label, Word
 
+# These names settle what a column is. Any other header is known by how it differs from its column.
 WORD_NAMES = ("word", "words", "string", "sequence", "text", "input", "sentence", "trace")
 LABEL_NAMES = ("label", "labels", "class", "accepted", "accepts", "accept", "output", "target")
 NOT_LABELS = ("", "id", "index", "no", "n", "row", "length", "count", "split", "comment", "notes")
+EMPTY_WORDS = ("ε", "ϵ", "λ", '""')
 _TRUTH = dict.fromkeys(["1", "true", "yes", "y", "t", "accept", "accepted"], True)
 _TRUTH |= dict.fromkeys(["0", "false", "no", "n", "f", "reject", "rejected"], False)
 _MISSING = r"(?i)|nan|-?inf|#?n/a|#[a-z/0]+[!?]"
 _TOTALS = ("total", "totals", "grand total", "sum")
+
+
+Lines = list[tuple[int, str]]  # each with its number
 
 
 class Entry(NamedTuple):
@@ -24,7 +29,7 @@ class Entry(NamedTuple):
 
 
 def is_truth(text: str) -> bool:
-    return _plain(text).lower() in _TRUTH
+    return plain_number(text).lower() in _TRUTH
 
 
 def is_number(text: str) -> bool:
@@ -38,7 +43,7 @@ def typed_labels(entries: list[Entry]) -> list[Label] | None:
     counts = Counter(entry.label or "" for entry in entries)
     _refuse_strays(entries, counts)
     written = [label for label, _ in counts.most_common()]
-    texts = list(map(_plain, written))
+    texts = list(map(plain_number, written))
     if all(map(is_truth, texts)):
         values: list[Label] = [_TRUTH[text.lower()] for text in texts]
     elif set(texts) <= {"+", "-"}:
@@ -52,7 +57,7 @@ def typed_labels(entries: list[Entry]) -> list[Label] | None:
     return [meaning[entry.label or ""] for entry in entries]
 
 
-def _plain(text: str) -> str:
+def plain_number(text: str) -> str:
     """A whole number as digits, however a spreadsheet or pandas wrote it; `01` stays as it is."""
     text = text.strip()
     if is_number(text) and not re.fullmatch("-?[0-9]+", text):

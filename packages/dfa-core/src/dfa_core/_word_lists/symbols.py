@@ -4,44 +4,71 @@ from unicodedata import normalize
 
 from .._errors import AutomatonError, brief
 from .._types import Word
-from .entries import Entry
+from .entries import EMPTY_WORDS, Entry
+from .list_cells import list_items, read_lists
 
-_EMPTY_WORDS = ("ε", "ϵ", "λ", '""')
 
+class Spelling:
+    """The alphabet and the separator, either of which may be unknown."""
 
-def split_words(entries: list[Entry], alphabet: Word | None, separator: str | None) -> list[Word]:
-    known = None if alphabet is None else frozenset(alphabet)
-    texts = {entry.word.strip() for entry in entries if isinstance(entry.word, str)}
-    # A sign for the empty word is a symbol after all if the alphabet or another word has it.
-    used = set("".join(texts.difference(_EMPTY_WORDS) if alphabet is None else alphabet))
-    empty = {sign for sign in _EMPTY_WORDS if sign[0] not in used}
-    if separator is None and known is None:
-        separator = _guess_separator(entries)
-    sizes = sorted({len(symbol) for symbol in alphabet or ()})
-    # macOS may store é as e and an accent; an alphabet that is itself decomposed says to keep that.
-    compose = all(normalize("NFC", "e" + symbol) == "e" + symbol for symbol in alphabet or ())
-    words = []
-    for line, word, _ in entries:
-        if isinstance(word, str):
-            word = normalize("NFC", word) if compose else word
-            if word.strip() in empty:
-                word = ()
-            elif separator is not None:
-                word = _split(line, word, separator, known)
-            elif known is not None:
-                word = (
-                    _segment(line, word, known, sizes) if sizes != [1] else _characters(word, known)
+    def __init__(self, alphabet: Word | None, separator: str | None) -> None:
+        self.alphabet, self.separator = alphabet, separator
+        self._known = None if alphabet is None else frozenset(alphabet)
+        self._sizes = sorted({len(symbol) for symbol in alphabet or ()})
+        # macOS may store é as e and an accent; a decomposed alphabet says to keep that.
+        self._compose = all(normalize("NFC", "e" + s) == "e" + s for s in alphabet or ())
+
+    def spells(self, text: str) -> bool:
+        """Whether there is an alphabet, and the text is a word over it."""
+        if self._known is None:
+            return False
+        items = list_items(text)
+        listed = items is not None and self._known.issuperset(items)
+        return listed or text.strip() in EMPTY_WORDS or self._spells_plainly(text)
+
+    def words(self, entries: list[Entry]) -> list[Word]:
+        alphabet, known, separator = self.alphabet, self._known, self.separator
+        texts = {entry.word.strip() for entry in entries if isinstance(entry.word, str)}
+        # Brackets are symbols after all where the separator or the alphabet says so.
+        bracketed = (text for text in texts if text.endswith(("]", ")", "}")))
+        if separator != "" and not all(map(self._spells_plainly, bracketed)):
+            entries = read_lists(entries)
+        # So is a sign for the empty word, if the alphabet or another word has it.
+        used = set("".join(texts.difference(EMPTY_WORDS) if alphabet is None else alphabet))
+        empty = {sign for sign in EMPTY_WORDS if sign[0] not in used}
+        if separator is None and known is None:
+            separator = _guess_separator(entries)
+        words: list[Word] = []
+        for line, word, _ in entries:
+            if isinstance(word, str):
+                word = () if word.strip() in empty else self._symbols(line, word, separator)
+            if known is not None and not known.issuperset(word):
+                symbol = next(symbol for symbol in word if symbol not in known)
+                raise AutomatonError(
+                    f"Line {line} holds {brief(symbol)}, which is not in the alphabet "
+                    f"{brief(alphabet)}. Correct the word, the alphabet or the separator."
+                    + " If the line is a header, say header=True (--header)."
+                    * (line == 1)
                 )
-            else:
-                word = tuple(word.strip())
-        if known is not None and not known.issuperset(word):
-            symbol = next(symbol for symbol in word if symbol not in known)
-            raise AutomatonError(
-                f"Line {line} holds {brief(symbol)}, which is not in the alphabet "
-                f"{brief(alphabet)}. Correct the word, the alphabet or the separator."
-            )
-        words.append(tuple(word))
-    return words
+            words.append(word)
+        return words
+
+    def _spells_plainly(self, text: str) -> bool:
+        try:
+            known = self._known
+            return known is not None and known.issuperset(self._symbols(0, text, self.separator))
+        except AutomatonError:  # an empty symbol, or else several readings
+            return self.separator is None
+
+    def _symbols(self, line: int, text: str, separator: str | None) -> Word:
+        text = normalize("NFC", text) if self._compose else text
+        if separator is not None:
+            return _split(line, text, separator, self._known)
+        if self._known is None:
+            return tuple(text.strip())
+        if self._sizes == [1]:
+            return _characters(text, self._known)
+        return _segment(line, text, self._known, self._sizes)
 
 
 def _guess_separator(entries: list[Entry]) -> str | None:

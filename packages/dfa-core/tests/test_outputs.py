@@ -1,0 +1,33 @@
+"""Tuples and sets as outputs, and a Moore machine written as a Mealy machine."""
+
+from itertools import product
+
+import pytest
+from aalpy.utils import load_automaton_from_file
+
+from dfa_core import AutomatonError, MooreMachine, load, save, to_svg
+
+LABELS = [frozenset("ab"), ("a", 1, None), frozenset({(1, 2), "1"}), (), frozenset()]
+CYCLE = MooreMachine("x", [[1], [2], [3], [4], [0]], LABELS)
+
+
+@pytest.mark.parametrize("name", ["machine.json", "machine.dot"])
+def test_tuples_and_sets_survive_saving(tmp_path, name):
+    save(CYCLE, tmp_path / name)
+    assert load(tmp_path / name).outputs(["x" * n for n in range(5)]) == LABELS
+
+
+def test_a_set_is_drawn_in_order_and_holds_only_labels():
+    assert "{a, b}" in to_svg(CYCLE)
+    with pytest.raises(AutomatonError, match=r"labels\[0\] holds 0.5"):
+        MooreMachine("x", [[0]], [(0.5,)])
+
+
+def test_aalpy_reads_the_smaller_mealy_machine(tmp_path):
+    last_symbol = MooreMachine("ab", [[1, 2]] * 3, ["none", "A", "B"])
+    save(last_symbol, tmp_path / "mealy.dot", mealy=True)
+    mealy = load_automaton_from_file(tmp_path / "mealy.dot", "mealy")
+    assert len(mealy.states) == 1
+    for word in product("ab", repeat=3):
+        expected = last_symbol.outputs([word[:n] for n in (1, 2, 3)])
+        assert mealy.execute_sequence(mealy.initial_state, word) == expected
