@@ -332,3 +332,22 @@ def test_bad_input_gets_a_short_message_and_leaves_earlier_results_whole():
         assert result.exit_code == 1
         assert message in result.stderr.splitlines()[-1]
     assert written() == before
+
+
+def test_the_command_takes_columns_and_says_what_it_read():
+    Path("table.csv").write_text(
+        "n,x,gold,guess\n" + "".join(f"{n},{n:b},{n % 2},{n % 3}\n" for n in range(1, 41))
+    )
+    assert "--word-column" in run("user_rules:even", "--words", "table.csv").stderr
+    columns = "--word-column", "x", "--label-column", "3"
+    said = run("user_rules:even", "--words", "table.csv", *columns).stderr
+    assert "Read 40 words from table.csv. The first is 1" in said
+    assert "symbols: '1' (102), '0' (81)" in said
+    assert "labels: True (20), False (20)" in said
+
+
+def test_a_console_without_greek_gets_no_crash():
+    arguments = ["user_rules:even", "--alphabet", "0,1", "--max-queries", "3000", "--target", "1"]
+    result = CliRunner(charset="cp1252").invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code == 0
+    assert "u03b5 (the empty word)" in result.stdout

@@ -85,3 +85,33 @@ def test_at_a_cap_auto_beats_the_hypotheses_of_the_learner(monkeypatch):
     learned = extract(model, "01", max_states=10, time_limit=None, method="direct")
     assert max(entry.automaton.num_states for entry in fitted.frontier + learned.frontier) <= 10
     assert fitted.fidelity.rate > learned.fidelity.high
+
+
+def with_rare_labels(common, rare):
+    return lambda words: [rare.get(w, x) for w, x in zip(words, common(words), strict=True)]
+
+
+def parity(words):
+    return ["odd" if word.count("1") % 2 else "even" for word in words]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_labels_of_a_single_word_stay_in_the_automaton(seed):
+    words, test = all_words("01", 8)[::2], all_words("01", 8)[1::2]
+    rare = {word: f"rare {i}" for i, word in enumerate(words[20::40])}
+    model = with_rare_labels(parity, rare | {test[90]: "only tested"})
+    result = extract(model, "01", words=words, test_words=test, method=QUICK, seed=seed)
+    assert result.automaton.outputs(words) == model(words)
+    assert "only tested" not in result.automaton.labels
+    assert result.fidelity.rate > 0.99
+    assert any("rare" in note for note in result.notes)
+
+
+def test_one_accepted_word_is_kept_or_a_note_gives_the_states_that_it_needs():
+    word, words = tuple("0110100110"), all_words("01", 10)
+    options = {"words": words, "test_words": random_words(50), "method": QUICK}
+    model = with_rare_labels(lambda words: [False] * len(words), {word: True})
+    assert extract(model, "01", **options).automaton.accepts(word)
+    capped = extract(model, "01", max_states=2, **options)
+    assert capped.automaton.num_states <= 2
+    assert any("lacks the rare labels True. Allow 12 states" in note for note in capped.notes)

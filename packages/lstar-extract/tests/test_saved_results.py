@@ -186,3 +186,17 @@ def test_the_repr_shows_both_fidelities(full):
     assert "fidelity 0.9000" in repr(full)
     assert "on longer words 0.7000" in repr(full)
     assert "longer" not in repr(replace(full, fidelity_longer=None))
+
+
+def test_sets_and_tuples_are_labels_in_the_cache_and_in_a_saved_result(tmp_path):
+    def allowed(words):
+        return [frozenset("ab") if word[-1:] != ("b",) else ("a", frozenset()) for word in words]
+
+    options = {"cache": tmp_path / "answers.db", "max_queries": 3000, "time_limit": None}
+    first, again = (extract(allowed, "ab", **options) for _ in range(2))
+    again.save(tmp_path / "out")
+    opened = load_result(tmp_path / "out")
+    assert opened.automaton == first.automaton
+    assert opened.automaton.labels == (frozenset("ab"), ("a", frozenset()))
+    assert opened.fidelity_by_class.keys() == set(opened.automaton.labels)
+    assert again.queries_sent < first.queries_sent / 10

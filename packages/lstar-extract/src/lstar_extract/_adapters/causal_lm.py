@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, final
 from .._base.errors import ExtractionError
 from .._base.extras import require_modules
 from .._base.protocols import Label
-from .architecture import longest_input, vocabulary_size
+from .architecture import longest_input, reads_ahead, vocabulary_size
 from .encoding import EncodeWord, Encoding, FunctionEncoding, refuse_collisions
 from .loading import open_model, open_tokenizer
 from .network import Network
@@ -30,9 +30,10 @@ class CausalLanguageModel(NetworkAdapter):
     Args:
         model: A hub name, a folder or a model object, loaded as by `HuggingFaceClassifier`.
         candidates: The texts that may come next, which are also the labels. Each must be one
-            token when it follows the separator. Or a mapping from labels to token ids.
+            token where it follows the prompt. Or a mapping from labels to token ids.
         tokenizer: A hub name, a folder or a tokenizer object; by default the model's own.
-        separator: The text between two symbols, and before a candidate.
+        separator: The text between two symbols. It also comes before a candidate, unless the
+            template ends in white space or a special token, or is the tokenizer's chat template.
         template: The prompt around the word, such as "Review: {}. Sentiment:".
         encode: Instead of a tokenizer, a function from a word to all its token ids. Then
             `candidates` must be a mapping.
@@ -63,6 +64,12 @@ class CausalLanguageModel(NetworkAdapter):
             raise ExtractionError(
                 f"{type(model).__name__} is not a causal language model. Load it with "
                 "AutoModelForCausalLM, or use HuggingFaceClassifier for a classifier."
+            )
+        if reads_ahead(model):
+            raise ExtractionError(
+                f"This {model.config.model_type} is a masked language model, not a causal one: its "
+                "last position scores the token that stands there, and not the next. Use "
+                "TorchModule, with a forward that reads the scores at a mask token."
             )
         encoding: Encoding
         if encode is None:

@@ -97,7 +97,9 @@ def _readout(model: Any) -> Readout:
             f"{kind} is not a sequence classifier. Load it with AutoModelForSequenceClassification,"
             " or use CausalLanguageModel for a language model and TorchModule for anything else."
         )
-    if config.problem_type in ("regression", "multi_label_classification"):
+    # transformers calls binary cross-entropy "multi-label", even on a single logit.
+    several = config.problem_type == "multi_label_classification" and config.num_labels > 1
+    if several or config.problem_type == "regression":
         raise ExtractionError(
             f"This model was trained for {config.problem_type}, so its best score is no label. "
             "Use TorchModule, with a threshold and a forward that picks one score."

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -84,21 +85,31 @@ class LastLayer:
                 if not last:
                     raise self._refusal()
                 layer, seen = last.pop()
-                fitting = (
-                    x for x in _readings(seen, batch.lengths) if self._gives(layer, x, scores)
-                )
-                inputs = next(fitting, None)
+                inputs = self._source(layer, list(_readings(seen, batch.lengths)), scores)
                 if inputs is None:
                     raise self._refusal()
                 found.append((batch.index, layer, inputs))
         return found
 
-    def _gives(self, layer: nn.Linear, inputs: Tensor, scores: Tensor) -> bool:
+    def _source(self, layer: nn.Linear, readings: list[Tensor], scores: Tensor) -> Tensor | None:
+        """The reading from which the layer gives the scores, or else at least their order."""
         weight, bias = self._weights(layer)
-        logits = inputs.to(weight.dtype) @ weight.T + bias
-        forms = [logits, logits.log_softmax(1), logits.softmax(1)] if len(bias) > 1 else [logits]
         scores = scores.reshape(len(scores), -1)
-        return scores.is_floating_point() and any(alike(form, scores) for form in forms)
+        if not scores.is_floating_point() or scores.shape[1] != len(bias):
+            return None
+        pairs = [(x, x.to(weight.dtype) @ weight.T + bias) for x in readings]
+        exact = (x for x, logits in pairs if any(alike(y, scores) for y in _forms(logits)))
+        ordered = (x for x, logits in pairs if self._rises_with(scores, logits))
+        return next(chain(exact, ordered), None)
+
+    def _rises_with(self, scores: Tensor, logits: Tensor) -> bool:
+        """Whether the scores are the logits scaled or soft-capped, which changes no label."""
+        threshold = self._network.readout.threshold
+        if threshold is not None and ((scores > threshold) != (logits > threshold)).any():
+            return False
+        ordered = scores.flatten()[logits.flatten().argsort()]
+        same_signs = alike(scores, scores.abs() * logits.sign())
+        return same_signs and alike(ordered, ordered.cummax(0).values)
 
     def _refusal(self) -> ExtractionError:
         return ExtractionError(
@@ -106,6 +117,10 @@ class LastLayer:
             "last linear layer, so it has no head for a surrogate to share. Have it return that "
             "layer's logits, or use the method 'direct'."
         )
+
+
+def _forms(logits: Tensor) -> list[Tensor]:
+    return [logits, logits.log_softmax(1), logits.softmax(1)] if logits.shape[1] > 1 else [logits]
 
 
 def _readings(inputs: Tensor, lengths: Ints) -> Iterator[Tensor]:

@@ -11,9 +11,10 @@ from .._base.errors import ExtractionError, require_count
 from .._base.extras import require_modules
 from .._base.protocols import Label, Word
 from .._teacher.model_calls import call_model
+from .batch_check import BatchCheck
 from .batching import Padding
-from .encoding import EncodeWord, FunctionEncoding, TableEncoding, probe_words
-from .inference import alike, check_module, evaluating
+from .encoding import EncodeWord, FunctionEncoding, TableEncoding, Words, probe_words
+from .inference import alike, check_module
 from .network import Network
 from .network_adapter import NetworkAdapter
 from .readout import Readout, output_rows
@@ -78,29 +79,36 @@ class TorchModule(NetworkAdapter):
             max_tokens=max_length,
         )
         super().__init__(network, empty_label)
+        self._unpadded = replace(network, padding=None)
+        self._batch_check = BatchCheck(self._unpadded.scores)
+
+    def __call__(self, words: Words, /) -> list[Label]:
+        """Return one label for each word.
+
+        Raises:
+            ExtractionError: For a symbol that the module cannot read, a word that is too long, and
+                an output that has the wrong shape, holds NaN or depends on the rest of the batch.
+        """
+        labels = super().__call__(words)
+        self._batch_check.on_words(words)
+        return labels
 
     def longest_word(self, alphabet: Sequence[str], /) -> int | None:
         """Return a length up to which every word fits `max_length`, or None without one.
 
         Raises:
             ExtractionError: If the encoding lacks a symbol or gives two the same tokens, or if
-                padding changes the module's output.
+                padding or the rest of the batch changes the module's output.
         """
         longest = super().longest_word(alphabet)
-        if self._network.padding and longest != 0:
-            call_model(self._check_padding, probe_words(alphabet, longest))
+        if longest != 0:
+            self._batch_check.on_alphabet(alphabet, longest)
+            if self._network.padding:
+                call_model(self._check_padding, probe_words(alphabet, longest))
         return longest
 
     def _check_padding(self, words: list[Word]) -> None:
-        import torch
-
-        rows = self._network.encoding(words)
-        with evaluating(self._network.module):
-            padded, bare = (
-                torch.cat([scores for _, scores in network.run(rows)])
-                for network in (self._network, replace(self._network, padding=None))
-            )
-        if not alike(padded, bare):
+        if not alike(self._network.scores(words), self._unpadded.scores(words)):
             raise ExtractionError(
                 "Padding changes the module's output, so it does not honour lengths. Leave out "
                 "pad, and each batch will hold words of one length."

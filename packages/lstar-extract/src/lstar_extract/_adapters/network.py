@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from .._base.errors import ExtractionError
 from .batching import Batch, Padding, batches_by_length
-from .encoding import Encoding
-from .inference import device_of, tokens_per_batch
+from .encoding import Encoding, Words
+from .inference import device_of, evaluating, tokens_per_batch
 from .readout import Readout
 
 if TYPE_CHECKING:
@@ -42,6 +44,15 @@ class Network:
             self._check(batch)
             tokens = torch.from_numpy(batch.tokens).to(device)
             yield batch, self.forward(tokens, torch.from_numpy(batch.lengths))
+
+    def scores(self, words: Words) -> Tensor:
+        """The outputs [words, C], in the words' order."""
+        import torch
+
+        with evaluating(self.module):
+            batches, outputs = zip(*self.run(self.encoding(words)), strict=True)
+        order = np.concatenate([batch.index for batch in batches]).argsort()
+        return torch.cat([rows.reshape(len(rows), -1) for rows in outputs])[order]
 
     def _check(self, batch: Batch) -> None:
         if self.max_tokens is not None and batch.lengths[0] > self.max_tokens:

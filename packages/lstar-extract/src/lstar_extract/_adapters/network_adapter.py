@@ -12,7 +12,7 @@ from .encoding import Words
 from .fingerprint import fingerprint_of
 from .function import answer_around_empty
 from .head import LastLayer
-from .inference import evaluating
+from .inference import evaluating, precision_notes
 from .network import Network
 
 
@@ -76,6 +76,9 @@ class NetworkAdapter:
             ExtractionError: If it does not give them.
         """
         return self._last_layer.head()
+
+    def _notes(self) -> list[str]:
+        return precision_notes(self._network.module)
 
     def _label(self, words: list[Word]) -> list[Label]:
         labels: dict[int, Label] = {}

@@ -14,10 +14,11 @@ from .._base.errors import ExtractionError
 from .._base.extras import require_modules
 from .._base.protocols import Floats, Label, Word
 from .._teacher.model_calls import call_model
+from .batch_check import BatchCheck
 from .batching import Padding, batches_by_length
 from .encoding import TableEncoding, Words, probe_words
 from .fingerprint import fingerprint_of
-from .inference import alike, check_module, device_of, evaluating
+from .inference import alike, check_module, device_of, evaluating, precision_notes
 from .readout import Readout, output_rows
 from .state_layout import StateLayout
 
@@ -75,6 +76,7 @@ class RecurrentModule:
         self._readout = Readout(labels, threshold)
         with evaluating(module):
             self._layout = StateLayout(start)
+        self._batch_check = BatchCheck(self._scores_of_one_length)
 
     def __call__(self, words: Words, /) -> list[Label]:
         """Return one label for each word; the empty word has that of the start state."""
@@ -85,6 +87,7 @@ class RecurrentModule:
                 scores = self._scores(self._read(batch.tokens, batch.lengths))
                 found = self._readout(scores, [words[i] for i in index])
                 labels.update(zip(index, found, strict=True))
+        self._batch_check.on_words(words)
         return [labels[i] for i in range(len(words))]
 
     def longest_word(self, alphabet: Sequence[str], /) -> None:
@@ -92,10 +95,11 @@ class RecurrentModule:
 
         Raises:
             ExtractionError: If the encoding lacks a symbol or gives two the same token, or if
-                the steps disagree with `forward`.
+                the steps disagree with `forward` or depend on the rest of the batch.
         """
         self._encoding.measure(alphabet)
         call_model(self._check_steps, probe_words(alphabet, None))
+        self._batch_check.on_alphabet(alphabet, None)
 
     def describe(self, word: Sequence[str], /) -> str:
         """Return the module's input for this word as a line of text, to check it by eye."""
@@ -146,6 +150,14 @@ class RecurrentModule:
             live = np.count_nonzero(lengths > position)
             rows[:live] = self._advance(rows[:live], column[:live])
         return rows
+
+    def _scores_of_one_length(self, words: list[Word]) -> Tensor:
+        tokens = np.array(self._encoding(words), np.int64)
+        with evaluating(self._module):
+            return self._scores(self._read(tokens, np.full(len(words), tokens.shape[1])))
+
+    def _notes(self) -> list[str]:
+        return precision_notes(self._module)
 
     def _check_steps(self, words: list[Word]) -> None:
         with evaluating(self._module):

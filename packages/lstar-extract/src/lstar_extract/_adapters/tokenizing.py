@@ -8,6 +8,7 @@ from typing import Any
 from .._base.errors import ExtractionError
 from .encoding import Words, refuse_collisions
 from .independence import encodes_independently
+from .prompts import chat_format, gap_before_answer
 
 # Tells apart tokenizers that share a vocabulary but treat case, accents or spaces differently.
 _TELLING_TEXT = "Not  BAD: the café's 1001 good-ish words."
@@ -35,6 +36,7 @@ class TextEncoding:
         }
         self._opening, self._body, closing, self._types = self._frame()
         self._closing = closing if closed else []
+        self._leave_out_doubles()
         self._first: dict[str, list[int]] = {}
         self._later: dict[str, list[int]] | None = None
 
@@ -85,14 +87,16 @@ class TextEncoding:
         return [[*opening, *[body] * (n - frame), *closing, *[0] * (width - n)] for n in lengths]
 
     def next_token(self, candidate: str) -> int:
-        """The one token that `candidate` is when it follows some text and the separator."""
+        """The one token that `candidate` is where it follows the prompt."""
         if not isinstance(candidate, str):
             raise ExtractionError(f"A candidate must be a str, not {candidate!r}.")
         lead = self._tokenizer.decode(self._body) + self._after
-        before, after = self.tokenize([lead, lead + self._separator + candidate])
+        gap = gap_before_answer(self._tokenizer, self._after, self._separator)
+        answer = candidate if candidate[:1].isspace() and gap.isspace() else gap + candidate
+        before, after = self.tokenize([lead, lead + answer])
         ids = after[len(before) :] if after[: len(before)] == before else None
         if ids is None:  # the lead merged with it, as in a BPE without separator
-            ids = self.tokenize([self._separator + candidate])[0]
+            ids = self.tokenize([answer])[0]
         if candidate != self._tokenizer.eos_token:
             self._check_tokens("candidate", candidate, ids)
         elif ids[-1:] == [self._tokenizer.eos_token_id]:
@@ -167,6 +171,19 @@ class TextEncoding:
                     "template; most tokenizers need a space between symbols."
                 )
         return rows
+
+    def _leave_out_doubles(self) -> None:
+        """Add no special tokens that the template has, or that its chat format does without."""
+        opening, body, closing = self._types
+        chat = chat_format(self._tokenizer, self._after)
+        if self._opens(self._before) or (chat and not self._opens(chat.opening)):
+            self._opening, opening = [], []
+        if self._closing and self.tokenize([self._after])[0][-len(closing) :] == self._closing:
+            self._closing, closing = [], []
+        self._types = opening, body, closing
+
+    def _opens(self, text: str) -> bool:
+        return self.tokenize([text])[0][: len(self._opening)] == self._opening
 
     def _frame(self) -> tuple[list[int], list[int], list[int], tuple[list[int], int, list[int]]]:
         """The tokens before, of and after some text, and the segment ids of those three parts."""

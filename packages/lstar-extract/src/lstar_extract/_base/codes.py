@@ -17,6 +17,8 @@ from .protocols import Word
 Code: TypeAlias = str
 Ints: TypeAlias = NDArray[np.intp]
 
+_LONGEST_IN_COLUMNS = 1000
+
 
 class Codec:
     """Translates between words over an alphabet and their codes."""
@@ -102,13 +104,16 @@ class Packed:
     """Words laid out by position, so that an automaton reads them all in one pass of numpy calls.
 
     The words are taken longest first: `order[i]` is the i-th, and `columns[t]` holds symbol t of
-    those that have one.
+    those that have one. Very long words are walked one by one instead.
     """
 
     def __init__(self, codes: Sequence[Code]) -> None:
         flat, bounds = flatten(codes)
         lengths = np.diff(bounds)
         self.order = np.argsort(-lengths, kind="stable")
+        self._long = (flat, bounds) if lengths.max(initial=0) > _LONGEST_IN_COLUMNS else None
+        if self._long:
+            return
         starts = bounds[self.order]
         longer_than = len(codes) - np.cumsum(np.bincount(lengths))[:-1]
         self.columns: list[Ints] = [
@@ -120,6 +125,10 @@ class Packed:
 
     def run(self, transitions: Ints) -> Ints:
         """Return the state in which each word ends from state 0, in the words' given order."""
+        if self._long:
+            from .long_words import end_states  # numba takes long to load
+
+            return end_states(np.array(transitions, np.intp), *self._long)
         table, width = transitions.ravel(), transitions.shape[1]
         states = np.zeros(len(self), dtype=np.intp)
         for column in self.columns:

@@ -152,6 +152,9 @@ def plain_label(label: Any, word: Word) -> Label:
         return label
     if isinstance(label, str):
         return str.__str__(label)
+    if isinstance(label, tuple | frozenset):
+        items = [plain_label(item, word) for item in label]
+        return tuple(items) if isinstance(label, tuple) else frozenset(items)
     if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
         return int(label)
     if isinstance(label, float) and math.isnan(label):
@@ -161,5 +164,25 @@ def plain_label(label: Any, word: Word) -> Label:
         )
     raise ExtractionError(
         f"The model returned {label!r:.80} for the word {word!r}, but a label is a bool, an int or "
-        "a str. If that is a score, return the class instead: a threshold or an argmax."
+        "a str, or a tuple or frozenset of those. If that is a score, return the class instead: a "
+        "threshold or an argmax."
     )
+
+
+def stored_label(label: Label) -> Any:
+    """A label as a JSON value, which is the same in every process."""
+    if isinstance(label, frozenset):
+        return {"set": sorted(map(stored_label, label), key=repr)}
+    return list(map(stored_label, label)) if isinstance(label, tuple) else label
+
+
+def restored_label(value: Any) -> Label:
+    """The inverse of `stored_label`; raises `TypeError` on a value that it does not give."""
+    match value:
+        case {"set": list(items)}:
+            return frozenset(map(restored_label, items))
+        case list():
+            return tuple(map(restored_label, value))
+        case str() | int() | None:
+            return value
+    raise TypeError(value)

@@ -3,7 +3,10 @@
 import csv
 import math
 import re
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from dfa_core import Automaton, AutomatonError, load, load_words
 
@@ -45,19 +48,33 @@ def parse_seconds(text: str) -> float | None:
     return None if seconds == math.inf else seconds
 
 
+def parse_column(text: str | None) -> str | int | None:
+    """A column's number, or else its name."""
+    return int(text) if text and re.fullmatch("[1-9][0-9]{0,5}", text) else text
+
+
 def read_words(
-    path: str | None, alphabet: Word, separator: str | None
+    path: str | None, alphabet: Word, options: Mapping[str, Any]
 ) -> tuple[list[Word] | None, list[Label] | None]:
     """The words of a file, and their labels if it has any."""
     if path is None:
         return None, None
+    separator, labels = options["separator"], options["label_column"]
+    load_file = partial(
+        load_words,
+        path,
+        alphabet,
+        word_column=parse_column(options["word_column"]),
+        label_column=False if labels == "none" else parse_column(labels),
+        header=options["header"],
+    )
     try:
-        return load_words(path, alphabet, separator)
+        return load_file(separator)
     except AutomatonError as error:
         if separator is None:
             raise
         try:  # the separator may be meant for the tokenizer alone
-            return load_words(path, alphabet)
+            return load_file(None)
         except AutomatonError:
             raise error from None
 

@@ -14,10 +14,10 @@ from .._methods import resolve_method
 from .._results.report.wording import shown
 from .accuracy import file_accuracy
 from .arguments import parse_alphabet, parse_seconds, read_target, read_words
-from .display import plain_console, progress_display, show_example, show_result
+from .display import plain_console, progress_display, show_example, show_result, show_words
 from .models import TextOptions, find_model
 from .outputs import check_folder, folder_after_failure, write_outputs
-from .signals import sigterm_as_ctrl_c, uninterrupted
+from .signals import stopping_early, uninterrupted
 
 _EXAMPLES = """\b
 Examples:
@@ -28,14 +28,16 @@ Examples:
   lstar-extract distilbert/distilgpt2 --alphabet good,bad,not --cache answers.db \\
       --template 'Review: {}. Sentiment:' --answers positive,negative
 """
-_REPORTED = ("words", "test_words", "accept", "target", "separator", "template", "answers", "cache")
+_REPORTED = (
+    *("words", "test_words", "word_column", "label_column", "header"),
+    *("accept", "target", "separator", "template", "answers", "cache"),
+)
 
 
 class _Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with sigterm_as_ctrl_c():
-                return super().invoke(ctx)
+            return super().invoke(ctx)
         except (ExtractionError, AutomatonError) as error:
             raise click.ClickException(shown(error)) from error
 
@@ -52,6 +54,11 @@ class _Command(click.Command):
 @click.option("--words", metavar="FILE", help="Typical words, labelled or not; else random ones.")
 @click.option(
     "--test-words", metavar="FILE", help="The words to measure on; else a fifth of --words."
+)
+@click.option("--word-column", metavar="NAME|N", help="The word files' column of words, from 1.")
+@click.option("--label-column", metavar="NAME|N", help="Their column of labels, or 'none'.")
+@click.option(
+    "--header/--no-header", default=None, help="Whether they have a header; else it is found."
 )
 @click.option("--cache", metavar="FILE", help="Keeps the model's answers, for this and later runs.")
 @click.option("--out", default="extraction", metavar="DIR", help="The folder for the results.")
@@ -96,18 +103,21 @@ def main(model: str, alphabet: str, out: str, **options: Any) -> None:
     limits = {name: options[name] for name in ("max_states", "max_queries", "seed")}
     limits["time_limit"] = parse_seconds(options["time_limit"])
     method, accept = resolve_method(options["method"]), options["accept"]
-    words, labels = read_words(options["words"], symbols, options["separator"])
-    test_words, test_labels = read_words(options["test_words"], symbols, options["separator"])
+    words, labels = read_words(options["words"], symbols, options)
+    test_words, test_labels = read_words(options["test_words"], symbols, options)
     target = read_target(options["target"], symbols)
     check_folder(folder)
 
     errors = plain_console(stderr=True)
+    show_words(errors, options["words"], symbols, words, labels)
+    show_words(errors, options["test_words"], symbols, test_words, test_labels)
     errors.print(shown(f"Loading {model}"))
     adapter = find_model(model, TextOptions(*(options[f.name] for f in fields(TextOptions))))
     show_example(errors, adapter, symbols, words)
     failure = None
     try:
-        with progress_display(errors, limits["time_limit"], limits["max_queries"]) as progress:
+        display = progress_display(errors, limits["time_limit"], limits["max_queries"])
+        with stopping_early(), display as progress:
             result = extract(
                 adapter,
                 symbols,

@@ -1,7 +1,11 @@
 """What the command shows: an example and progress on stderr, then the result on stdout."""
 
+import io
+import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 from rich import progress as bars
@@ -10,7 +14,7 @@ from rich.console import Console
 from dfa_core import DFA
 
 from .._base.fidelity import Fidelity
-from .._base.protocols import Word
+from .._base.protocols import Label, Word
 from .._results.report.account import (
     parts_of,
     rates_of,
@@ -19,17 +23,45 @@ from .._results.report.account import (
     stop_sentence,
     warnings_of,
 )
-from .._results.report.wording import NOT_MEASURED, percent, shown, spell
+from .._results.report.wording import NOT_MEASURED, counted, percent, shown, spell
 from .._results.result import Result
 from .._teacher.budget import Progress
 from .outputs import Written
 
 _SECONDS_BETWEEN_LINES = 5.0
+_MOST_LISTED = 12
 
 
 def plain_console(*, stderr: bool) -> Console:
-    """A console on which users' symbols and labels stay text."""
+    """A console on which users' symbols and labels stay text, in any code page."""
+    if isinstance(stream := sys.stderr if stderr else sys.stdout, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def show_words(
+    console: Console,
+    path: str | None,
+    alphabet: Word,
+    words: list[Word] | None,
+    labels: list[Label] | None,
+) -> None:
+    """Show what a word file was taken to hold, so that a misreading is seen."""
+    if not words:
+        return
+    first = spell(words[0][:20], alphabet) + " ..." * (len(words[0]) > 20)
+    lines = [
+        f"Read {counted(len(words), 'word')} from {path}. The first is {first}",
+        f"  symbols: {_tally(Counter(chain.from_iterable(words)))}",
+        f"  labels: {_tally(Counter(labels or ()))}",
+    ]
+    console.print(shown("\n".join(lines)))
+
+
+def _tally(counts: Counter[Any]) -> str:
+    listed = [f"{item!r} ({count:,})" for item, count in counts.most_common(_MOST_LISTED)]
+    more = len(counts) - len(listed)
+    return ", ".join(listed + [f"and {more:,} more"] * bool(more)) or "none"
 
 
 def show_example(console: Console, model: Any, alphabet: Word, words: list[Word] | None) -> None:
@@ -87,7 +119,7 @@ def show_result(result: Result, rates: Mapping[str, Fidelity], written: Written)
     for line in [*sources, *_target_lines(result), *result.notes]:
         console.print(shown(line))
     for warning in warnings_of(result):
-        console.print(f"Warning: {warning}", style="yellow")
+        console.print(shown(f"Warning: {warning}"), style="yellow")
     if written.missing:
         console.print(written.missing)
     console.print(shown(f"Wrote {', '.join(map(str, written.files))}"))

@@ -7,9 +7,10 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 
-def sigterm_as_ctrl_c() -> AbstractContextManager[None]:
-    """Schedulers end a job with SIGTERM, and its best automaton should survive that."""
-    return _handled(signal.default_int_handler, signal.SIGTERM)
+def stopping_early() -> AbstractContextManager[None]:
+    """Ctrl-C raises KeyboardInterrupt. So does SIGTERM, with which schedulers end a job."""
+    heeded = [signal.SIGINT] * (signal.getsignal(signal.SIGINT) != signal.SIG_IGN)
+    return _handled(signal.default_int_handler, signal.SIGTERM, *heeded)
 
 
 def uninterrupted() -> AbstractContextManager[None]:

@@ -6,27 +6,19 @@ only from their first use of it. Many targets run side by side, and the worse dr
 Importing this module loads numba. Its first use compiles for a few seconds, once for each install.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.compiling import compiled
+
 Int32s = NDArray[np.int32]
-F = TypeVar("F", bound=Callable[..., object])
 
 POLISH, EVICT, PRICE = range(3)
 
 _CULL_OF_THE_IDLE = 256
 _NONE = -1
-
-
-def _compiled(function: F) -> F:
-    try:
-        return cast(F, numba.njit(cache=True)(function))
-    except RuntimeError:  # No folder can be written, so each process compiles for itself.
-        return cast(F, numba.njit(function))
 
 
 class Routes(NamedTuple):
@@ -52,7 +44,7 @@ class Routes(NamedTuple):
     """[N + 1]: each word's route, numbered by its first row; then the count of rows in use."""
 
 
-@_compiled
+@compiled
 def _trace(r: Routes, word: int) -> None:
     """Run a word and list it under its transitions, which outdates its earlier rows."""
     targets, heads, uses, symbols = r.targets, r.heads, r.uses, r.symbols
@@ -69,7 +61,7 @@ def _trace(r: Routes, word: int) -> None:
     r.ends[word], r.routes[word], r.routes[-1] = targets[edge], route, row
 
 
-@_compiled
+@compiled
 def trace_all(r: Routes) -> None:
     r.heads.fill(_NONE)
     r.routes[-1] = 0
@@ -77,7 +69,7 @@ def trace_all(r: Routes) -> None:
         _trace(r, word)
 
 
-@_compiled
+@compiled
 def tally(r: Routes, traffic: Int32s, blame: Int32s) -> None:
     """Count each transition's words, and the mislabelled among them, just after `trace_all`."""
     targets, uses, symbols = r.targets, r.uses, r.symbols
@@ -93,7 +85,7 @@ def tally(r: Routes, traffic: Int32s, blame: Int32s) -> None:
                 edge = targets[edge] * r.width + symbols[position]
 
 
-@_compiled
+@compiled
 def _redirect(r: Routes, edge: int, target: int) -> None:
     r.targets[edge] = target
     row = r.heads[edge]
@@ -107,7 +99,7 @@ def _redirect(r: Routes, edge: int, target: int) -> None:
         row = r.uses[row, 3]
 
 
-@_compiled
+@compiled
 def _race(
     r: Routes, edge: int, rivals: Int32s, cull: int, most: int, forced: bool
 ) -> tuple[int, int, int]:
@@ -160,7 +152,7 @@ def _race(
     return _NONE, 0, tried
 
 
-@_compiled
+@compiled
 def reroute(
     r: Routes, edges: Int32s, rivals: Int32s, cull: int, most: int, mode: int, margin: float
 ) -> NDArray[np.float64]:

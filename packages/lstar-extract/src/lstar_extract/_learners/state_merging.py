@@ -8,6 +8,7 @@ decision costs O(states x probes x length) in numpy.
 """
 
 import math
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ _UNDEFINED = -1
 # A decision looks at this many words at most: those with the least left to read, as only they are
 # likely to meet another word.
 _PROBES = 500
+_STEPS_PER_TICK = 256
 
 
 class StateMerger:
@@ -62,6 +64,7 @@ class StateMerger:
         rests = np.zeros(len(self._symbols), dtype=np.intp)
         lengths, used = self._ends - self._starts, 1
         for distance in range(1, int(lengths.max(initial=0)) + 1):
+            self._tick(distance)
             here = self._ends[lengths >= distance] - distance
             keys = rests[here + 1] * self._num_symbols + self._symbols[here]
             distinct, numbers = np.unique(keys, return_inverse=True)
@@ -75,7 +78,10 @@ class StateMerger:
         """Run words on until they stop; `trials` gives one transition a target for each word."""
         states, positions = states.copy(), positions.copy()
         live, flat = np.arange(len(states)), table.ravel()
-        while len(live):
+        for step in count(1):
+            if not len(live):
+                break
+            self._tick(step)
             edges = states[live] * table.shape[1] + self._symbols[positions[live]]
             targets = flat[edges]
             if trials is not None:
@@ -85,6 +91,10 @@ class StateMerger:
             states[live] = targets[defined]
             positions[live] += 1
         return states, positions
+
+    def _tick(self, step: int) -> None:
+        if step % _STEPS_PER_TICK == 0:
+            self._budget.tick()
 
     def _evidence(
         self, table: Ints, edge: int, stops: tuple[Ints, Ints], moving: Ints, noise: float

@@ -64,7 +64,9 @@ def _enlarged(job: Job, states: float) -> Sample:
     wanted = _WORDS_PER_TRANSITION * states * job.num_symbols
     count = int(min(wanted, MOST_WORDS, _MOST_SYMBOLS / mean_length))
     # Words that the checks have asked already cost nothing, so more are drawn than can be paid for.
-    drawn = islice(similar_words(teacher, words), _DRAWS_PER_WORD * _affordable(job, count))
+    draws = _DRAWS_PER_WORD * _affordable(job, count)
+    with job.budget.share(time=0.5):
+        drawn = list(islice(similar_words(teacher, words), draws))
     usable = [code for code in dict.fromkeys(chain(words, drawn)) if code not in teacher.barred]
     return teacher.oracle.label(usable[: len(words) + count])
 

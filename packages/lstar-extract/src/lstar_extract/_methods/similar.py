@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, takewhile
 
 import numpy as np
 
@@ -18,11 +18,16 @@ _PATCHWORKS_PER_MUTATION = 3
 
 
 def similar_words(teacher: Teacher, words: Sequence[Code]) -> Iterator[Code]:
-    """Yield mutations of the words, with repeats and without end; none if there are no words.
+    """Yield mutations of the words, with repeats, while time is left; none if there are no words.
 
     A mutation leaves most of a long word as it was, so long words also give patchworks. These
     are far from any one word, and draw on the training words too.
     """
+    budget = teacher.oracle.budget
+    return takewhile(lambda _: budget.seconds_left > 0, _endless(teacher, words))
+
+
+def _endless(teacher: Teacher, words: Sequence[Code]) -> Iterator[Code]:
     letters = teacher.oracle.codec.letters
     mutations, bits = mutations_of(words, letters, teacher.rng), math.log2(len(letters))
     others = [*words, *teacher.words]

@@ -41,7 +41,8 @@ class ValidationWords:
 
 def unasked_mutations(teacher: Teacher, words: Sequence[Code], count: int) -> list[Code]:
     """Return up to `count` mutations of the words that nobody has asked or set aside."""
-    distinct = dict.fromkeys(islice(similar_words(teacher, words), _DRAWS_PER_WORD * count))
+    with teacher.oracle.budget.share(time=0.5):
+        distinct = dict.fromkeys(islice(similar_words(teacher, words), _DRAWS_PER_WORD * count))
     return list(islice(filter(teacher.free, distinct), count))
 
 

@@ -17,6 +17,8 @@ from dfa_core import DFA, Automaton, AutomatonError, MooreMachine
 
 from .._base.errors import ExtractionError
 from .._base.fidelity import Fidelity
+from .._base.labels import restored_label, stored_label
+from .._base.protocols import Label
 
 # Each kind of automaton, with the constructor argument that holds its outputs.
 _AUTOMATA: dict[str, tuple[type[Automaton], str]] = {
@@ -33,6 +35,8 @@ def to_json(value: Any) -> Any:
         return value
     if isinstance(value, tuple | list):
         return list(map(to_json, value))
+    if isinstance(value, frozenset):
+        return stored_label(value)
     if isinstance(value, np.ndarray | np.generic):
         return to_json(value.tolist())
     if isinstance(value, float):
@@ -94,7 +98,14 @@ def _one_of(value: Any, kinds: tuple[Any, ...], place: str) -> Any:
     others = [kind for kind in kinds if kind is not NoneType]
     if len(others) == 1:
         return from_json(value, others[0], place)
-    raise _misfit(value, "a label", place)
+    return _label(value, place)
+
+
+def _label(value: Any, place: str) -> Label:
+    try:
+        return restored_label(value)
+    except TypeError:
+        raise _misfit(value, "a label", place) from None
 
 
 def _tuple(value: Any, kinds: tuple[Any, ...], place: str) -> tuple[Any, ...]:
@@ -115,6 +126,8 @@ def _automaton(value: Any, place: str) -> Automaton:
         _list(_member(value, key, place), f"{place}.{key}")
         for key in ("alphabet", "transitions", outputs)
     ]
+    if kind is MooreMachine:
+        lists[2] = [_label(label, f"{place}.labels[{i}]") for i, label in enumerate(lists[2])]
     start = _member(value, "start", place)
     try:
         return kind(lists[0], lists[1], lists[2], start)

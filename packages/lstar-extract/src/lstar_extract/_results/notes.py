@@ -5,6 +5,8 @@ from itertools import chain, islice
 
 import numpy as np
 
+from .._adapters import RecurrentModule
+from .._adapters.network_adapter import NetworkAdapter
 from .._base.codes import Code
 from .._base.hypothesis import Hypothesis
 from .._base.sample import Sample
@@ -16,6 +18,8 @@ _REREAD_AT_ONCE = 50_000
 
 def on_the_model(oracle: Oracle) -> list[str]:
     notes, seen = [], oracle.labels.seen
+    if isinstance(oracle.model, NetworkAdapter | RecurrentModule):
+        notes += oracle.model._notes()
     if len(seen) == 1:
         notes.append(f"The model gave the label {seen[0]!r} to every word that was asked.")
     if oracle.too_long:

@@ -1,5 +1,7 @@
 """The automata that methods have found, and the validation words that will judge them."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from .._base.hypothesis import Hypothesis
@@ -20,6 +22,7 @@ class Frontier:
         self._extra = Sample([], np.zeros(0, np.intp))
         self._candidates: dict[bytes, Hypothesis] = {}
         self._leader: Hypothesis | None = None
+        self._eligible: list[Hypothesis] = []
 
     @property
     def validation(self) -> Sample:
@@ -45,9 +48,14 @@ class Frontier:
                 states=hypothesis.num_states, validation=self._lead(hypothesis)
             )
 
+    def choose_among(self, eligible: Iterable[Hypothesis]) -> None:
+        """From now on, choose another automaton only under a cap that none of these meets."""
+        self._eligible = list(eligible)
+
     def rank(self, exact: Hypothesis | None = None) -> Ranking:
         extra = self._unused(self._extra)
-        return Ranking(self._candidates.values(), self.validation, extra, self.given, exact)
+        candidates = self._candidates.values()
+        return Ranking(candidates, self.validation, extra, self.given, exact, self._eligible)
 
     def _unused(self, words: Sample) -> Sample:
         used = np.fromiter(map(self._oracle.used, words.codes), bool, len(words))

@@ -38,7 +38,8 @@ class Ranking:
 
     `given` holds the user's training and validation words, used or not; it breaks ties. `exact` is
     a hypothesis that passed every equivalence check on the model. `extra` holds more unused words,
-    which are only like the validation words.
+    which are only like the validation words. If any automata are `eligible`, the choice is among
+    them, and the others only fill the frontier below.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Ranking:
         extra: Sample,
         given: Sample,
         exact: Hypothesis | None = None,
+        eligible: Iterable[Hypothesis] = (),
     ) -> None:
         self.validation = validation + extra
         self._proper = len(validation)
@@ -56,6 +58,10 @@ class Ranking:
         # Minimising a large hypothesis is put off until it has earned a place.
         earned = _undominated(map(self._judge, candidates))
         self._entries = _undominated(replace(e, hypothesis=e.hypothesis.minimal) for e in earned)
+        self._least = 0
+        if choices := _undominated(map(self._judge, eligible)):
+            self._least = choices[0].size
+            self._entries = [e for e in self._entries if e.size < self._least] + choices
         self._exact = None if exact is None else self._vouched(self._judge(exact.minimal))
 
     def up_to(self, max_states: float) -> list[Hypothesis]:
@@ -65,6 +71,7 @@ class Ranking:
     def choose(self, max_states: float) -> Hypothesis:
         """Return the exact hypothesis if it fits, else the smallest that no other really beats."""
         entries = self._within(max_states)
+        entries = [entry for entry in entries if entry.size >= self._least] or entries
         if entries[-1] is self._exact:
             return entries[-1].hypothesis
         return next(

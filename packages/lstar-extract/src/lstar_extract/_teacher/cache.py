@@ -15,6 +15,7 @@ from typing import Self
 
 from .._base.codes import Code, Codec
 from .._base.errors import ExtractionError
+from .._base.labels import restored_label, stored_label
 from .._base.protocols import Label
 from .probes import lasting_mismatch, spread_over_labels
 
@@ -79,12 +80,13 @@ class AnswerCache:
                     f"SELECT word, label FROM answers WHERE word IN ({','.join('?' * len(some))})"
                 )
                 rows.update(self._database.execute(query, some))
-            label = cache(json.loads)
+            label = cache(_label_of)
             return {c: label(rows[key]) for c, key in zip(codes, keys, strict=True) if key in rows}
 
     def store(self, codes: Sequence[Code], labels: Sequence[Label]) -> None:
         """Put plain labels on disk before returning. A word's first answer stays."""
-        rows = zip(map(self._key, codes), map(len, codes), map(json.dumps, labels), strict=True)
+        texts = (json.dumps(stored_label(label)) for label in labels)
+        rows = zip(map(self._key, codes), map(len, codes), texts, strict=True)
         with self._explaining(), self._database:
             self._database.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?, ?)", rows)
 
@@ -111,7 +113,7 @@ class AnswerCache:
             ).fetchall()
             rows = self._database.execute(f"SELECT word, label {fitting} ORDER BY word", limit)
             return {
-                key.decode(errors="surrogatepass").translate(self._from_file): json.loads(label)
+                key.decode(errors="surrogatepass").translate(self._from_file): _label_of(label)
                 for key, label in spread_over_labels(rows, dict(counts))
             }
 
@@ -198,3 +200,7 @@ def fingerprint_from(model: object) -> str | None:
             f"The model's fingerprint() must return a str or None, not {fingerprint!r:.80}."
         )
     return fingerprint
+
+
+def _label_of(text: str) -> Label:
+    return restored_label(json.loads(text))
