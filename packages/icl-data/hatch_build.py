@@ -1,8 +1,9 @@
-"""Loads the checkout's sibling hook. An sdist has no checkout, and so no hook."""
+"""Hatchling, with the checkout's sibling hook. An sdist has no checkout, and so no hook."""
 
 import runpy
 from pathlib import Path
 
+from hatchling.build import *  # noqa: F403
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 

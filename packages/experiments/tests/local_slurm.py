@@ -36,9 +36,10 @@ SchedulerParameters=sched_interval=1,batch_sched_delay=0
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 KillWait=1
+MaxArraySize=4
 ReturnToService=2
 GresTypes=gpu
-NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=4000 Gres=gpu:1 State=UNKNOWN
+NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=4000 Gres=gpu:tiny:1 Features=fast
 PartitionName=main Nodes={host} Default=YES PriorityTier=1
 PartitionName=urgent Nodes={host} PriorityTier=2
 """
@@ -61,7 +62,7 @@ def cluster():
             (root / name).mkdir()
         host = socket.gethostname().partition(".")[0]
         (root / "slurm.conf").write_text(_CONFIG.format(root=root, host=host, ports=_free_ports()))
-        (root / "gres.conf").write_text("Name=gpu File=/dev/null\n")
+        (root / "gres.conf").write_text("Name=gpu Type=tiny File=/dev/null\n")
         (root / "key").touch(0o600)
         (root / "key").write_bytes(os.urandom(128))
         stack.enter_context(pytest.MonkeyPatch.context()).setenv("SLURM_CONF", f"{root}/slurm.conf")

@@ -11,7 +11,7 @@ from experiments_command import experiments
 
 def sizes(study, *arguments, jobs=1, **options):
     plan = make_plan(study, arguments, **options)
-    return [(len(g.runs), g.models) for g in make_groups(plan, plan.runs, jobs, "cpu")]
+    return [(len(g.runs), len(g.models)) for g in make_groups(plan, plan.runs, jobs, "cpu")]
 
 
 def test_the_papers_lstm_grid_is_24_groups_of_18():

@@ -1,9 +1,11 @@
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from dfa_core import DFA, save
 from dfa_experiments import InContextSettings
+from dfa_experiments._cli.command import main
 from dfa_experiments._planning.overrides import parse_overrides
 from dfa_experiments._planning.plan import make_plan
 from experiments_command import TOY, experiments
@@ -205,3 +207,26 @@ def test_list_shows_studies_and_their_settings():
     assert "The number to square." in listed
     assert "1.0, 2.0, 3.0" in listed
     assert "Runs: 1 in quick, 8 in paper." in listed
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "task=99S50A",
+        "task.demo_steps=1000000000",
+        "train_samples=1000000000",
+        "model.width=20000",
+        "model.layers=1000000",
+    ],
+)
+def test_a_size_beyond_the_limits_is_refused_while_planning(setting):
+    refusal = experiments("run", "icl-recurrent", setting, "--out", "out", code=2)
+    assert "too large" in refusal and " GB " in refusal
+    assert not Path("out").exists()
+
+
+def test_a_terminal_gets_no_control_character_and_no_crash_on_greek():
+    arguments = ["run", TOY, "text=\x1b[2Jε", "act=fine,raise", "--out", "out"]
+    result = CliRunner(charset="cp1252").invoke(main, arguments, catch_exceptions=False)
+    assert r"\x1b[2J\u03b5" in result.stdout
+    assert "\x1b" not in result.output

@@ -1,5 +1,6 @@
 import os
 import signal
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -86,3 +87,50 @@ def test_a_users_model_trains_on_slurm_as_it_does_locally(monkeypatch):
     experiments(*command, "--out", "out", "--executor", "slurm")
     experiments(*command, "--out", "local")
     assert values("out") == values("local")
+
+
+def test_a_sites_options_and_variables_reach_the_job(monkeypatch):
+    variables = {"SBATCH_PARTITION": "urgent", "SBATCH_ACCOUNT": "site", "SBATCH_JOB_NAME": "mine"}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    gpu = "slurm.gpus=1", "slurm.gpu_type=tiny", "--device", "cpu"
+    others = "slurm.account=lab", "slurm.constraint=fast", "slurm.options=--comment=hello --nice=3"
+    with started(*RUN, "act=wait", *gpu, *others) as process:
+        until(lambda: calls() or process.poll() is not None, 60)
+        assert calls(), process.stdout.read()
+        shown = slurm("scontrol", "show", "job", *jobs())
+        Path("go").touch()
+        assert process.wait() == 0
+    wanted = "Partition=urgent Account=lab Features=fast Comment=hello Nice=3 gpu:tiny:1"
+    assert [text for text in wanted.split() if text not in shown] == []
+    assert "wckey" not in next(Path("out/runs/slurm").glob("*.sh")).read_text()
+
+
+def test_the_users_squeue_variables_hide_no_job():
+    hiding = os.environ | {"SQUEUE_STATES": "FAILED", "SQUEUE_PARTITION": "urgent"}
+    with started(*RUN, "act=wait"):
+        until(calls, 60)
+    with started(*RUN, "act=wait", env=hiding) as process:
+        assert "Waiting for the Slurm jobs" in process.stdout.readline() + process.stdout.readline()
+        Path("go").touch()
+        assert process.wait() == 0
+    assert len(calls()) == 1
+
+
+def test_more_groups_than_an_array_may_have_share_its_tasks():
+    experiments(*RUN, "x=1,2,3,4,5,6")
+    assert sorted(metric("square")) == [1, 4, 9, 16, 25, 36]
+
+
+def test_a_pending_job_shows_slurms_reason():
+    with started(*RUN, "slurm.options=--hold") as process:
+        assert any("pending: JobHeldUser" in line for line in islice(process.stdout, 2))
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait() == 130
+
+
+def test_a_damaged_record_of_jobs_is_dropped_once_the_queue_is_empty():
+    until(lambda: not jobs(), 30)
+    experiments(*RUN)
+    Path("out/runs/slurm/jobs.json").write_bytes(bytes(40))
+    assert "jobs.json is damaged" in experiments(*RUN, "x=2")

@@ -25,6 +25,7 @@ def found(results, name):
     return [row["value"] for row in results.rows if row["metric"] == name]
 
 
+@pytest.mark.slow
 def test_a_task_is_swept_reported_tested_elsewhere_and_kept_through_a_comment(echo, capfd):
     settings = SMALL | {"task.back": [1, 2], "schedule": "cosine", "names.rnn-68k": "R&D 100%"}
     settings["model"] = ["rnn-68k", "lstm-68k"]
@@ -63,6 +64,7 @@ def test_a_task_is_swept_reported_tested_elsewhere_and_kept_through_a_comment(ec
     )
 
 
+@pytest.mark.slow
 def test_a_script_without_a_guard_runs_distributions_on_fresh_data():
     settings = SMALL | {"task": "echo.py:soft", "max_steps": 70, "validate_every": 20}
     Path("script.py").write_text(

@@ -51,6 +51,7 @@ def own_model(workdir):
     return path
 
 
+@pytest.mark.slow
 def test_studies_share_a_model_whose_checkpoint_loads_alone():
     shared = *TINY, "model=conv-attention", "epochs=2", "curriculum=none"
     experiments("run", "icl-recurrent", *shared, "lr=3e-3,1e30", "--out", "out", code=1)
@@ -122,6 +123,7 @@ def test_a_training_survives_a_full_disk(monkeypatch):
         subprocess.run(["umount", "--lazy", "disk"], check=True)
 
 
+@pytest.mark.slow
 def test_a_users_model_is_swept_and_its_crash_is_its_own(own_model):
     command = "run", "icl-recurrent", *TINY, f"model={own_model.stem}:make", "epochs=1"
     experiments(*command, "model.width=6,4,8", "--out", "out", code=1)

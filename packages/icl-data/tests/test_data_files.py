@@ -1,4 +1,5 @@
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -123,3 +124,14 @@ def test_other_things_are_refused(tmp_path):
             load(tmp_path / name)
     with pytest.raises(DataError, match="data set first"):
         save(tmp_path / "words.npz", load(SAMPLES / "words-v1.npz"))
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_LZMA, zipfile.ZIP_BZIP2, 93])
+def test_any_decompressors_error_is_the_packages_own(tmp_path, method):
+    """93 is Zstandard, which Python reads from 3.14 on."""
+    path = tmp_path / "odd.npz"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("header.npy", b"\x09\x04\x05\x00" + b"\xff" * 60)
+        archive.getinfo("header.npy").compress_type = method
+    with pytest.raises(DataError, match=r"odd\.npz"):
+        load(path)

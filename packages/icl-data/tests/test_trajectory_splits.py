@@ -126,3 +126,8 @@ def test_seeds_and_splits_have_walks_of_their_own():
 def test_impossible_requests_are_refused(call, message):
     with pytest.raises(DataError, match=message):
         call()
+
+
+def test_more_samples_than_any_memory_holds_are_refused():
+    with pytest.raises(DataError, match=r"need at least [\d,]+ GB"):
+        make_trajectories("5S5A", sizes=(10**9, 1, 1))

@@ -8,7 +8,7 @@ import safetensors.torch
 import torch
 
 from seq_fixtures import SMALL, echo_data, shaken, small, tensors, users_model
-from seq_models import ModelError, load_model, save_model
+from seq_models import ModelError, build_model, is_damaged, load_model, save_model
 
 TOKENS = tensors(echo_data(2))[0]
 
@@ -81,3 +81,13 @@ def test_missing_cut_and_pickled_files_are_refused(tmp_path):
     torch.save(small("lstm").state_dict(), file)
     with pytest.raises(ModelError, match="not a safetensors file"):
         load_model(file)
+
+
+def test_a_zeroed_file_fails_its_checksum(tmp_path):
+    save_model(build_model("rnn-68k", vocab_size=3, num_classes=2), tmp_path)
+    file = tmp_path / "model.safetensors"
+    assert not is_damaged(file)
+    file.write_bytes(file.read_bytes()[:-1000] + bytes(1000))
+    assert is_damaged(file)
+    with pytest.raises(ModelError, match="checksum"):
+        load_model(tmp_path)

@@ -3,7 +3,6 @@
 import json
 import os
 import zipfile
-import zlib
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -23,16 +22,6 @@ DataSet: TypeAlias = TrajectorySplits | TrajectorySet | WordSplits | WordSet
 _FORMAT = "icl-data"
 _VERSION = 1
 _ALONE = "all"  # the part's name when a file holds one set
-# What zipfile, numpy and a header of the wrong shape raise.
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    RuntimeError,
-    LookupError,
-    TypeError,
-    ValueError,
-)
 
 
 def save(data: DataSet, path: str | os.PathLike[str]) -> None:
@@ -82,7 +71,7 @@ def load(path: str | os.PathLike[str]) -> DataSet:
         raise DataError(f"{path}: {error}") from error
     except OSError as error:
         raise DataError(f"{path} cannot be read: {error.strerror or error}.") from error
-    except _DAMAGE as error:
+    except Exception as error:  # each of zipfile's decompressors has an error of its own
         raise DataError(
             f"{path} is damaged, or was not written by icl_data.save ({error!r})."
         ) from error

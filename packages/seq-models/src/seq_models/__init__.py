@@ -3,6 +3,7 @@
 from seq_models._base.data import SequenceData, check_data
 from seq_models._base.errors import ModelError
 from seq_models._files.model_files import load_model, save_model
+from seq_models._files.tensor_files import is_damaged
 from seq_models._inference.evaluation import Evaluation, evaluate
 from seq_models._models.cache import Cache
 from seq_models._models.config import RecurrentConfig, TransformerConfig
@@ -34,6 +35,7 @@ __all__ = [
     "check_causal",
     "check_data",
     "evaluate",
+    "is_damaged",
     "load_model",
     "save_model",
     "train",

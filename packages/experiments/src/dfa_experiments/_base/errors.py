@@ -13,6 +13,10 @@ class ExperimentError(ValueError):
     """A study, a setting or a run folder cannot be used. The message says what to do."""
 
 
+class DamagedFile(ExperimentError):
+    """A stored file is not as it was written."""
+
+
 class ExperimentWarning(UserWarning):
     """Something that the user should know, although the work goes on."""
 

@@ -1,13 +1,14 @@
 """The JSON files of a run folder, format 1."""
 
+import hashlib
 import json
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
 from dfa_core import atomic_write
-from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.errors import DamagedFile, ExperimentError
 
 FORMAT_VERSION = 1
 
@@ -16,21 +17,27 @@ Definition = Literal["with-asked", "unasked"]
 
 
 class StoredFile(BaseModel):
+    _repair: ClassVar[str] = "Restore it or move it away."
+
     format_version: int = FORMAT_VERSION
 
     def write(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
+        fields = json.loads(self.model_dump_json())
+        text = json.dumps(fields | {"checksum": _checksum(fields)}, indent=1, ensure_ascii=False)
         with atomic_write(path) as file:
-            file.write(self.model_dump_json(indent=1).encode() + b"\n")
+            file.write(text.encode() + b"\n")
 
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
             fields = json.loads(path.read_bytes())
             version = fields.get("format_version") if isinstance(fields, dict) else None
-            if version == FORMAT_VERSION:
-                return cls.model_validate(fields)
             problem = "it has no format version"
+            if version == FORMAT_VERSION:
+                if fields.pop("checksum", None) in (None, _checksum(fields)):
+                    return cls.model_validate(fields)
+                problem = "it does not match its checksum"
         except ValidationError as error:
             first = error.errors()[0]
             version, problem = None, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
@@ -41,10 +48,13 @@ class StoredFile(BaseModel):
                 f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
                 "Upgrade dfa-experiments."
             )
-        raise ExperimentError(
-            f"{path} is damaged or was not written by this program ({problem}). "
-            "Restore it or move it away."
+        raise DamagedFile(
+            f"{path} is damaged or was not written by this program ({problem}). {cls._repair}"
         )
+
+
+def _checksum(fields: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
 
 class Metric(BaseModel):
@@ -74,6 +84,8 @@ class Exhibit(BaseModel):
 class Result(StoredFile):
     """`runs/ID/result.json`. It is written last, so a run without one is unfinished."""
 
+    _repair: ClassVar[str] = "Run the study again, which sets it aside and makes it anew."
+
     error: str | None = None
     traceback: str | None = None
     metrics: dict[str, Metric] = {}
@@ -83,6 +95,8 @@ class Result(StoredFile):
     fidelity_definition: Definition | None = None
     """None where nothing was extracted."""
     hardware: dict[str, str] = {}
+    files: dict[str, str] = {}
+    """The checksums of the exhibits' files."""
 
 
 class WorkRecord(StoredFile):
@@ -90,6 +104,8 @@ class WorkRecord(StoredFile):
 
     work: dict[str, Any]
     failure: str | None = None
+    files: dict[str, str] = {}
+    """The checksums of the model's files."""
 
 
 class TrainingLog(StoredFile):

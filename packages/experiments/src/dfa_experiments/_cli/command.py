@@ -1,6 +1,7 @@
 """The `experiments` command. Its imports wait until they are needed, so that --help is quick."""
 
 import functools
+import io
 import shlex
 import sys
 import warnings
@@ -16,6 +17,12 @@ from dfa_experiments._base.errors import ExperimentError, ExperimentWarning
 P = ParamSpec("P")
 
 
+def _say(message: str) -> None:
+    from dfa_experiments._base.printing import escaped
+
+    click.echo(escaped(message), err=True)
+
+
 @contextmanager
 def _short_warnings() -> Iterator[None]:
     """Each of this package's warnings once, without a place in its code."""
@@ -26,7 +33,7 @@ def _short_warnings() -> Iterator[None]:
             usual(message, category, *place, **more)
         elif str(message) not in seen:
             seen.add(str(message))
-            click.echo(f"Warning: {message}", err=True)
+            _say(f"Warning: {message}")
 
     with warnings.catch_warnings(action="always", category=ExperimentWarning):
         warnings.showwarning = show
@@ -42,7 +49,7 @@ def _short_errors(command: Callable[P, int]) -> Callable[P, None]:
         except BrokenPipeError:
             raise
         except (ExperimentError, OSError) as error:
-            click.echo(f"Error: {error}", err=True)
+            _say(f"Error: {error}")
             code = 2
         except KeyboardInterrupt:
             less = ", without --remeasure," if kwargs.get("remeasure") else ""
@@ -55,6 +62,8 @@ def _short_errors(command: Callable[P, int]) -> Callable[P, None]:
 
 class _Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # its code page may lack ε
+            sys.stdout.reconfigure(errors="backslashreplace")
         ctx.meta["line"] = shlex.join(["experiments", *args])
         return super().parse_args(ctx, args)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from dfa_experiments._api.settings import Settings
 from dfa_experiments._cli.terminal import console, print_table
-from dfa_experiments._execution.slurm import SlurmSettings
+from dfa_experiments._execution.slurm_settings import SlurmSettings
 from dfa_experiments._planning.plan import make_plan
 from dfa_experiments._planning.resolve import choices_of, keys_of, show
 from dfa_experiments._planning.studies import find_study, study_names

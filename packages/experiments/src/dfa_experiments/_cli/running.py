@@ -1,5 +1,6 @@
 """`experiments run` and `experiments report`."""
 
+from dfa_experiments._cli.interrupts import raise_at_ctrl_c
 from dfa_experiments._cli.terminal import console, print_table
 from dfa_experiments._execution.local import Slots
 from dfa_experiments._planning.resolve import show
@@ -19,7 +20,7 @@ def show_groups(launch: Launch) -> None:
     fixed = (f"{k}={show(v)}" for k, v in entries[0].settings.items() if k not in keys)
     out.print(f"In every run: {' '.join(fixed)}", soft_wrap=True)
     for number, group in enumerate(launch.groups, 1):
-        models = f", {_count(group.models, 'model')}" if group.models else ""
+        models = f", {_count(len(group.models), 'model')}" if group.models else ""
         out.print(f"\ngroup {number}: {group.label} ({_count(len(group.runs), 'run')}{models})")
         for run in group.runs:
             line = f"  {run.entry.id}  seed={run.entry.seed} {describe(run.entry, keys)}"
@@ -29,6 +30,7 @@ def show_groups(launch: Launch) -> None:
 def run_and_report(launch: Launch, line: str) -> int:
     """Returns the exit code."""
     folder, log = launch.folder, console(stderr=True)
+    raise_at_ctrl_c()
     with holding(launch):
         log.print(_heading(launch), soft_wrap=True)
         execute(launch, line, log)
@@ -39,6 +41,7 @@ def run_and_report(launch: Launch, line: str) -> int:
 def report(folder: Folder) -> None:
     from dfa_experiments._report.page import write_reports
 
+    raise_at_ctrl_c()
     out, results = console(), read_results(folder)
     undrawn = write_reports(results)
     for table in make_tables(results):

@@ -6,11 +6,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from dfa_experiments._base.printing import PlainConsole
+
 _LOG_WIDTH = 200
 
 
 def console(*, stderr: bool = False) -> Console:
-    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    made = PlainConsole(stderr=stderr)
     if not made.is_terminal:
         made.width = _LOG_WIDTH
     return made

@@ -11,6 +11,7 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 from rich.progress import TimeRemainingColumn as TimeLeft
 from rich.table import Column
 
+from dfa_experiments._base.printing import escaped
 from dfa_experiments._execution.status import Status, read_statuses
 from dfa_experiments._planning.groups import Group
 from dfa_experiments._storage.folder import Folder
@@ -61,9 +62,9 @@ class Display:
                 count = f"{self._done} of {self._total} runs"
                 self._bars.update(self._overall, completed=self._done, description=count)
                 if result.error is not None:
-                    self._say(f"run {entry.id} failed: {result.error}")
+                    self.say(f"run {entry.id} failed: {result.error}")
                 elif self._bars.disable:
-                    self._say(f"run {entry.id} finished ({count})")
+                    self.say(f"run {entry.id} finished ({count})")
 
     def _show(self, index: int, status: Status) -> None:
         now, task = time.monotonic(), self._tasks.get(index)
@@ -77,7 +78,7 @@ class Display:
         loss = "" if status.loss is None else f", loss {status.loss:.3g}"
         self._bars.update(
             task.bar,
-            description=status.label + loss,
+            description=escaped(status.label + loss),
             completed=status.done,
             total=status.total or None,
         )
@@ -85,9 +86,9 @@ class Display:
         if self._bars.disable and (fresh or quiet > 300 or (quiet > 3 and tenths != task.tenths)):
             task.logged, task.tenths = now, tenths
             steps = f" {status.done}/{status.total}" if status.total > 1 else ""
-            self._say(f"group {index + 1}: {status.label}{steps}{loss}")
+            self.say(f"group {index + 1}: {status.label}{steps}{loss}")
 
-    def _say(self, text: str) -> None:
+    def say(self, text: str) -> None:
         elapsed = timedelta(seconds=round(time.monotonic() - self._start))
         self._bars.console.print(f"[{elapsed}] {text}", soft_wrap=True)
 

@@ -18,6 +18,7 @@ from dfa_experiments._planning.plan import PlannedRun, make_entry
 from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._planning.studies import find_study
 from dfa_experiments._storage import cache
+from dfa_experiments._storage.checksums import RECORD, of_model
 from dfa_experiments._storage.fidelity_definition import definition_in_use
 from dfa_experiments._storage.folder import Folder
 from dfa_experiments._storage.provenance import hardware
@@ -88,7 +89,7 @@ def _train(
     missing = defaultdict[Hashable, list[Work[Any]]](list)
     for key, work in distinct.items():
         place = folder.models / key
-        if (place / cache.RECORD).is_file():
+        if (place / RECORD).is_file():
             continue
         if cache.fetch(key, device, place):
             monitor.training(f"{work.describe()}: taken from the cache", 1, 1, None)
@@ -99,7 +100,7 @@ def _train(
     for together in missing.values():
         failures |= _perform(together, folder, device, monitor)
     for key in distinct.keys() - failures.keys():
-        if reason := WorkRecord.read(folder.models / key / cache.RECORD).failure:
+        if reason := WorkRecord.read(folder.models / key / RECORD).failure:
             failures[key] = Result(error=f"Training failed: {reason}", models=[key])
     return failures
 
@@ -120,7 +121,7 @@ def _perform(
         alone = (_perform([work], folder, device, monitor) for work in works)
         return {key: result for errors in alone for key, result in errors.items()}
     for (work, place), reason in zip(pieces, reasons, strict=True):
-        WorkRecord(work=work.stored(), failure=reason).write(place / cache.RECORD)
+        WorkRecord(work=work.stored(), failure=reason, files=of_model(place)).write(place / RECORD)
         if reason is None:
             cache.publish(work.key, device, place)
     return {}

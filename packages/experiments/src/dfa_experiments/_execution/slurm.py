@@ -4,56 +4,28 @@ Results come back through the run folder, and the queue is read with `squeue`, s
 no accounting database. A job that is requeued resumes like any other interrupted run.
 """
 
-import getpass
 import os
 import shutil
-import subprocess
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
-from pydantic import Field
-
-from dfa_experiments._api.settings import Settings
-from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.errors import DamagedFile, ExperimentError, warn
 from dfa_experiments._base.records import Result, SlurmRecord
+from dfa_experiments._execution import slurm_commands
+from dfa_experiments._execution.display import Display
 from dfa_experiments._execution.local import share_machine
+from dfa_experiments._execution.slurm_settings import SlurmSettings
 from dfa_experiments._execution.workers import run_in_workers
 from dfa_experiments._planning.groups import Group
-from dfa_experiments._planning.overrides import Sweeps
-from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._storage.folder import Folder
 
-_MOST_TASKS = 1000  # Slurm's default MaxArraySize is 1001.
+_NAME = "experiments-"
 _MOST_TIMEOUTS = 20
 _MOST_SECONDS_BETWEEN_POLLS = 30.0
-
-
-class SlurmSettings(Settings):
-    partition: str | None = None
-    """The partition; the cluster's default if none."""
-    gpus: int = Field(0, ge=0)
-    """GPUs for each job."""
-    cpus: int = Field(1, ge=1)
-    """Cores for each job."""
-    time: int = Field(240, ge=5)
-    """Time limit in minutes. A job that reaches it is requeued and resumes."""
-    memory: int | None = Field(None, ge=1)
-    """Memory for each job in GB; the cluster's default if none."""
-    account: str | None = None
-    """The account to charge."""
-
-
-def slurm_settings(sweeps: Sweeps) -> SlurmSettings:
-    for key, values in sweeps.items():
-        if len(values) > 1:
-            raise ExperimentError(
-                f"slurm.{key} cannot be swept. Put a value with commas in quotes."
-            )
-    return resolve(SlurmSettings, {key: values[0] for key, values in sweeps.items()}, "slurm.")
 
 
 def check_slurm() -> None:
@@ -70,8 +42,16 @@ def jobs_at_work(folder: Folder) -> str | None:
     path = folder.slurm / "jobs.json"
     if not path.is_file() or not shutil.which("squeue"):
         return None
-    name = SlurmRecord.read(path).job_name
-    queued = _queued(name)
+    try:
+        name = SlurmRecord.read(path).job_name
+    except DamagedFile:
+        others = slurm_commands.queued()
+        if others is None or any(job.name.startswith(_NAME) for job in others):
+            raise  # They may be this folder's.
+        warn(f"{path} is damaged. None of your studies is in Slurm's queue, so it is dropped.")
+        path.unlink()
+        return None
+    queued = slurm_commands.queued(name)
     if queued is None:
         raise ExperimentError(
             f"`squeue` fails, so the Slurm jobs {name} may still be working in {folder.path}. "
@@ -80,17 +60,22 @@ def jobs_at_work(folder: Folder) -> str | None:
     return name if queued else None
 
 
-def await_jobs(name: str, folder: Folder, tick: Callable[[], None]) -> None:
+def await_jobs(name: str, folder: Folder, display: Display) -> None:
     """Ctrl-C cancels the jobs. Any other end of this process leaves them running."""
-    pause = 1.0
+    pause, told = 1.0, set[str | None]()
     try:
-        while _queued(name) is not False:
+        while (jobs := slurm_commands.queued(name)) != []:
+            # While some tasks run, the others wait their turn, which needs no telling.
+            reasons = {job.waits_for for job in jobs or ()}
+            if reasons and reasons.isdisjoint([None, "None"]) and reasons != told:
+                told = reasons
+                display.say(f"Slurm keeps the jobs pending: {', '.join(sorted(map(str, told)))}")
             for _ in range(round(pause)):
-                tick()
+                display()
                 time.sleep(1)
             pause = min(pause * 1.1, _MOST_SECONDS_BETWEEN_POLLS)
     except KeyboardInterrupt:
-        _cancel(name)
+        slurm_commands.cancel(name)
         raise
     (folder.slurm / "jobs.json").unlink(missing_ok=True)
 
@@ -101,14 +86,14 @@ class JobArray:
     device: str
     at_once: int | None
 
-    def run(self, groups: Mapping[int, Group], folder: Folder, tick: Callable[[], None]) -> None:
+    def run(self, groups: Mapping[int, Group], folder: Folder, display: Display) -> None:
         # The name is stored first, so that no job exists of which the folder does not know.
-        name = f"experiments-{uuid.uuid4().hex[:8]}"
+        name = f"{_NAME}{uuid.uuid4().hex[:8]}"
         SlurmRecord(job_name=name).write(folder.slurm / "jobs.json")
-        items = list(groups.items())
-        shares = [dict(items[i::_MOST_TASKS]) for i in range(min(len(items), _MOST_TASKS))]
+        items, most = list(groups.items()), slurm_commands.most_tasks()
+        shares = [dict(items[i::most]) for i in range(min(len(items), most))]
         jobs = self._submit(name, folder, shares)
-        await_jobs(name, folder, tick)
+        await_jobs(name, folder, display)
         for job, share in zip(jobs, shares, strict=True):
             lost = Result(error=f"Slurm job {job.job_id} ended first. See {job.paths.stdout}")
             for run in (run for group in share.values() for run in group.runs):
@@ -122,31 +107,25 @@ class JobArray:
         executor = submitit.SlurmExecutor(folder.slurm, max_num_timeout=_MOST_TIMEOUTS)
         executor.update_parameters(
             job_name=name,
-            partition=self.settings.partition,
-            account=self.settings.account,
+            wckey=None,
             time=self.settings.time,
             cpus_per_task=self.settings.cpus,
-            gpus_per_node=self.settings.gpus or None,
-            mem=self.settings.memory and f"{self.settings.memory}G",
             array_parallelism=self.at_once or len(shares),
             stderr_to_stdout=True,
             # Since Slurm 22.05 srun does not inherit the cores from sbatch.
             srun_args=[f"--cpus-per-task={self.settings.cpus}"],
-            additional_parameters={"requeue": True},
+            additional_parameters={"requeue": True} | self.settings.sbatch_options(),
         )
         job = _Job(Folder(folder.path.resolve()), self.device, self.settings.cpus)
         try:
-            # An enclosing job's variables must not reach these jobs, but the way to Slurm must.
-            config = {
-                key: value for key, value in os.environ.items() if key.startswith("SLURM_CONF")
-            }
+            kept = self.settings.inherited_variables()
             with submitit.helpers.clean_env():
-                os.environ.update(config)
+                os.environ.update(kept)
                 return executor.map_array(job, shares)
         except FailedJobError as error:
             raise ExperimentError(f"Slurm refused the jobs: {str(error).strip()}") from None
         except KeyboardInterrupt:
-            _cancel(name)
+            slurm_commands.cancel(name)
             raise
 
 
@@ -166,20 +145,3 @@ class _Job:
         from submitit.helpers import DelayedSubmission
 
         return DelayedSubmission(self, groups)
-
-
-def _queued(name: str) -> bool | None:
-    """None when the controller does not answer."""
-    command = ["squeue", "--noheader", "--all", "--format=%i", *_mine(name)]
-    answer = subprocess.run(command, capture_output=True, text=True, check=False)
-    return bool(answer.stdout.strip()) if answer.returncode == 0 else None
-
-
-def _cancel(name: str) -> None:
-    # submitit's jobs ignore the SIGTERM of a plain scancel.
-    for signal in (["--full", "--signal=KILL", "--state=RUNNING"], []):
-        subprocess.run(["scancel", *signal, *_mine(name)], capture_output=True, check=False)
-
-
-def _mine(name: str) -> list[str]:
-    return [f"--name={name}", f"--user={getpass.getuser()}"]

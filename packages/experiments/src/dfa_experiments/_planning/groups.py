@@ -23,7 +23,8 @@ class Group:
     study: str
     label: str
     runs: list[PlannedRun]
-    models: int
+    models: list[str]
+    """Their keys."""
     aliases: Mapping[str, str]
     tensorboard: bool = False
 
@@ -67,7 +68,8 @@ def _groups(plan: Plan, runs: Sequence[PlannedRun], jobs: int, device: str) -> l
             works = [work for _, needs in chosen for work in needs.values()]
             label = " + ".join(dict.fromkeys(work.describe() for work in works)) or "no training"
             members = [run for runs_of_set, _ in chosen for run in runs_of_set]
-            groups.append(Group(plan.reference, label, members, len(works), plan.aliases))
+            keys = [work.key for work in works]
+            groups.append(Group(plan.reference, label, members, keys, plan.aliases))
     return groups
 
 

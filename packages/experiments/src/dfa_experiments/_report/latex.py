@@ -18,7 +18,8 @@ def write_tables(tables: Sequence[TextTable], folder: Path) -> list[str]:
     for table in tables:
         stems.append(file_stem(table.title, "table", stems))
         path = folder / f"{stems[-1]}.tex"
-        if not path.exists() or path.read_bytes().startswith(_MARK):
+        old = path.read_bytes() if path.exists() else b""
+        if _MARK.startswith(old[: len(_MARK)].rstrip(b"\0")):  # or what a power cut left of it
             folder.mkdir(exist_ok=True)
             with atomic_write(path) as file:
                 file.write(_MARK + _tabular(table).encode())

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from rich.console import Console
 
 from dfa_experiments._base.errors import ExperimentError, unknown, warn
+from dfa_experiments._base.printing import PlainConsole
 from dfa_experiments._planning.study_file import dotted
 from dfa_experiments._report.results import read_results
 from dfa_experiments._report.spreadsheet import result_rows
@@ -91,12 +91,9 @@ def run_study(
     launch = prepare(plan, folder, executor, device and str(device), jobs, remeasure, tensorboard)
     flags = {"preset": preset, "seeds": seeds, "device": device, "jobs": jobs}
     given = "".join(f", {key}={value!r}" for key, value in flags.items() if value is not None)
-    log = Console(
+    log = PlainConsole(
         stderr=True,
         quiet=not verbose,
-        markup=False,
-        emoji=False,
-        highlight=False,
         force_jupyter=False,
     )
     with holding(launch):

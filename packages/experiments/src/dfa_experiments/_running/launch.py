@@ -15,11 +15,13 @@ from dfa_experiments._base.user_code import forget_edited
 from dfa_experiments._execution import slurm
 from dfa_experiments._execution.display import show_progress
 from dfa_experiments._execution.local import Slots, check_device, share_machine
+from dfa_experiments._execution.slurm_settings import slurm_settings
 from dfa_experiments._execution.workers import disk_message, run_in_workers
 from dfa_experiments._planning.groups import Group, make_groups
 from dfa_experiments._planning.plan import Plan, make_plan
 from dfa_experiments._report.results import read_results
 from dfa_experiments._storage.config import Command, Config, RunEntry
+from dfa_experiments._storage.damage import set_aside_damaged
 from dfa_experiments._storage.earlier import set_aside
 from dfa_experiments._storage.folder import Folder
 from dfa_experiments._storage.migrations import Legacy, legacy_of, stored_runs, with_stored_ids
@@ -68,7 +70,7 @@ def prepare(
 ) -> Launch:
     if tensorboard and find_spec("tensorboard") is None:
         raise ExperimentError("TensorBoard logs need its package: pip install tensorboard")
-    cluster = slurm.slurm_settings(plan.slurm)
+    cluster = slurm_settings(plan.slurm)
     device = device or ("cuda" if executor == "slurm" and cluster.gpus else "cpu")
     check_device(device)
     where: Slots | slurm.JobArray
@@ -117,6 +119,7 @@ def execute(launch: Launch, line: str, console: Console) -> None:
         console.print(f"Waiting for the Slurm jobs {name}, which an earlier command left working.")
         with show_progress(console, folder, groups) as display:
             slurm.await_jobs(name, folder, display)
+    set_aside_damaged(folder, (key for g in launch.groups for key in g.models), _device(launch))
     config = _config(launch, line)
     if launch.remeasure and (earlier := set_aside(folder, {r.entry.id for r in launch.plan.runs})):
         console.print(f"The earlier results are kept in {earlier.path}.", soft_wrap=True)
@@ -144,9 +147,14 @@ def execute(launch: Launch, line: str, console: Console) -> None:
         shutil.rmtree(folder.status, ignore_errors=True)
 
 
+def _device(launch: Launch) -> str:
+    executor = launch.executor
+    return executor.devices[0] if isinstance(executor, Slots) else executor.device
+
+
 def _config(launch: Launch, line: str) -> Config:
     plan, folder, executor = launch.plan, launch.folder, launch.executor
-    device = executor.devices[0] if isinstance(executor, Slots) else executor.device
+    device = _device(launch)
     command = Command(
         line=line,
         preset=plan.preset,

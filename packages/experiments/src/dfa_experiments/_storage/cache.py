@@ -17,9 +17,9 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from dfa_core import atomic_write
+from dfa_experiments._storage.checksums import RECORD, damage_to_model
 
 VARIABLE = "DFA_EXPERIMENTS_CACHE"
-RECORD = "work.json"
 
 _TRAINING_CODE = (
     "dfa_core",
@@ -36,10 +36,20 @@ def fetch(key: str, device: str, target: Path) -> bool:
         return False
     with suppress(FileNotFoundError):  # The cache was deleted meanwhile.
         _copy(source, target)
-    if (target / RECORD).is_file() and (source / RECORD).is_file():
+    if (target / RECORD).is_file() and (source / RECORD).is_file() and not damage_to_model(target):
         return True
     shutil.rmtree(target, ignore_errors=True)
     return False
+
+
+def set_aside_if_damaged(key: str, device: str) -> Path | None:
+    """Returns the damaged file. Its entry is renamed, so that a new one can take its place."""
+    place, file = _place(key, device), None
+    with suppress(OSError):
+        if place is not None and (file := damage_to_model(place)):
+            shutil.rmtree(aside := place.with_suffix(".damaged"), ignore_errors=True)
+            place.rename(aside)
+    return file
 
 
 def publish(key: str, device: str, source: Path) -> None:

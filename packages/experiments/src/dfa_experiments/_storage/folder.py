@@ -8,12 +8,14 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.errors import DamagedFile, ExperimentError, warn
 from dfa_experiments._base.records import Result
+from dfa_experiments._storage.checksums import changed_file, of_exhibits
 from dfa_experiments._storage.config import Config
 from dfa_experiments._storage.migrations import upgraded
 
 _LOCK = ".lock"
+_CONFIG_COPY = ".config.json"
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Folder:
     def earlier(self) -> Path:
         return self.path / "earlier"
 
+    @property
+    def damaged(self) -> Path:
+        return self.path / "damaged"
+
     def run(self, run_id: str) -> Path:
         return self.path / "runs" / run_id
 
@@ -49,7 +55,14 @@ class Folder:
 
     def config(self) -> Config | None:
         path = self.path / "config.json"
-        return Config.read(path) if path.is_file() else None
+        try:
+            return Config.read(path) if path.is_file() else None
+        except DamagedFile:
+            if not (self.path / _CONFIG_COPY).is_file():
+                raise
+        config = Config.read(self.path / _CONFIG_COPY)
+        warn(f"{path} is damaged. Its copy, {_CONFIG_COPY}, is read in its place.")
+        return config
 
     def config_of(self, study: str) -> Config | None:
         """The folder's config, or None for a new folder. Refuses anybody else's folder."""
@@ -70,7 +83,9 @@ class Folder:
         return config
 
     def write_config(self, config: Config) -> None:
-        config.write(self.path / "config.json")
+        """Twice, because nothing else says which runs the folder holds."""
+        for name in ("config.json", _CONFIG_COPY):
+            config.write(self.path / name)
 
     def has_result(self, run_id: str) -> bool:
         return self._result_file(run_id).is_file()
@@ -79,10 +94,19 @@ class Folder:
         return upgraded(Result.read(self._result_file(run_id))) if self.has_result(run_id) else None
 
     def is_finished(self, run_id: str) -> bool:
-        result = self.result(run_id)
+        result = None if self.damage_to_run(run_id) else self.result(run_id)
         return result is not None and result.error is None
 
+    def damage_to_run(self, run_id: str) -> Path | None:
+        """The first damaged file of a stored result."""
+        try:
+            result = self.result(run_id)
+        except DamagedFile:
+            return self._result_file(run_id)
+        return None if result is None else changed_file(self.run(run_id), result.files)
+
     def write_result(self, run_id: str, result: Result) -> None:
+        result.files = of_exhibits(self.run(run_id), result)
         result.write(self._result_file(run_id))
 
     def forget_failure(self, run_id: str) -> None:

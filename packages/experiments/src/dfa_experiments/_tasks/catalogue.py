@@ -10,6 +10,7 @@ from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.factories import check_options, parameters_of
 from dfa_experiments._base.user_code import fingerprint, is_reference, load_object
 from dfa_experiments._tasks import trajectories
+from dfa_experiments._tasks.limits import check_size
 from dfa_experiments._tasks.source import TaskSource
 from dfa_experiments._tasks.trajectories import Kind, TrajectoryOptions, is_trajectories
 
@@ -64,6 +65,12 @@ def check_task_options(group: str, name: str, options: Options) -> None:
             ) from None
 
 
+def check_task_size(name: str, options: Options, drawing: Drawing) -> None:
+    if is_trajectories(name):
+        own = TrajectoryOptions(**{k: v for k, v in options.items() if k != "test_steps"})
+        check_size(name, own.tasks(name, drawing.kind), drawing.sizes, options.get("test_steps"))
+
+
 def inherited(name: str, options: Options, donor: str) -> dict[str, Any]:
     """The options of the task `donor` that a task of this name takes over."""
     known = option_defaults(name)
@@ -81,6 +88,8 @@ def sources(stages: Sequence[tuple[str, Options]], drawing: Drawing) -> list[Tas
         for name, options in stages
         if is_trajectories(name)
     ]
+    for name, options in stages:  # a study may have changed them since the settings were checked
+        check_task_size(name, options, drawing)
     shared = {
         "kind": drawing.kind,
         "absorbing": drawing.absorbing,

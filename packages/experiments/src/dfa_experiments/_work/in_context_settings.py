@@ -20,6 +20,7 @@ from dfa_experiments._tasks import catalogue
 from dfa_experiments._tasks.named_files import stored_options
 from dfa_experiments._tasks.source import TaskSource
 from dfa_experiments._tasks.trajectories import is_trajectories
+from dfa_experiments._work.model_limits import check_model_size
 
 _RATES = {
     "transformer-52k": 1e-3,
@@ -125,6 +126,14 @@ class InContextSetUp(Settings):
         catalogue.check_task_options("task", self.task, self.task_options)
         for name in self.curriculum:
             catalogue.check_task_options("curriculum", name, self.curriculum_options)
+        return self
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        if not is_reference(self.model):
+            check_model_size(self.model, self.model_options)
+        for name, options in self._stages():
+            catalogue.check_task_size(name, options, self._drawing())
         return self
 
     @classmethod

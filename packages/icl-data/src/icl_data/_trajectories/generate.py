@@ -22,6 +22,8 @@ from icl_data._trajectories.task import TrajectoryTask, as_task
 from icl_data._trajectories.vocabulary import Vocabulary
 from icl_data._trajectories.walks import draw_demonstrations, draw_hidden, draw_queries
 
+_MOST_NUMBERS = 2_000_000_000
+
 
 def make_trajectories(
     task: TrajectoryTask | str | Sequence[TrajectoryTask | str],
@@ -63,6 +65,7 @@ def make_trajectories(
         if len(tasks) > 1:
             raise DataError("Given automata bring their own sizes. Pass one task with them.")
         tasks = [replace(tasks[0], num_states=given.shape[1], num_actions=given.shape[2])]
+    _check_size(tasks, sum(sizes))
     tables = []
     for index, own in enumerate(tasks):
         counts = [len(range(index, size, len(tasks))) for size in sizes]
@@ -74,6 +77,19 @@ def make_trajectories(
     drawing = _Drawing(tasks, tables, vocabulary, seed, None if given is not None else disjoint)
     train, validation, test = (drawing.samples([t[s] for t in tables], s) for s in range(3))
     return TrajectorySplits(train, validation, test, drawing.fresh)
+
+
+def _check_size(tasks: Sequence[TrajectoryTask], samples: int) -> None:
+    each = max(
+        2 * (t.num_demos * (t.demo_steps + 1) + t.query_steps) + t.num_states * t.num_actions
+        for t in tasks
+    )
+    if samples * each > _MOST_NUMBERS:
+        raise DataError(
+            f"{samples:,} samples of this task hold {samples * each:,} numbers and need at least "
+            f"{samples * each * 8 / 1e9:,.0f} GB. The limit is {_MOST_NUMBERS:,} numbers. Ask for "
+            "fewer or shorter samples, and draw new ones with fresh_train."
+        )
 
 
 def _tasks(task: TrajectoryTask | str | Sequence[TrajectoryTask | str]) -> list[TrajectoryTask]:

@@ -1,5 +1,6 @@
 """Tensor files: safetensors with a JSON record in the header, so one rename commits both."""
 
+import hashlib
 import json
 import os
 import uuid
@@ -16,6 +17,7 @@ from seq_models._base.errors import ModelError
 
 FORMAT_VERSION = 1
 _HEADER_KEY = "seq_models"
+_CHECKSUM = "checksum"
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -36,12 +38,13 @@ def write_tensors(
     path: Path, kind: str, tensors: Mapping[str, Tensor], record: Mapping[str, Any]
 ) -> None:
     """Store tensors and a JSON record as a file of the given kind. Raises OSError."""
-    header = json.dumps({"kind": kind, "format_version": FORMAT_VERSION, **record})
     # Copies, because safetensors refuses tensors that share memory, as tied weights do.
     copies = {
         name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
         for name, tensor in tensors.items()
     }
+    fields = json.loads(json.dumps({"kind": kind, "format_version": FORMAT_VERSION, **record}))
+    header = json.dumps(fields | {_CHECKSUM: _checksum(copies, fields)})
     write_atomically(path, safetensors.torch.save(copies, metadata={_HEADER_KEY: header}))
 
 
@@ -51,13 +54,7 @@ def read_tensors(
     """The tensors and the record of a file that `write_tensors` stored as this kind."""
     if not path.is_file():
         raise ModelError(f"{path}: there is no such file.")
-    try:
-        with safetensors.safe_open(path, framework="pt") as file:
-            record = json.loads((file.metadata() or {}).get(_HEADER_KEY, "null"))
-            names = file.keys()
-            tensors = {name: file.get_tensor(name).clone() for name in names}
-    except (OSError, ValueError, safetensors.SafetensorError) as error:
-        raise ModelError(f"{path} is damaged, or is not a safetensors file ({error}).") from error
+    tensors, record = _read_whole(path)
     if not isinstance(record, dict) or record.get("kind") not in (kind, *earlier_kinds):
         raise ModelError(f"{path} is not a {kind} file written by seq-models.")
     if record.get("format_version") != FORMAT_VERSION:
@@ -66,3 +63,40 @@ def read_tensors(
             f"version {FORMAT_VERSION}. Upgrade seq-models."
         )
     return tensors, record
+
+
+def is_damaged(path: str | os.PathLike[str]) -> bool:
+    """Whether a model's or a checkpoint's `.safetensors` file is cut short or fails its checksum.
+
+    A missing file is not damaged. Files of version 0.1 have no checksum.
+    """
+    try:
+        _read_whole(Path(path))
+    except ModelError as error:
+        return not isinstance(error.__cause__, OSError)
+    return False
+
+
+def _read_whole(path: Path) -> tuple[dict[str, Tensor], Any]:
+    try:
+        with safetensors.safe_open(path, framework="pt") as file:
+            record = json.loads((file.metadata() or {}).get(_HEADER_KEY, "null"))
+            names = file.keys()
+            tensors = {name: file.get_tensor(name).clone() for name in names}
+    except (OSError, ValueError, safetensors.SafetensorError) as error:
+        raise ModelError(f"{path} is damaged, or is not a safetensors file ({error}).") from error
+    ours = isinstance(record, dict) and record.get("format_version") == FORMAT_VERSION
+    if ours and _CHECKSUM in record and record.pop(_CHECKSUM) != _checksum(tensors, record):
+        raise ModelError(
+            f"{path} is damaged: it does not match its checksum. Restore it, or delete it to "
+            "start over."
+        )
+    return tensors, record
+
+
+def _checksum(tensors: Mapping[str, Tensor], record: Mapping[str, Any]) -> str:
+    digest = hashlib.sha256(json.dumps(record, sort_keys=True).encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
+        digest.update(tensor.reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()

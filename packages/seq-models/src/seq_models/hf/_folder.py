@@ -15,6 +15,7 @@ from seq_models._files.tensor_files import FORMAT_VERSION, write_atomically
 
 RECORD_KEY = "seq_models"  # the entry of config.json that only this package reads
 _CONFIG = "config.json"
+_TOKENIZER = "tokenizer_config.json"
 _WEIGHTS = "model.safetensors"
 
 
@@ -32,6 +33,9 @@ def write_folder(folder: Path, model: PreTrainedModel, tokenizer: PreTrainedToke
         drafts, staged = Path(scratch, "drafts"), Path(scratch, "staged")
         tokenizer.save_pretrained(drafts)
         files = {path.name: path.read_bytes() for path in drafts.iterdir()}
+        # Version 5 of transformers writes a class name that version 4 lacks. Both know this one.
+        settings = json.loads(files[_TOKENIZER]) | {"tokenizer_class": "PreTrainedTokenizerFast"}
+        files[_TOKENIZER] = json.dumps(settings, indent=2).encode()
         # The model's own save_pretrained would draw a progress bar.
         files[_WEIGHTS] = safetensors.torch.save(model.state_dict(), metadata={"format": "pt"})
         files[_CONFIG] = model.config.to_json_string().encode()
