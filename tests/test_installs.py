@@ -7,6 +7,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -95,3 +96,31 @@ def test_a_package_installs_alone(package, route, checkout, tmp_path, request):
     if package == "lstar-extract":
         refusal = run("lstar-extract", "some/model", "--alphabet", "a,b", check=False)
         assert 'pip install "./packages/lstar-extract[hf]"' in refusal
+
+
+def test_two_packages_install_from_a_checkout_behind_a_link(checkout, tmp_path):
+    (tmp_path / "link").symlink_to(checkout)
+    packages = [tmp_path / "link/packages" / name for name in ("dfa-core", "icl-data")]
+    command = [sys.executable, "-m", "pip", "install", "--dry-run", "--no-build-isolation"]
+    done = subprocess.run([*command, *packages], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("origin", "kept"),
+    [
+        ("https://ada:SECRET@git.invalid/kit.git", "https://git.invalid/kit.git"),
+        ("https://SECRET@git.invalid:8443/kit?token=SECRET", "https://git.invalid:8443/kit"),
+        ("ssh://git:SECRET@git.invalid/kit.git", "ssh://git@git.invalid/kit.git"),
+    ],
+)
+def test_no_credential_reaches_a_wheel(origin, kept, checkout, tmp_path):
+    clone = tmp_path / "pip-req-build"
+    subprocess.run(["git", "clone", "-q", checkout, clone], check=True)
+    subprocess.run(["git", "remote", "set-url", "origin", origin], cwd=clone, check=True)
+    build = [sys.executable, "-m", "build", "--no-isolation", "--wheel", "--outdir", tmp_path]
+    subprocess.run([*build, clone / "packages/icl-data"], check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        content = b"".join(map(wheel.read, wheel.namelist()))
+    assert b"SECRET" not in content
+    assert f"dfa-core @ git+{kept}@".encode() in content
