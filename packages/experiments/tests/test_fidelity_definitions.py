@@ -47,7 +47,7 @@ def age(value):
     """Makes every run one of version 0.1, which measured this value."""
     for path in Path("out").glob("runs/*/result.json"):
         result = json.loads(path.read_text())
-        del result["fidelity_definition"]
+        del result["fidelity_definition"], result["checksum"]
         for figure in result["metrics"].values():
             figure["value"] = value
         path.write_text(json.dumps(result))

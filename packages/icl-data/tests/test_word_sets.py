@@ -149,3 +149,9 @@ def test_the_seed_alone_decides_the_words():
 def test_impossible_requests_are_refused(source, options, message):
     with pytest.raises(DataError, match=message):
         make_words(source, **options)
+
+
+@pytest.mark.parametrize("size", [{"per_length": 10**9}, {"lengths": [10**8]}])
+def test_more_words_than_any_memory_holds_are_refused(size):
+    with pytest.raises(DataError, match="limit is 200,000,000 symbols"):
+        make_words("tomita-4", **size)

@@ -63,9 +63,8 @@ def test_a_bad_header_is_refused(change, message, tmp_path):
     save_model(small("lstm"), file)
     with safetensors.safe_open(file, "pt") as stored:
         record = change(json.loads(stored.metadata()["seq_models"]))
-    safetensors.torch.save_file(
-        small("lstm").state_dict(), file, {"seq_models": json.dumps(record)}
-    )
+    weights = {name: held.clone() for name, held in safetensors.torch.load_file(file).items()}
+    safetensors.torch.save_file(weights, file, {"seq_models": json.dumps(record)})
     with pytest.raises(ModelError, match=message):
         load_model(file)
 
@@ -84,10 +83,10 @@ def test_missing_cut_and_pickled_files_are_refused(tmp_path):
 
 
 def test_a_zeroed_file_fails_its_checksum(tmp_path):
-    save_model(build_model("rnn-68k", vocab_size=3, num_classes=2), tmp_path)
     file = tmp_path / "model.safetensors"
+    save_model(build_model("rnn-68k", vocab_size=3, num_classes=2), file)
     assert not is_damaged(file)
     file.write_bytes(file.read_bytes()[:-1000] + bytes(1000))
     assert is_damaged(file)
     with pytest.raises(ModelError, match="checksum"):
-        load_model(tmp_path)
+        load_model(file)

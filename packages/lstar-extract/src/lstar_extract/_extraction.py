@@ -33,6 +33,9 @@ _RESERVE = 0.03
 _MOST_RESERVED_QUERIES = 0.12
 _RESERVED_TIME = 0.06
 _MOST_RESERVED_TIME = 0.25
+# Very long words make the steps that cannot be interrupted, and the scoring, take seconds.
+_SECONDS_PER_SYMBOL = 3e-7
+_MOST_TIME_FOR_PASSES = 0.5
 
 
 class Extraction:
@@ -88,13 +91,21 @@ class Extraction:
             require_comparable(oracle, target)
             # Label ids break ties, so the test words must not order them.
             oracle.labels.clear()
-            calls = 2.5 * oracle.batcher.fixed_seconds / max(budget.seconds_left, 1e-9)
-            with budget.share(time=1 - min(max(_RESERVED_TIME, calls), _MOST_RESERVED_TIME)):
+            with budget.share(time=1 - self._reserved_time()):
                 self._label_other_words()
                 job = self._started()
                 for outcome in self._method._run(job):
                     self._outcome = outcome
         return job
+
+    def _reserved_time(self) -> float:
+        """The share of the time for the last calls of the model, and the last passes over words."""
+        oracle, split = self._oracle, self._split
+        left = max(oracle.budget.seconds_left, 1e-9)
+        symbols = sum(map(len, (*split.training, *split.validation, *split.test)))
+        calls = min(2.5 * oracle.batcher.fixed_seconds / left, _MOST_RESERVED_TIME)
+        passes = min(symbols * _SECONDS_PER_SYMBOL / left, _MOST_TIME_FOR_PASSES)
+        return max(_RESERVED_TIME, calls, passes)
 
     def _label_other_words(self) -> None:
         oracle, share = self._oracle, self._method._labelling_share

@@ -21,7 +21,7 @@ _ALL = {"query_length": [*paper.QUERY_LENGTHS, 3000, 10000]}
 
 
 class LengthSettings(TrajectorySettings):
-    query_length: int = Field(100, ge=1)
+    query_length: int = Field(100, ge=1, le=1_000_000)
     """The test query's steps. The demonstrations stay as in training."""
     long_samples: int = Field(20, ge=1)
     """The test samples used for a query of over 600 steps."""

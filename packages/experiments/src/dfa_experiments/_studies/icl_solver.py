@@ -30,9 +30,9 @@ class SolverSettings(Settings):
     """States and actions."""
     automata: Literal["spanning", "uniform"] = "spanning"
     """How tables are drawn; the paper's are spanning."""
-    query_length: int | None = Field(None, ge=1)
+    query_length: int | None = Field(None, ge=1, le=1_000_000)
     """The query's steps. At the task's own (none), demonstration lengths are searched too."""
-    samples: int = Field(2000, ge=1)
+    samples: int = Field(2000, ge=1, le=10_000_000)
     """Automata for each figure."""
     target: float = Field(0.995, gt=0, le=1)
     """The free-running accuracy that the demonstrations must give."""

@@ -13,6 +13,7 @@ from icl_data._words.near_misses import near_misses as draw_near_misses
 
 _PAPER_LENGTHS = (*range(16), 20, 25, 30)
 _SPARSE_LENGTHS = tuple(range(65))
+_MOST_SYMBOLS = 200_000_000
 # Where one class is scarce, the other still gets this share of `per_length`.
 _LEAST_SHARE = 0.1
 
@@ -49,7 +50,9 @@ def balanced_words(
             lengths = _SPARSE_LENGTHS if is_sparse(dfa, _PAPER_LENGTHS) else _PAPER_LENGTHS
         if not isinstance(lengths, Iterable):
             raise DataError(f"lengths must be a list such as range(16), not {lengths!r}.")
-        for length in sorted({checked_count("A length", length) for length in lengths}):
+        chosen = sorted({checked_count("A length", length) for length in lengths})
+        _check_size(len(dfa.alphabet), chosen, per_length)
+        for length in chosen:
             words += _of_length(dfa, length, per_length, near_misses, stream(seed, "words", length))
     drawn = WordSet(dfa, words)
     if drawn.labels.all() or not drawn.labels.any():
@@ -59,6 +62,15 @@ def balanced_words(
             "is balanced. Pass other lengths, or widen it with language(..., alphabet=...)."
         )
     return drawn
+
+
+def _check_size(width: int, lengths: list[int], per_length: int) -> None:
+    symbols = sum(n * min(per_length, width ** min(n, 64)) for n in lengths)
+    if symbols > _MOST_SYMBOLS:
+        raise DataError(
+            f"These words would have up to {symbols:,} symbols and need {symbols * 8 / 1e9:,.1f} "
+            f"GB. The limit is {_MOST_SYMBOLS:,} symbols. Lower per_length or the lengths."
+        )
 
 
 def is_sparse(dfa: DFA, lengths: Iterable[int]) -> bool:

@@ -51,6 +51,9 @@ class Codec:
         return codes
 
     def decode(self, codes: Sequence[Code]) -> list[Word]:
+        if len(codes) > 1 and sum(map(len, codes)) > _LONGEST_IN_COLUMNS * len(codes):
+            # Long words go one by one, as copies of them all would not fit the CPU's cache.
+            return [word for code in codes for word in self.decode([code])]
         flat, bounds = flatten(codes)
         symbols = tuple(self._symbols[flat].tolist())
         return [symbols[start:end] for start, end in pairwise(bounds.tolist())]

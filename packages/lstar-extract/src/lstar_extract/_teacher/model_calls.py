@@ -79,11 +79,10 @@ class Batcher:
 
     def send(self, function: Callable[[list[Word]], T], batch: Sequence[Code]) -> T:
         """Make one call with exactly this batch, and charge the budget no query for it."""
-        words = self._codec.decode(batch)
         self._budget.queries_sent += len(batch)
         self._budget.model_calls += 1
         started = time.monotonic()
-        answer = call_model(function, words)
+        answer = call_model(function, self._codec.decode(batch))
         self._pace(_Call(time.monotonic() - started, len(batch), _symbols(batch)))
         return answer
 

@@ -14,6 +14,8 @@ ENOUGH_WORDS = 100
 
 _LONGER_LENGTHS = 20
 _LONGER_PER_LENGTH = 50
+_MOST_LONGER_SYMBOLS = 1_000_000
+_FEWEST_LONGER = 10
 # A length with at most this many words is listed in full; a larger one is drawn from.
 _LISTED = 4096
 _DRAWN_AT_ONCE = 64
@@ -73,6 +75,7 @@ def longer_words(oracle: Oracle, split: WordSplit, rng: np.random.Generator) -> 
     last = first + _LONGER_LENGTHS - 1
     lengths = np.arange(first, min(last, last if oracle.longest is None else oracle.longest) + 1)
     wanted = rng.permutation(np.repeat(lengths, _LONGER_PER_LENGTH))
+    wanted = wanted[: max(_MOST_LONGER_SYMBOLS // first, _FEWEST_LONGER)]
     if split.drawn_lengths or not given:
         return list(dict.fromkeys(random_codes(rng, len(oracle.codec.letters), wanted)))
     codes = []

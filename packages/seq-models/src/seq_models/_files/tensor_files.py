@@ -43,8 +43,8 @@ def write_tensors(
         name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
         for name, tensor in tensors.items()
     }
-    fields = json.loads(json.dumps({"kind": kind, "format_version": FORMAT_VERSION, **record}))
-    header = json.dumps(fields | {_CHECKSUM: _checksum(copies, fields)})
+    fields = {"kind": kind, "format_version": FORMAT_VERSION, **record}
+    header = json.dumps(fields | {_CHECKSUM: _checksum(copies)})
     write_atomically(path, safetensors.torch.save(copies, metadata={_HEADER_KEY: header}))
 
 
@@ -86,7 +86,7 @@ def _read_whole(path: Path) -> tuple[dict[str, Tensor], Any]:
     except (OSError, ValueError, safetensors.SafetensorError) as error:
         raise ModelError(f"{path} is damaged, or is not a safetensors file ({error}).") from error
     ours = isinstance(record, dict) and record.get("format_version") == FORMAT_VERSION
-    if ours and _CHECKSUM in record and record.pop(_CHECKSUM) != _checksum(tensors, record):
+    if ours and _CHECKSUM in record and record.pop(_CHECKSUM) != _checksum(tensors):
         raise ModelError(
             f"{path} is damaged: it does not match its checksum. Restore it, or delete it to "
             "start over."
@@ -94,8 +94,9 @@ def _read_whole(path: Path) -> tuple[dict[str, Tensor], Any]:
     return tensors, record
 
 
-def _checksum(tensors: Mapping[str, Tensor], record: Mapping[str, Any]) -> str:
-    digest = hashlib.sha256(json.dumps(record, sort_keys=True).encode())
+def _checksum(tensors: Mapping[str, Tensor]) -> str:
+    """Of the tensors alone: a header that is cut or zeroed is no longer JSON."""
+    digest = hashlib.sha256()
     for name, tensor in sorted(tensors.items()):
         digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
         digest.update(tensor.reshape(-1).view(torch.uint8).numpy().data)
