@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from dfa_core import DFA, AutomatonError, load
@@ -164,3 +166,14 @@ def test_a_convention_that_is_not_understood_is_refused(read, body, message):
 def test_att_wildcards_and_flags_are_refused(read, symbol):
     with pytest.raises(AutomatonError, match="wildcard or a flag"):
         read("att", f"0\t1\t{symbol}\t{symbol}\n1\n")
+
+
+@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="open files cannot be listed")
+@pytest.mark.parametrize("text", ["digraph g [", "digraph g { a; -> }", "// nothing"])
+def test_a_refused_dot_file_leaves_nothing_open(read, text):
+    before = len(list(Path("/dev/fd").iterdir()))
+    for _ in range(5):
+        with pytest.raises(AutomatonError):
+            read("dot", text)
+    assert len(list(Path("/dev/fd").iterdir())) <= before
+    assert read("dot", dot("p -> q [label=a]")).alphabet == ("a",)

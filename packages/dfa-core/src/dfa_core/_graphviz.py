@@ -25,9 +25,7 @@ def open_graph(text: str) -> Iterator[Any]:
         os.dup2(messages.fileno(), 2)
         graph = pygraphviz.AGraph()
         try:
-            parsed = False
-            with suppress(pygraphviz.DotError):
-                parsed = graph.from_string(text) is not None
+            parsed = _read(graph, text, pygraphviz.DotError)
             # After some errors Graphviz still hands over the part that it read.
             messages.seek(0)
             _, failed, cause = messages.read().decode(errors="replace").partition("Error: ")
@@ -39,6 +37,27 @@ def open_graph(text: str) -> Iterator[Any]:
             os.dup2(stderr, 2)
             os.close(stderr)
             graph.close()
+
+
+def _read(graph: Any, text: str, rejection: type[Exception]) -> bool:
+    """Whether the text was read into the graph.
+
+    pygraphviz 2.0 duplicates the file's descriptor, leaves the copy open if it rejects the text,
+    and crashes once the process has no descriptor left. The copy gets the lowest free number.
+    """
+    with tempfile.TemporaryFile() as source:
+        source.write(text.encode())
+        source.seek(0)
+        copy = os.dup(source.fileno())
+        os.close(copy)
+        try:
+            graph.read(source)
+        except rejection:
+            with suppress(OSError):
+                if os.path.sameopenfile(copy, source.fileno()):
+                    os.close(copy)
+            return False
+    return True
 
 
 def _what_to_install(error: Exception) -> str:
