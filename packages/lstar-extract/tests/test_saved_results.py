@@ -200,3 +200,11 @@ def test_sets_and_tuples_are_labels_in_the_cache_and_in_a_saved_result(tmp_path)
     assert opened.automaton.labels == (frozenset("ab"), ("a", frozenset()))
     assert opened.fidelity_by_class.keys() == set(opened.automaton.labels)
     assert again.queries_sent < first.queries_sent / 10
+
+
+def test_a_report_lists_the_members_of_a_set_in_order():
+    label = frozenset([8, 1])
+    assert list(label) == [8, 1]
+    result = extract(lambda words: [label] * len(words), "ab", max_queries=300, time_limit=None)
+    page = result._repr_html_()
+    assert "{1, 8}" in page and "{8, 1}" not in page

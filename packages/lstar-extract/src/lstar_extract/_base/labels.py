@@ -169,6 +169,15 @@ def plain_label(label: Any, word: Word) -> Label:
     )
 
 
+def quoted_label(label: Label) -> str:
+    """A label as a message quotes it. Unlike `repr`, it lists a set in one order."""
+    if isinstance(label, frozenset):
+        return f"{{{', '.join(sorted(map(quoted_label, label)))}}}"
+    if isinstance(label, tuple):
+        return f"({', '.join(map(quoted_label, label))})"
+    return repr(label)
+
+
 def stored_label(label: Label) -> Any:
     """A label as a JSON value, which is the same in every process."""
     if isinstance(label, frozenset):

@@ -9,6 +9,7 @@ from .._adapters import RecurrentModule
 from .._adapters.network_adapter import NetworkAdapter
 from .._base.codes import Code
 from .._base.hypothesis import Hypothesis
+from .._base.labels import quoted_label
 from .._base.sample import Sample
 from .._teacher.oracle import Oracle
 
@@ -21,7 +22,8 @@ def on_the_model(oracle: Oracle) -> list[str]:
     if isinstance(oracle.model, NetworkAdapter | RecurrentModule):
         notes += oracle.model._notes()
     if len(seen) == 1:
-        notes.append(f"The model gave the label {seen[0]!r} to every word that was asked.")
+        label = quoted_label(seen[0])
+        notes.append(f"The model gave the label {label} to every word that was asked.")
     if oracle.too_long:
         notes.append(
             f"Learning stayed within the {oracle.longest} symbols that the model can take, and "
@@ -47,15 +49,15 @@ def on_the_test_words(oracle: Oracle, scored: Sample, dropped: Sample, own: bool
         ]
     lost = oracle.labels.names(np.setdiff1d(dropped.labels, scored.labels))
     notes = [
-        f"No test word with the label {label!r} is left, as learning asked about them all. "
+        f"No test word with the label {label} is left, as learning asked about them all. "
         "Fidelity says nothing about that label."
-        for label in lost
+        for label in map(quoted_label, lost)
     ]
     share = float(np.mean(scored.labels == scored.commonest))
     if share >= _ONE_SIDED and len(scored) > 1:
-        (label,) = oracle.labels.names(np.array([scored.commonest]))
+        (label,) = map(quoted_label, oracle.labels.names(np.array([scored.commonest])))
         notes.append(
-            f"The test words say almost nothing: {share:.1%} of them have the label {label!r}, so "
+            f"The test words say almost nothing: {share:.1%} of them have the label {label}, so "
             "one state would score as much. Pass words or test_words with examples of each label."
         )
     return notes

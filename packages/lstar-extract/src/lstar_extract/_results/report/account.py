@@ -3,6 +3,7 @@
 from dfa_core import DFA, Label
 
 from ..._base.fidelity import Fidelity
+from ..._base.labels import quoted_label
 from ..._base.records import READABLE_STATES, Account, FrontierEntry
 from .wording import counted
 
@@ -85,7 +86,7 @@ def parts_of(result: Account) -> dict[str, Fidelity]:
 def sources_of(result: Account) -> dict[str, str]:
     """Where each kind of held-out word came from, and which were dropped."""
     held_out = result.held_out
-    counts = sorted(held_out.dropped_by_label.items(), key=lambda pair: str(pair[0]))
+    counts = sorted(held_out.dropped_by_label.items(), key=lambda pair: quoted_label(pair[0]))
     dropped = ", ".join(f"{n:,} labelled {label_text(result, label)}" for label, n in counts)
     sources = {
         "Test words": result.test_source,
@@ -100,4 +101,4 @@ def label_text(result: Account, label: Label) -> str:
     """A label of the automaton, or of the model as the automaton spells it."""
     if isinstance(result.automaton, DFA):
         return "accept" if label else "reject"
-    return str(label)
+    return label if isinstance(label, str) else quoted_label(label)
