@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from .._base.errors import require_count
+from .._base.labels import quoted_label
 from .._learners.exceptions import lost_labels, with_exceptions
 from .job import Job, Outcome, Stages
 
@@ -65,7 +66,8 @@ def _keep_every_label(job: Job) -> tuple[str, ...]:
     mended = {with_exceptions(h, words): words for h, words in exceptions.items()}
     fitting = {h: words for h, words in mended.items() if h.num_states <= job.max_states}
     names = oracle.labels.names(np.array(list(lost.values())))
-    listed = f"{', '.join(map(repr, names[:_MOST_NAMED]))}{', ...' * (len(names) > _MOST_NAMED)}"
+    listed = ", ".join(map(quoted_label, names[:_MOST_NAMED]))
+    listed += ", ..." * (len(names) > _MOST_NAMED)
     if not fitting:
         needed = min(h.num_states for h in mended)
         return (f"The automaton lacks the rare labels {listed}. Allow {needed} states for them.",)
