@@ -1,6 +1,8 @@
 """Which backend runs on a GPU, and what happens when one is wrong, broken or missing."""
 
 import sys
+import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -96,6 +98,19 @@ def test_the_faster_backend_is_measured_for_each_shape_and_remembered(bench):
     ran = [bench.ran(normal(0, n), **backends) for n in (5, 6, 100, 5, 101)]
     assert ran == ["kernel", "kernel", "library", "kernel", "library"]
     assert bench.timings == 4
+
+
+def test_threads_that_meet_a_new_shape_together_check_and_time_it_once(bench):
+    together = threading.Barrier(4)
+
+    def first_use(_):
+        together.wait()
+        return bench.ran(kernel=square, library=torch.square)
+
+    bench.times = {square: lambda x: time.sleep(0.05) or 1, torch.square: len}
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(first_use, range(4))) == {"kernel"}
+    assert (bench.checks, bench.timings) == (2, 2)
 
 
 def test_a_backend_that_fails_on_the_real_shape_loses(bench):

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from seq_models._ops import graphs, timing
 from seq_models._ops.backend import note_backend
+from seq_models._ops.device_lock import device_lock
 from seq_models._ops.parity import Operator
 
 KERNEL_DTYPES = (torch.float32, torch.bfloat16)
@@ -45,7 +46,8 @@ class Selector:
     """Runs one operator on its fastest correct backend, and remembers which that is.
 
     `error(backend, variant)` compares a backend with the reference on small inputs of its own: the
-    caller's may hold a diverged run, or zeros that hide a fault.
+    caller's may hold a diverged run, or zeros that hide a fault. Threads may share a selector: one
+    of them checks and times, and the others wait for its choice.
     """
 
     operator: str
@@ -74,14 +76,24 @@ class Selector:
             elif graphs.capturing(device):  # nothing can be checked or timed now
                 name = next((n for n in backends if self._passed.get((variant, n))), "reference")
             else:
-                sound = {n: run for n, run in backends.items() if self._passes(n, run, variant)}
-                if len(sound) > 1 and not repeatable:
-                    name = self._fastest(sound, arguments, training)
-                else:
-                    name = next(iter(sound), "reference")
-                self._chosen[key] = name
+                with device_lock:
+                    if key not in self._chosen:  # another thread may have chosen meanwhile
+                        self._chosen[key] = self._choose(backends, variant, arguments, training)
+                name = self._chosen[key]
             note_backend(self.operator, name)
             return backends.get(name, self.reference)(*arguments)
+
+    def _choose(
+        self,
+        backends: dict[str, Operator],
+        variant: Variant,
+        arguments: Sequence[Any],
+        training: bool,
+    ) -> str:
+        sound = {n: run for n, run in backends.items() if self._passes(n, run, variant)}
+        if len(sound) > 1 and not torch.are_deterministic_algorithms_enabled():
+            return self._fastest(sound, arguments, training)
+        return next(iter(sound), "reference")
 
     def _passes(self, name: str, backend: Operator, variant: Variant) -> bool:
         if (variant, name) not in self._passed:
