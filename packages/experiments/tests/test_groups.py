@@ -6,11 +6,12 @@ import torch
 from dfa_experiments._execution import local
 from dfa_experiments._planning.groups import make_groups
 from dfa_experiments._planning.plan import make_plan
+from dfa_experiments._planning.precision import with_precision
 from experiments_command import experiments
 
 
 def sizes(study, *arguments, jobs=1, **options):
-    plan = make_plan(study, arguments, **options)
+    plan = with_precision(make_plan(study, arguments, **options), "float32")
     return [(len(g.runs), len(g.models)) for g in make_groups(plan, plan.runs, jobs, "cpu")]
 
 

@@ -1,7 +1,7 @@
 """The base of every study's settings."""
 
 from collections.abc import Collection
-from typing import TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -34,3 +34,7 @@ S = TypeVar("S", bound=Settings)
 
 MAY_BE_FILE = "may be a file"
 """Annotates a text setting whose value can be a path, which a TOML file gives from its folder."""
+
+CHOSEN_BY_DEVICE = "chosen by the device"
+Precision = Annotated[Literal["float32", "bf16", "auto"], CHOSEN_BY_DEVICE]
+"""The type of the setting `precision`. Planning replaces "auto" with one of the others."""

@@ -52,6 +52,8 @@ class Study(Generic[S]):
         paper: The full-size preset.
         views: The report's tables and plots. Without a `Table`, one shows every metric.
         names: What the report shows in place of a setting's value, such as a model's name.
+        measure_on_cpu: Whether `measure` is work for a CPU, as an extraction is. While a GPU
+            trains, the spare cores then measure, and `Run.device` is "cpu".
     """
 
     name: str
@@ -63,3 +65,4 @@ class Study(Generic[S]):
     paper: Preset = Preset()  # noqa: RUF009
     views: Sequence[View] = ()
     names: Mapping[str, str] = field(default_factory=dict)
+    measure_on_cpu: bool = False

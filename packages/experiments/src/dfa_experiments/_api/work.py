@@ -22,10 +22,21 @@ class Monitor:
     Attributes:
         training: Called as a `Progress` is, and with the latest loss if there is one.
         tensorboard: The folder for TensorBoard's logs, if they are wanted.
+        finished: May be called with a piece's folder, and why it failed if it did, as soon as its
+            files are whole. Its runs are then measured while the other pieces go on.
     """
 
     training: Callable[[str, int, int, float | None], None]
     tensorboard: Path | None = None
+    finished: Callable[[Path, str | None], None] = lambda folder, failure: None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What one call of `perform` would take, if no piece stops early."""
+
+    seconds: float
+    peak_bytes: int
 
 
 class Work(Settings, Generic[T]):
@@ -59,6 +70,11 @@ class Work(Settings, Generic[T]):
         cls, pieces: Sequence[tuple[Self, Path]], device: str, monitor: Monitor
     ) -> Sequence[str | None]:
         """Does each piece in its folder, going on from what is there. Returns why each failed."""
+
+    @classmethod
+    def estimate(cls, works: Sequence[Self], device: str) -> Estimate | None:
+        """From a few timed steps, writing nothing. None if there is no telling."""
+        return None
 
     @abstractmethod
     def open(self, folder: Path, device: str) -> T:

@@ -67,10 +67,12 @@ def _heading(launch: Launch) -> str:
         where = f"{_count(len(executor.devices), 'job')} of {_count(executor.threads, 'thread')}"
         where += f" on {', '.join(dict.fromkeys(executor.devices))}"
     changed = f" with {' '.join(plan.overrides)}" if plan.overrides else ""
+    auto = launch.auto
+    chosen = f"\nprecision=auto takes {auto.precision}, {auto.reason}." if auto else ""
     return (
         f"{plan.study.name}, preset {plan.preset}{changed}: {_count(len(plan.runs), 'run')}, "
         f"{len(plan.runs) - todo} already finished, {todo} to do in "
-        f"{_count(len(launch.groups), 'group')}; {where}."
+        f"{_count(len(launch.groups), 'group')}; {where}.{chosen}"
     )
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dfa_experiments._base.errors import ExperimentError
@@ -30,6 +31,13 @@ def share_machine(device: str, jobs: int | None) -> Slots:
     cap = os.environ.get("OMP_NUM_THREADS", "")
     threads = min(cores() // jobs, int(cap) if cap.isdecimal() and int(cap) else cores())
     return Slots([devices[job % len(devices)] for job in range(jobs)], threads)
+
+
+def have_bf16(gpus: Iterable[str]) -> bool:
+    """In hardware, as since Ampere. Older cards only emulate it."""
+    import torch
+
+    return all(torch.cuda.get_device_capability(gpu)[0] >= 8 for gpu in gpus)
 
 
 def _gpus(device: str) -> list[str]:

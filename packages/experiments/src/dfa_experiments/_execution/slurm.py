@@ -17,15 +17,19 @@ from dfa_experiments._base.errors import DamagedFile, ExperimentError, warn
 from dfa_experiments._base.records import Result, SlurmRecord
 from dfa_experiments._execution import slurm_commands
 from dfa_experiments._execution.display import Display
-from dfa_experiments._execution.local import share_machine
+from dfa_experiments._execution.local import have_bf16, share_machine
 from dfa_experiments._execution.slurm_settings import SlurmSettings
-from dfa_experiments._execution.workers import run_in_workers
+from dfa_experiments._execution.workers import fail, run_in_workers
 from dfa_experiments._planning.groups import Group
 from dfa_experiments._storage.folder import Folder
 
 _NAME = "experiments-"
 _MOST_TIMEOUTS = 20
 _MOST_SECONDS_BETWEEN_POLLS = 30.0
+_NO_BF16 = (
+    "precision=auto took bf16, which this node's GPU lacks. Choose another GPU with "
+    "slurm.gpu_type, or give precision=float32 and a new --out."
+)
 
 
 def check_slurm() -> None:
@@ -85,6 +89,8 @@ class JobArray:
     settings: SlurmSettings
     device: str
     at_once: int | None
+    assumes_bf16: bool = False
+    """Whether `precision=auto` took bf16 without having seen the nodes' GPUs."""
 
     def run(self, groups: Mapping[int, Group], folder: Folder, display: Display) -> None:
         # The name is stored first, so that no job exists of which the folder does not know.
@@ -116,7 +122,9 @@ class JobArray:
             srun_args=[f"--cpus-per-task={self.settings.cpus}"],
             additional_parameters={"requeue": True} | self.settings.sbatch_options(),
         )
-        job = _Job(Folder(folder.path.resolve()), self.device, self.settings.cpus)
+        job = _Job(
+            Folder(folder.path.resolve()), self.device, self.settings.cpus, self.assumes_bf16
+        )
         try:
             kept = self.settings.inherited_variables()
             with submitit.helpers.clean_env():
@@ -134,9 +142,14 @@ class _Job:
     folder: Folder
     device: str
     cpus: int
+    assumes_bf16: bool = False
 
     def __call__(self, groups: dict[int, Group]) -> None:
         slots = share_machine(self.device, None)
+        if self.assumes_bf16 and not have_bf16(slots.devices):
+            for group in groups.values():
+                fail(group, self.folder, Result(error=_NO_BF16))
+            return
         threads = max(1, min(slots.threads, self.cpus // len(slots.devices)))
         run_in_workers(groups, self.folder, slots.devices, threads, tick=lambda: None)
 

@@ -82,7 +82,7 @@ class _Worker:
             if len(group.runs) > 1:
                 self.retries.extend((index, replace(group, runs=[run])) for run in left)
             else:
-                _fail(group, self._folder, Result(error=_cause_of_death(self._process.exitcode)))
+                fail(group, self._folder, Result(error=_cause_of_death(self._process.exitcode)))
             return
         if trouble:
             raise ExperimentError(disk_message(self._folder, trouble))
@@ -127,7 +127,7 @@ def _attempt(group: Group, folder: Folder, device: str, status: StatusWriter) ->
         try:
             do_group(group, folder, device, status)
         except Exception as error:
-            _fail(group, folder, failure_of(error, folder))
+            fail(group, folder, failure_of(error, folder))
     except Exception as error:
         if not is_disk_failure(error, folder.path):
             raise
@@ -135,7 +135,7 @@ def _attempt(group: Group, folder: Folder, device: str, status: StatusWriter) ->
     return None
 
 
-def _fail(group: Group, folder: Folder, failure: Result) -> None:
+def fail(group: Group, folder: Folder, failure: Result) -> None:
     for run in group.runs:
         if not folder.has_result(run.entry.id):
             folder.write_result(run.entry.id, failure)

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 Hits = NDArray[np.bool_]
 """[samples, query steps]: whether each next state was predicted."""
 
+AUTO: dict[str, object] = {"precision": "auto"}
+"""For the grids of a `paper` preset."""
+
 SCORING = (
     "Accuracy is for each step of the query, teacher-forced, on automata that training never saw. "
     "The ceiling is the table solver on the same samples, teacher-forced and also learning from "

@@ -19,7 +19,9 @@ from dfa_experiments._execution.slurm_settings import slurm_settings
 from dfa_experiments._execution.workers import disk_message, run_in_workers
 from dfa_experiments._planning.groups import Group, make_groups
 from dfa_experiments._planning.plan import Plan, make_plan
+from dfa_experiments._planning.precision import leaves_precision_open, precision_in, with_precision
 from dfa_experiments._report.results import read_results
+from dfa_experiments._running.precision import Choice, choose_precision
 from dfa_experiments._storage.config import Command, Config, RunEntry
 from dfa_experiments._storage.damage import set_aside_damaged
 from dfa_experiments._storage.earlier import set_aside
@@ -39,6 +41,8 @@ class Launch:
     groups: list[Group]
     remeasure: bool
     """Whether finished runs are measured again, their results set aside first."""
+    auto: Choice | None = None
+    """What `precision=auto` came to, if the plan had it."""
 
 
 def plan_in_folder(
@@ -82,6 +86,12 @@ def prepare(
     else:
         where = slurm.JobArray(cluster, device, jobs)
     stored = _stored_runs(plan, folder.config_of(plan.study.name))
+    auto = None
+    if leaves_precision_open(plan):
+        auto = choose_precision(precision_in(folder, stored, plan.preset), where)
+        plan = with_precision(plan, auto.precision)
+        if isinstance(where, slurm.JobArray):
+            where = replace(where, assumes_bf16=auto.precision == "bf16" and device != "cpu")
     entries = with_stored_ids([run.entry for run in plan.runs], stored)
     plan = replace(
         plan, runs=[replace(r, entry=e) for r, e in zip(plan.runs, entries, strict=True)]
@@ -90,7 +100,7 @@ def prepare(
     # A cluster has cores to spare, and on a CPU runs side by side beat runs fused.
     spread = jobs or (len(todo) if device == "cpu" else 1)
     groups = [replace(g, tensorboard=tensorboard) for g in make_groups(plan, todo, spread, device)]
-    return Launch(plan, folder, where, groups, remeasure)
+    return Launch(plan, folder, where, groups, remeasure, auto)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from dfa_experiments._api import Curves, Preset, Run, Study, Table
 from dfa_experiments._measures.in_context import (
+    AUTO,
     SCORING,
     model_hits,
     needs_training,
@@ -67,7 +68,9 @@ study = Study(
     quick=Preset(
         TRANSFORMER | {"absorbing": True, "epochs": 5}, CONV_ATTENTION | _BOTH, recipes=RECIPES
     ),
-    paper=Preset(TRANSFORMER | _BOTH, CONV_ATTENTION | _BOTH, seeds=5, recipes=RECIPES),
+    paper=Preset(
+        TRANSFORMER | _BOTH | AUTO, CONV_ATTENTION | _BOTH | AUTO, seeds=5, recipes=RECIPES
+    ),
     views=[
         Table(
             title="How much of a query is absorbed",

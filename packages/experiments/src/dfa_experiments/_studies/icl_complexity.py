@@ -5,6 +5,7 @@ import numpy as np
 from dfa_core import TransitionSystem
 from dfa_experiments._api import Curves, Plot, Preset, Run, Study, Table
 from dfa_experiments._measures.in_context import (
+    AUTO,
     SCORING,
     needs_training,
     record_accuracy,
@@ -58,8 +59,8 @@ study = Study(
         recipes=RECIPES,
     ),
     paper=Preset(
-        CONV_ATTENTION | {"task": _TASKS, "epochs": 15},
-        TRANSFORMER | {"task": _TASKS[1:]},
+        CONV_ATTENTION | {"task": _TASKS, "epochs": 15} | AUTO,
+        TRANSFORMER | {"task": _TASKS[1:]} | AUTO,
         seeds=5,
         recipes=RECIPES,
     ),

@@ -2,6 +2,7 @@
 
 from dfa_experiments._api import Curves, Preset, Run, Study, Table
 from dfa_experiments._measures.in_context import (
+    AUTO,
     SCORING,
     needs_training,
     record_training,
@@ -32,7 +33,9 @@ study = Study(
     needs=needs_training,
     measure=measure,
     quick=Preset(TRANSFORMER | _BOTH, recipes=RECIPES),
-    paper=Preset(TRANSFORMER | _BOTH | _VARIED, SMALL_LSTM | _BOTH, seeds=5, recipes=RECIPES),
+    paper=Preset(
+        TRANSFORMER | _BOTH | _VARIED | AUTO, SMALL_LSTM | _BOTH | AUTO, seeds=5, recipes=RECIPES
+    ),
     views=[
         Table(
             title="Accuracy", metrics=("accuracy*", "ceiling*", "steps"), note=f"{SCORING} {INIT}"

@@ -8,7 +8,7 @@ from pydantic import Field
 from dfa_core import MooreMachine
 from dfa_experiments._api import Preset, Run, Study, Table
 from dfa_experiments._measures.attention import record_attention
-from dfa_experiments._measures.in_context import SCORING, needs_training, record_accuracy
+from dfa_experiments._measures.in_context import AUTO, SCORING, needs_training, record_accuracy
 from dfa_experiments._measures.prompt_machine import Prompt, recovered, wrong_edges
 from dfa_experiments._measures.trajectory_settings import TrajectorySettings
 from dfa_experiments._papers.agarwal import CONV_ATTENTION, RECIPES, TRANSFORMER
@@ -109,7 +109,7 @@ study = Study(
     needs=needs_training,
     measure=measure,
     quick=Preset(CONV_ATTENTION | {"prompts": 20}, TRANSFORMER | {"prompts": 20}, recipes=RECIPES),
-    paper=Preset(CONV_ATTENTION, TRANSFORMER, seeds=5, recipes=RECIPES),
+    paper=Preset(CONV_ATTENTION | AUTO, TRANSFORMER | AUTO, seeds=5, recipes=RECIPES),
     views=[
         Table(
             title="Extracted machines",

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from dfa_experiments._api import Plot, Preset, Run, Study, Table
 from dfa_experiments._measures.in_context import (
+    AUTO,
     SCORING,
     model_hits,
     needs_training,
@@ -79,9 +80,12 @@ study = Study(
         recipes=paper.RECIPES,
     ),
     paper=Preset(
-        paper.TRANSFORMER | _ALL | {"model.position": ["rope", "none"]},
-        paper.TRANSFORMER | _SHORT | {"model.position": "learned", "model.max_length": 2048},
-        *(model | _ALL for model in (paper.CONV_ATTENTION, paper.SMALL_LSTM, paper.LARGE_LSTM)),
+        paper.TRANSFORMER | _ALL | {"model.position": ["rope", "none"]} | AUTO,
+        paper.TRANSFORMER | _SHORT | {"model.position": "learned", "model.max_length": 2048} | AUTO,
+        *(
+            model | _ALL | AUTO
+            for model in (paper.CONV_ATTENTION, paper.SMALL_LSTM, paper.LARGE_LSTM)
+        ),
         seeds=5,
         recipes=paper.RECIPES,
     ),

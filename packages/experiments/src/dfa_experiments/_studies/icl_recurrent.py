@@ -4,6 +4,7 @@ import math
 
 from dfa_experiments._api import Curves, Preset, Run, Study, Table
 from dfa_experiments._measures.in_context import (
+    AUTO,
     SCORING,
     needs_training,
     record_training,
@@ -39,7 +40,7 @@ study = Study(
         {"model": ["lstm-68k", "lstm-531k", "rnn-68k"], "task": "3S3A", "epochs": 3},
         recipes=RECIPES,
     ),
-    paper=Preset(SMALL_LSTM, LARGE_LSTM, _RNN, seeds=5, recipes=RECIPES),
+    paper=Preset(SMALL_LSTM | AUTO, LARGE_LSTM | AUTO, _RNN | AUTO, seeds=5, recipes=RECIPES),
     views=[
         Table(
             title="Accuracy",

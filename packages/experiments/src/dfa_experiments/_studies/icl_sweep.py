@@ -2,6 +2,7 @@
 
 from dfa_experiments._api import Plot, Preset, Run, Study, Table
 from dfa_experiments._measures.in_context import (
+    AUTO,
     SCORING,
     needs_training,
     record_training,
@@ -56,7 +57,8 @@ study = Study(
         *(_TRANSFORMERS[row] | _REDUCED for row in (0, 2)),
     ),
     paper=Preset(
-        _RECURRENT | _GRID, *(size | _GRID | {"curriculum": "3S3A"} for size in _TRANSFORMERS)
+        _RECURRENT | _GRID | AUTO,
+        *(size | _GRID | AUTO | {"curriculum": "3S3A"} for size in _TRANSFORMERS),
     ),
     views=[
         Table(

@@ -43,7 +43,14 @@ class InContextTraining(Work["TrainedModel"]):
 
         settings = self.settings
         if settings.precision == "bf16" and device == "cpu":
-            raise ExperimentError("precision=bf16 needs --device cuda.")
+            raise ExperimentError(
+                "precision=bf16 needs --device cuda. On a CPU, give precision=float32."
+            )
+        if settings.precision == "auto":
+            raise ExperimentError(
+                "precision=auto is settled when the runs are planned. Give it in a preset or on "
+                "the command line, and not inside `needs`."
+            )
         tokens, classes = map(max, zip(*(s.check() for s in settings._sources()), strict=True))
         sequence_model.check(settings.model, settings.model_options, (tokens, classes), device)
         self._warn_of_shared_automata()

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from dfa_experiments._api.settings import Settings
+from dfa_experiments._api.settings import Precision, Settings
 from dfa_experiments._base.errors import ExperimentError, unknown, warn
 from dfa_experiments._base.user_code import is_reference, load_object
 from dfa_experiments._tasks import catalogue
@@ -108,8 +108,8 @@ class InContextSetUp(Settings):
     """A curriculum's stage ends this near its task's ceiling on validation; none for never."""
     gap: float | None = Field(0.0005, ge=0, le=1)
     """The same for the last stage."""
-    precision: Literal["float32", "bf16"] = "float32"
-    """bf16 needs CUDA."""
+    precision: Precision = "float32"
+    """bf16 needs CUDA. auto takes it where the GPU has it, unless the folder's runs are float32."""
 
     @model_validator(mode="before")
     @classmethod
