@@ -7,6 +7,8 @@ import torch
 from torch.nn import functional
 from transformers import get_linear_schedule_with_warmup
 
+from seq_models._models.encoder import Encoder
+from seq_models._models.encoder_layouts import LAYOUTS
 from seq_models.hf import (
     ClassifierConfig,
     ClassifierTraining,
@@ -14,8 +16,6 @@ from seq_models.hf import (
     build_classifier,
     train_classifier,
 )
-from seq_models.hf._architectures import ARCHITECTURES
-from seq_models.hf._forward import Forward
 
 WORDS = ["", "b", "abba", "bab" * 21, "aaaaaab"]
 LABELS = torch.tensor([0, 1, 1, 0, 1])
@@ -38,12 +38,13 @@ def encoded(classifier):
 
 def own_logits(classifier, generator=None):
     weights = dict(classifier.model.named_parameters())
-    forward = Forward(ARCHITECTURES[classifier.architecture], classifier.config, weights, generator)
+    layout, config = LAYOUTS[classifier.architecture], classifier.config
+    forward = Encoder(layout, config.layers, config.heads, config.dropout, weights, generator)
     return forward(encoded(classifier)["input_ids"])
 
 
 @pytest.mark.parametrize("layers", [1, 3])
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("architecture", LAYOUTS)
 def test_logits_and_every_gradient_are_those_of_transformers(architecture, layers):
     classifier = scrambled(architecture, layers=layers, num_labels=3, dropout=0.5)
     ours, theirs = own_logits(classifier), classifier.model(**encoded(classifier)).logits
@@ -55,7 +56,7 @@ def test_logits_and_every_gradient_are_those_of_transformers(architecture, layer
     )
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("architecture", LAYOUTS)
 def test_dropout_acts_where_transformers_has_it(architecture, monkeypatch):
     # When every unit survives, each site only scales by 1 / (1 - p), which shows in the logits.
     classifier = scrambled(architecture, dropout=0.25)
@@ -67,7 +68,7 @@ def test_dropout_acts_where_transformers_has_it(architecture, monkeypatch):
     assert not torch.allclose(own_logits(classifier), theirs, atol=1e-3)
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("architecture", LAYOUTS)
 def test_training_takes_the_steps_of_a_plain_adamw_loop(architecture):
     classifier = scrambled(architecture)
     plain, data = copy.deepcopy(classifier.model), LabelledWords(WORDS, LABELS)

@@ -18,7 +18,7 @@ from transformers import (
 
 from seq_models._base.errors import ModelError, require_choice, require_count
 from seq_models._files.tensor_files import FORMAT_VERSION
-from seq_models.hf._architectures import ARCHITECTURES
+from seq_models.hf._architectures import OPTIONS
 from seq_models.hf._examples import by_length
 from seq_models.hf._folder import RECORD_KEY, read_folder, write_folder
 from seq_models.hf._settings import ClassifierConfig
@@ -70,7 +70,7 @@ def build_classifier(
 
     Raises ModelError for another architecture, and for empty or repeated symbols.
     """
-    require_choice("architecture", architecture, tuple(ARCHITECTURES))
+    require_choice("architecture", architecture, tuple(OPTIONS))
     require_count("seed", seed, 0)
     config = config or ClassifierConfig()
     vocabulary = Vocabulary(symbols, config.max_length)
@@ -90,7 +90,7 @@ def build_classifier(
         pad_token_id=PAD,
         bos_token_id=CLS,
         eos_token_id=SEP,
-        **ARCHITECTURES[architecture].options(config),
+        **OPTIONS[architecture](config),
         **{RECORD_KEY: record},
     )
     # Built without storage, because transformers would draw from the global generator.

@@ -12,15 +12,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from seq_models._base.data import Samples
+from seq_models._models.encoder import Encoder
+from seq_models._models.encoder_layouts import LAYOUTS
 from seq_models._ops.adamw.dispatch import adamw
 from seq_models._training.group import Group
 from seq_models._training.lesson import Lesson
 from seq_models._training.objective import Objective
 from seq_models._training.state import RunState
-from seq_models.hf._architectures import ARCHITECTURES
 from seq_models.hf._classifier import Classifier
 from seq_models.hf._examples import Examples, by_length
-from seq_models.hf._forward import Forward
 
 # Words are sorted by length within pools of this many batches. That removes most padding, yet a
 # batch still mixes neighbouring lengths.
@@ -33,7 +33,7 @@ class Packed(nn.Module):
     def __init__(self, classifier: Classifier) -> None:
         super().__init__()
         named = sorted(classifier.model.named_parameters(), key=lambda it: (-it[1].ndim, it[0]))
-        self._architecture, self._config = ARCHITECTURES[classifier.architecture], classifier.config
+        self._layout, self.config = LAYOUTS[classifier.architecture], classifier.config
         self._shapes = {name: weight.shape for name, weight in named}
         self.in_matrices = sum(weight.numel() for _, weight in named if weight.ndim > 1)
         self.vector = nn.Parameter(torch.cat([weight.detach().flatten() for _, weight in named]))
@@ -46,8 +46,9 @@ class Packed(nn.Module):
             for (n, shape), part in zip(self._shapes.items(), parts, strict=True)
         }
 
-    def function(self, weights: Mapping[str, Tensor]) -> Forward:
-        return Forward(self._architecture, self._config, weights)
+    def function(self, weights: Mapping[str, Tensor]) -> Encoder:
+        config = self.config
+        return Encoder(self._layout, config.layers, config.heads, config.dropout, weights)
 
 
 class ByWeight:
@@ -92,7 +93,7 @@ class WeightedObjective(Objective):
     def validate(self, model: nn.Module) -> tuple[float, float]:
         packed, data = cast(Packed, model), self.examples
         forward = packed.function(packed.unpack(packed.vector))
-        logits = torch.empty(len(data.labels), forward.config.num_labels).double()
+        logits = torch.empty(len(data.labels), packed.config.num_labels).double()
         for rows, tokens in by_length(data.tokens):
             logits[rows] = forward(tokens.to(packed.vector.device)).cpu().double()
         losses = functional.cross_entropy(logits, data.labels, reduction="none")

@@ -13,49 +13,50 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from seq_models.hf._architectures import Architecture
-from seq_models.hf._settings import ClassifierConfig
-from seq_models.hf._vocabulary import PAD
+from seq_models._models.encoder_layouts import Layout
 
+_PAD = 0
 _NORM_EPSILON = 1e-12
 
 
 @dataclass(frozen=True)
-class Forward:
+class Encoder:
     """A classifier at the given weights. Dropout is on only with a generator."""
 
-    architecture: Architecture
-    config: ClassifierConfig
+    layout: Layout
+    layers: int
+    heads: int
+    dropout: float
     weights: Mapping[str, Tensor]
     generator: torch.Generator | None = None
 
     def __call__(self, tokens: Tensor) -> Tensor:
         """[B, T] right-padded tokens -> [B, labels] logits."""
         rows = self._embed(tokens)
-        attended = (tokens != PAD)[:, None, None, :]
-        for layer in range(self.config.layers):
-            queries = rows[:, :1] if layer == self.config.layers - 1 else rows
-            rows = self._block(self.architecture.layer.format(layer), queries, rows, attended)
-        pooled = self._linear(self.architecture.pooler, rows[:, 0])
-        pooled = pooled.tanh() if self.architecture.tanh_pooler else pooled.relu()
+        attended = (tokens != _PAD)[:, None, None, :]
+        for layer in range(self.layers):
+            queries = rows[:, :1] if layer == self.layers - 1 else rows
+            rows = self._block(self.layout.layer.format(layer), queries, rows, attended)
+        pooled = self._linear(self.layout.pooler, rows[:, 0])
+        pooled = pooled.tanh() if self.layout.tanh_pooler else pooled.relu()
         return self._linear("classifier", self._dropout(pooled))
 
     @property
     def _drops(self) -> bool:
-        return self.generator is not None and self.config.dropout > 0
+        return self.generator is not None and self.dropout > 0
 
     def _embed(self, tokens: Tensor) -> Tensor:
-        prefix = self.architecture.embeddings
+        prefix = self.layout.embeddings
         places = self.weights[prefix + "position_embeddings.weight"][: tokens.shape[1]]
-        if self.architecture.token_types:
+        if self.layout.token_types:
             places = places + self.weights[prefix + "token_type_embeddings.weight"][0]
-        rows = functional.embedding(tokens, self.weights[prefix + "word_embeddings.weight"], PAD)
+        rows = functional.embedding(tokens, self.weights[prefix + "word_embeddings.weight"], _PAD)
         rows = self._dropout(self._norm(prefix + "LayerNorm", rows + places))
-        projection = self.architecture.projection
+        projection = self.layout.projection
         return rows if projection is None else self._linear(projection, rows)
 
     def _block(self, prefix: str, queries: Tensor, rows: Tensor, attended: Tensor) -> Tensor:
-        names = self.architecture.block
+        names = self.layout.block
         mixed = self._attend(
             self._heads(prefix + names.query, queries),
             self._heads(prefix + names.key, rows),
@@ -63,19 +64,19 @@ class Forward:
             attended,
         )
         change = self._linear(prefix + names.attention_out, mixed.transpose(1, 2).flatten(2))
-        if self.architecture.attention_out_dropout:
+        if self.layout.attention_out_dropout:
             change = self._dropout(change)
         rows = self._norm(prefix + names.attention_norm, queries + change)
         wide = self._linear(prefix + names.expand, rows)
-        wide = functional.gelu(wide, approximate=self.architecture.gelu)
+        wide = functional.gelu(wide, approximate=self.layout.gelu)
         change = self._linear(prefix + names.contract, wide)
-        if self.architecture.feed_forward_dropout:
+        if self.layout.feed_forward_dropout:
             change = self._dropout(change)
         return self._norm(prefix + names.output_norm, rows + change)
 
     def _heads(self, name: str, rows: Tensor) -> Tensor:
         """[B, T, D] -> [B, H, T, D / H]."""
-        return self._linear(name, rows).view(*rows.shape[:2], self.config.heads, -1).transpose(1, 2)
+        return self._linear(name, rows).view(*rows.shape[:2], self.heads, -1).transpose(1, 2)
 
     def _attend(self, query: Tensor, key: Tensor, value: Tensor, attended: Tensor) -> Tensor:
         if not self._drops:
@@ -93,6 +94,6 @@ class Forward:
     def _dropout(self, rows: Tensor) -> Tensor:
         if not self._drops:
             return rows
-        rate = self.config.dropout
+        rate = self.dropout
         draws = torch.rand(rows.shape, generator=self.generator, device=rows.device)
         return rows * draws.ge_(rate).div_(1 - rate)
