@@ -1,8 +1,12 @@
-"""Data sets for sequence models: trajectories of random automata, words of regular languages."""
+"""Data sets for sequence models: trajectories, RegBench, state tracking and regular languages."""
 
 from icl_data._errors import DataError
 from icl_data._files import load, save
-from icl_data._ngrams import ngram_predictions
+from icl_data._ngrams import ngram_predictions, ngram_probabilities
+from icl_data._regbench.dataset import RegBenchSet, RegBenchSplits
+from icl_data._regbench.generate import make_regbench
+from icl_data._tracking.dataset import TrackingSet, tracking_words
+from icl_data._tracking.machines import tracking_machine
 from icl_data._trajectories.dataset import TrajectorySet, TrajectorySplits
 from icl_data._trajectories.generate import make_trajectories
 from icl_data._trajectories.task import TrajectoryTask
@@ -15,6 +19,9 @@ from icl_data._words.split import make_words
 __all__ = [
     "PAPER_LANGUAGES",
     "DataError",
+    "RegBenchSet",
+    "RegBenchSplits",
+    "TrackingSet",
     "TrajectorySet",
     "TrajectorySplits",
     "TrajectoryTask",
@@ -24,8 +31,12 @@ __all__ = [
     "balanced_words",
     "language",
     "load",
+    "make_regbench",
     "make_trajectories",
     "make_words",
     "ngram_predictions",
+    "ngram_probabilities",
     "save",
+    "tracking_machine",
+    "tracking_words",
 ]

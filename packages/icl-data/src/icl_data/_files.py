@@ -3,25 +3,45 @@
 import json
 import os
 import zipfile
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dfa_core import atomic_write
 from icl_data._errors import DataError
+from icl_data._regbench.dataset import RegBenchSet, RegBenchSplits
+from icl_data._regbench.stored import pack_regbench, unpack_regbench
 from icl_data._splits import SPLITS
+from icl_data._tracking.dataset import TrackingSet
+from icl_data._tracking.stored import pack_tracking, unpack_tracking
 from icl_data._trajectories.dataset import TrajectorySet, TrajectorySplits
 from icl_data._trajectories.stored import pack_trajectories, unpack_trajectories
 from icl_data._words.dataset import WordSet, WordSplits
 from icl_data._words.stored import pack_words, unpack_words
 
-DataSet: TypeAlias = TrajectorySplits | TrajectorySet | WordSplits | WordSet
+Splits: TypeAlias = TrajectorySplits | WordSplits | RegBenchSplits
+DataSet: TypeAlias = Splits | TrajectorySet | WordSet | RegBenchSet | TrackingSet
 
 _FORMAT = "icl-data"
 _VERSION = 1
 _ALONE = "all"  # the part's name when a file holds one set
+
+
+class _Kind(NamedTuple):
+    one: type[Any]
+    splits: Any
+    pack: Callable[[Any], tuple[dict[str, Any], dict[str, NDArray[Any]]]]
+    unpack: Callable[[Mapping[str, Any], Mapping[str, NDArray[np.int64]]], DataSet]
+
+
+_KINDS = {
+    "trajectories": _Kind(TrajectorySet, TrajectorySplits, pack_trajectories, unpack_trajectories),
+    "words": _Kind(WordSet, WordSplits, pack_words, unpack_words),
+    "regbench": _Kind(RegBenchSet, RegBenchSplits, pack_regbench, unpack_regbench),
+    "tracking": _Kind(TrackingSet, None, pack_tracking, unpack_tracking),
+}
 
 
 def save(data: DataSet, path: str | os.PathLike[str]) -> None:
@@ -33,18 +53,16 @@ def save(data: DataSet, path: str | os.PathLike[str]) -> None:
     """
     if not isinstance(data, DataSet):
         raise DataError(f"save(data, path) takes a data set first, not {type(data).__name__}.")
-    alone = isinstance(data, TrajectorySet | WordSet)
+    alone = not isinstance(data, Splits)
     parts: dict[str, Any] = {_ALONE: data} if alone else {s: getattr(data, s) for s in SPLITS}
-    kind = "words" if isinstance(data, WordSet | WordSplits) else "trajectories"
+    kind = next(k for k, v in _KINDS.items() for part in parts.values() if isinstance(part, v.one))
     header: dict[str, Any] = {"format": _FORMAT, "format_version": _VERSION, "kind": kind}
     if isinstance(data, WordSplits):
         header["sparse"] = data.sparse
     header["parts"] = {}
     arrays: dict[str, Any] = {}
     for name, part in parts.items():
-        record, own = (
-            pack_trajectories(part) if isinstance(part, TrajectorySet) else pack_words(part)
-        )
+        record, own = _KINDS[kind].pack(part)
         header["parts"][name] = record
         arrays |= {f"{name}.{key}": _narrow(array) for key, array in own.items()}
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
@@ -85,21 +103,16 @@ def _unpack(header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Da
             f"its format version is {header['format_version']!r}, and this release reads version "
             f"{_VERSION}. Upgrade icl-data."
         )
-    parts = []
+    kind, parts = _KINDS[header["kind"]], []
     for name in [_ALONE] if _ALONE in header["parts"] else SPLITS:
         keys = (key for key in arrays if key.startswith(f"{name}."))
         own = {key.partition(".")[2]: arrays[key].astype(np.int64, casting="safe") for key in keys}
-        parts.append((header["parts"][name], own))
-    if header["kind"] == "trajectories":
-        sets = [unpack_trajectories(*part) for part in parts]
-        return sets[0] if len(sets) == 1 else TrajectorySplits(sets[0], sets[1], sets[2])
-    if header["kind"] != "words":
-        raise KeyError(header["kind"])
-    words = [unpack_words(*part) for part in parts]
-    if len(words) == 1:
-        return words[0]
-    train, validation, test = words
-    return WordSplits(train, validation, test, bool(header["sparse"]))
+        parts.append(kind.unpack(header["parts"][name], own))
+    if len(parts) == 1:
+        return parts[0]
+    sparse = [bool(header["sparse"])] if kind.splits is WordSplits else []
+    splits: Splits = kind.splits(*parts, *sparse)
+    return splits
 
 
 def _narrow(array: NDArray[Any]) -> NDArray[Any]:

@@ -1,6 +1,8 @@
-"""What both kinds of data share: three splits, their sizes, and independent random streams."""
+"""What all kinds of data share: splits, their sizes and rows, and independent random streams."""
 
+import operator
 from collections.abc import Sequence
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from icl_data._errors import DataError, checked_count
 
 SPLITS = ("train", "validation", "test")
+
+_MOST_NUMBERS = 2_000_000_000
 
 
 def stream(seed: int, purpose: str, *key: int) -> np.random.Generator:
@@ -21,6 +25,22 @@ def stream(seed: int, purpose: str, *key: int) -> np.random.Generator:
 def check_one_per_split(name: str, values: object) -> None:
     if not isinstance(values, Sequence) or len(values) != len(SPLITS):
         raise DataError(f"{name} must be three numbers ({', '.join(SPLITS)}), not {values!r}.")
+
+
+def checked_sizes(sizes: Sequence[int]) -> list[int]:
+    check_one_per_split("sizes", sizes)
+    counts = [checked_count("A split's size", size) for size in sizes]
+    if not any(counts):
+        raise DataError("All three sizes are 0. Ask for at least one sample.")
+    return counts
+
+
+def check_numbers(samples: int, each: int, advice: str) -> None:
+    if samples * each > _MOST_NUMBERS:
+        raise DataError(
+            f"{samples:,} samples of this task hold {samples * each:,} numbers and need at least "
+            f"{samples * each * 8 / 1e9:,.0f} GB. The limit is {_MOST_NUMBERS:,} numbers. {advice}"
+        )
 
 
 def apportion(total: int, shares: Sequence[float]) -> list[int]:
@@ -44,3 +64,9 @@ def selected_rows(rows: slice | ArrayLike, count: int) -> NDArray[np.intp]:
         return np.arange(count)[rows].ravel()
     except IndexError as error:
         raise DataError(f"These are not rows of a set of {count}: {error}.") from None
+
+
+def item_of(data: object, index: SupportsIndex) -> dict[str, NDArray[Any]]:
+    row = operator.index(index)
+    names = "tokens", "lengths", "positions", "targets"
+    return {name: getattr(data, name)[row] for name in names}

@@ -1,6 +1,5 @@
 """Trajectory samples as the arrays that a trainer reads, beside the automata behind them."""
 
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal, SupportsIndex
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from dfa_core import Trajectories, solve
 from icl_data._errors import DataError, checked_count
-from icl_data._splits import selected_rows, stream
+from icl_data._splits import item_of, selected_rows, stream
 from icl_data._trajectories.automata import first_occurrences
 from icl_data._trajectories.renaming import is_renamed
 from icl_data._trajectories.task import TrajectoryTask
@@ -74,9 +73,7 @@ class TrajectorySet:
 
     def __getitem__(self, index: SupportsIndex) -> dict[str, NDArray[np.int64]]:
         """One row of `tokens`, `lengths`, `positions` and `targets`, under those names."""
-        row = operator.index(index)
-        names = "tokens", "lengths", "positions", "targets"
-        return {name: getattr(self, name)[row] for name in names}
+        return item_of(self, index)
 
     def __repr__(self) -> str:
         return f"<TrajectorySet of {len(self)} samples, {self.num_distinct} distinct automata>"

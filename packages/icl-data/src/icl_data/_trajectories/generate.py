@@ -7,8 +7,8 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from icl_data._errors import DataError, checked_count
-from icl_data._splits import check_one_per_split, stream
+from icl_data._errors import DataError
+from icl_data._splits import check_numbers, checked_sizes, stream
 from icl_data._trajectories.automata import (
     Disjoint,
     Given,
@@ -21,8 +21,6 @@ from icl_data._trajectories.padding import joined, joined_walks
 from icl_data._trajectories.task import TrajectoryTask, as_task
 from icl_data._trajectories.vocabulary import Vocabulary
 from icl_data._trajectories.walks import draw_demonstrations, draw_hidden, draw_queries
-
-_MOST_NUMBERS = 2_000_000_000
 
 
 def make_trajectories(
@@ -54,10 +52,7 @@ def make_trajectories(
         DataError: A setting is invalid, or there are fewer automata than splits.
     """
     tasks = _tasks(task)
-    check_one_per_split("sizes", sizes)
-    sizes = [checked_count("A split's size", size) for size in sizes]
-    if not any(sizes):
-        raise DataError("All three sizes are 0. Ask for at least one sample.")
+    sizes = checked_sizes(sizes)
     if disjoint not in get_args(Disjoint):
         raise DataError(f"disjoint must be one of {get_args(Disjoint)}, not {disjoint!r}.")
     given = None if automata is None else given_tables(automata)
@@ -84,12 +79,8 @@ def _check_size(tasks: Sequence[TrajectoryTask], samples: int) -> None:
         2 * (t.num_demos * (t.demo_steps + 1) + t.query_steps) + t.num_states * t.num_actions
         for t in tasks
     )
-    if samples * each > _MOST_NUMBERS:
-        raise DataError(
-            f"{samples:,} samples of this task hold {samples * each:,} numbers and need at least "
-            f"{samples * each * 8 / 1e9:,.0f} GB. The limit is {_MOST_NUMBERS:,} numbers. Ask for "
-            "fewer or shorter samples, and draw new ones with fresh_train."
-        )
+    advice = "Ask for fewer or shorter samples, and draw new ones with fresh_train."
+    check_numbers(samples, each, advice)
 
 
 def _tasks(task: TrajectoryTask | str | Sequence[TrajectoryTask | str]) -> list[TrajectoryTask]:

@@ -71,7 +71,7 @@ def language(source: LanguageLike, *, alphabet: Iterable[str] | None = None) -> 
         DataError: The name is unknown, or the regex or the file is invalid.
     """
     with as_data_error():
-        if isinstance(source, str) and _OPERATOR.search(source) and not _is_file(source):
+        if isinstance(source, str) and _OPERATOR.search(source) and not is_file(source):
             return DFA.from_regex(source, alphabet=alphabet).minimize()
         dfa = source if isinstance(source, DFA) else _named(source) or _stored(source)
         return (dfa if alphabet is None else dfa.with_alphabet(alphabet)).minimize()
@@ -95,7 +95,7 @@ def _named(source: object) -> DFA | None:
 def _stored(source: str | os.PathLike[str]) -> DFA:
     if not isinstance(source, str | os.PathLike):
         raise DataError(f"A language is a name, a regex, a DFA or a path, not {source!r}.")
-    if isinstance(source, str) and not _is_file(source):
+    if isinstance(source, str) and not is_file(source):
         close = difflib.get_close_matches(source.lower(), PAPER_LANGUAGES, n=1)
         hint = f"Did you mean {close[0]!r}? " if close else ""
         raise DataError(
@@ -108,6 +108,6 @@ def _stored(source: str | os.PathLike[str]) -> DFA:
     return automaton
 
 
-def _is_file(text: str) -> bool:
+def is_file(text: str) -> bool:
     # Unlike Path.is_file, this does not raise on a regex longer than a file's name may be.
     return os.path.isfile(text)  # noqa: PTH113
