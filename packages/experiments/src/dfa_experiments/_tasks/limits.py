@@ -1,4 +1,4 @@
-"""The largest trajectory task that a study may ask for, checked before any of it is drawn."""
+"""The largest built-in task that a study may ask for, checked before any of it is drawn."""
 
 from collections.abc import Sequence
 
@@ -23,6 +23,15 @@ def check_size(
             f"{_MOST_TOKENS_IN_A_SAMPLE:,} tokens in a training sample and {_MOST_TOKENS:,} in "
             "all. Lower task.demo_steps or the numbers of samples; task.fresh=true draws new "
             "ones every epoch."
+        )
+
+
+def check_tokens(name: str, total: int) -> None:
+    if total > _MOST_TOKENS:
+        raise ExperimentError(
+            f"The task {name} is too large: it needs {total * _BYTES_PER_TOKEN / 1e9:,.1f} GB "
+            f"before any model sees it, and the limit is {_MOST_TOKENS * _BYTES_PER_TOKEN / 1e9:g} "
+            "GB. Ask for fewer or shorter samples."
         )
 
 

@@ -1,0 +1,41 @@
+"""RegBench (Akyürek et al.): predict the next letter of strings from a hidden automaton."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import icl_data
+from dfa_experiments._api.settings import Settings
+from dfa_experiments._api.task import Task
+from icl_data import RegBenchSet
+
+_MOST_TOKENS = 950
+_DISTRIBUTION = 5  # what a token's 18 probabilities take, in tokens
+
+
+class RegBenchOptions(Settings):
+    """The published rules leave nothing to set."""
+
+    def tokens(self, sizes: Sequence[int]) -> int:
+        return _MOST_TOKENS * (sum(sizes) + _DISTRIBUTION * sum(sizes[1:]))
+
+    def task(self, name: str, seed: int, sizes: Sequence[int]) -> Task:
+        """Training sees only letters. Validation and test hold the true distributions."""
+        splits = icl_data.make_regbench(sizes=sizes, seed=seed)
+        return Task(
+            vocab_size=len(RegBenchSet.token_names),
+            num_classes=len(RegBenchSet.class_names),
+            train=splits.train,
+            validation=splits.validation.with_distributions(),
+            tests={"": splits.test.with_distributions()},
+            baselines={f"{n}-gram": partial(_ngram, order=n, smooth=True) for n in (2, 3)}
+            | {f"unsmoothed {n}-gram": partial(_ngram, order=n, smooth=False) for n in (3, 4)},
+            data=splits,
+        )
+
+
+def _ngram(data: RegBenchSet, order: int, *, smooth: bool) -> Any:
+    classes = len(data.class_names)
+    return icl_data.ngram_probabilities(
+        data, order, num_classes=classes, separator=data.separator, smooth=smooth
+    )
