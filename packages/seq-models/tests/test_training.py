@@ -15,6 +15,7 @@ from seq_models import ModelError, Run, Stage, evaluate, train
 from seq_models._training import grouping
 from seq_models._training.fused import FusedGroup, runs_that_fit
 from seq_models._training.lesson import Curriculum
+from seq_models._training.starting import start
 
 TRAIN, VALIDATION = echo_data(62), echo_data(16, seed=1)
 STAGE = Stage(TRAIN, VALIDATION, max_epochs=2)
@@ -129,9 +130,9 @@ def test_the_best_epoch_is_kept_and_starts_the_next_stage():
     assert history.best_epoch < 4
     assert evaluate(result.model, contrary).accuracy == history.validation_accuracies.max()
     (longer,) = train(partial(small, "rnn"), [first, STAGE], runs, batch_size=62)
-    start = evaluate(result.model, TRAIN)
-    assert longer.stages[1].losses[0] == pytest.approx(start.loss, rel=1e-5)
-    assert longer.stages[1].accuracies[0] == pytest.approx(start.accuracy)
+    before = evaluate(result.model, TRAIN)
+    assert longer.stages[1].losses[0] == pytest.approx(before.loss, rel=1e-5)
+    assert longer.stages[1].accuracies[0] == pytest.approx(before.accuracy)
 
 
 def test_an_epoch_visits_each_row_once_in_an_order_of_its_own():
@@ -144,8 +145,8 @@ def test_an_epoch_visits_each_row_once_in_an_order_of_its_own():
 def test_groups_are_split_evenly_to_fit_memory(fused, monkeypatch):
     fused()
     lessons, cpu = CURRICULUM.lessons, torch.device("cpu")
-    states = [grouping.start(partial(small, "rope"), Run(), CURRICULUM, cpu) for _ in range(7)]
-    states.append(grouping.start(partial(small, "rnn"), Run(), CURRICULUM, cpu))
+    states = [start(partial(small, "rope"), Run(), CURRICULUM, cpu) for _ in range(7)]
+    states.append(start(partial(small, "rnn"), Run(), CURRICULUM, cpu))
     free = 3.5 * 2**40 / runs_that_fit(states[0].model, lessons, 2**40)
     monkeypatch.setattr(grouping, "_free_bytes", lambda device: int(free))
     assert [len(team) for _, team in grouping.teams(states, lessons, cpu)] == [3, 3, 1, 1]
@@ -154,7 +155,7 @@ def test_groups_are_split_evenly_to_fit_memory(fused, monkeypatch):
 def test_a_bf16_step_stays_near_float32_and_its_group_frees_itself():
     lesson, cpu, logs = CURRICULUM.lessons[0], torch.device("cpu"), []
     for precision in ("float32", "bf16"):
-        states = [grouping.start(partial(small, "deep-conv"), r, CURRICULUM, cpu) for r in RUNS]
+        states = [start(partial(small, "deep-conv"), r, CURRICULUM, cpu) for r in RUNS]
         group = FusedGroup(states, lesson, precision)
         logs.append(np.stack(group.advance(None))[:, 0])
     assert 0 < np.abs(logs[0] - logs[1]).max() < 0.05

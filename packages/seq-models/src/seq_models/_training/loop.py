@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from seq_models._base.seeding import seeded
 from seq_models._ops.backend import merge_backends, record_backends
 from seq_models._training.group import Group
-from seq_models._training.grouping import require_sizes
 from seq_models._training.lesson import Lesson
 from seq_models._training.results import Progress
+from seq_models._training.starting import require_sizes
 from seq_models._training.state import RunState
 
 MakeGroup = Callable[[list[RunState], Lesson], Group]

@@ -11,11 +11,12 @@ from torch import nn
 
 from seq_models._base.errors import ModelError, require_choice, require_count
 from seq_models._training.curriculum import Run, Stage
-from seq_models._training.grouping import start, teams
+from seq_models._training.grouping import teams
 from seq_models._training.lesson import Curriculum
 from seq_models._training.loop import Loop
 from seq_models._training.results import Progress, RunResult
 from seq_models._training.run_folders import RunFolders
+from seq_models._training.starting import start
 from seq_models._training.state import RunState
 from seq_models._training.tensorboard import logs_of
 
