@@ -9,7 +9,7 @@ import torch
 
 from seq_fixtures import CLASSES, echo_data, shaken, small, tensors
 from seq_models import ModelError, Run, Stage, check_data, evaluate, train
-from seq_models._training import grouping
+from seq_models._training import capacity, grouping
 from seq_models._training.fused import FusedGroup
 
 DATA = echo_data(40)
@@ -23,7 +23,7 @@ def test_certain_distributions_train_as_classes_do(step, monkeypatch):
 
     if step == "fused":
         monkeypatch.setattr(grouping, "_kind", lambda model, device: FusedGroup)
-        monkeypatch.setattr(grouping, "_free_bytes", lambda device: 1 << 30)
+        monkeypatch.setattr(capacity, "usable_bytes", lambda device: 1 << 30)
     certain = replace(DATA, targets=np.eye(CLASSES)[DATA.targets])
     hard, soft = (train(make, [Stage(d, d, max_epochs=2)])[0].stages[0] for d in (DATA, certain))
     for curve in ("losses", "accuracies", "validation_losses", "validation_accuracies"):

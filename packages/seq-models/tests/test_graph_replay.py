@@ -140,7 +140,7 @@ def test_a_replayed_step_follows_its_schedule_over_spans_of_any_length(monkeypat
         group = FusedGroup([state], lesson, "float32")
         group._replay = replay
         while state.is_in(lesson):
-            state.end_span(lesson, *group.advance(None))
+            state.end_span(lesson, group.advance(None)[state])
         curves.append(state.histories[0].losses.tolist())
     assert replay._graphs and len(curves[0]) == 12
     assert curves[0] == curves[1]

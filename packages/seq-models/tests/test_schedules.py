@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from seq_fixtures import assert_same_result, echo_data, small, tensors, users_model
 from seq_models import ModelError, Run, Stage, evaluate, train
-from seq_models._training import grouping
+from seq_models._training import capacity, grouping
 from seq_models._training.fused import FusedGroup
 from seq_models._training.lesson import Curriculum
 from seq_models._training.schedule import Schedule
@@ -65,7 +65,7 @@ def test_unlike_schedules_on_fresh_data_follow_an_ordinary_loop(step, monkeypatc
 
     if step == "fused":
         monkeypatch.setattr(grouping, "_kind", lambda model, device: FusedGroup)
-        monkeypatch.setattr(grouping, "_free_bytes", lambda device: 1 << 30)
+        monkeypatch.setattr(capacity, "usable_bytes", lambda device: 1 << 30)
     runs = [
         Run(seed=1, learning_rate=0.03, schedule="cosine", warmup_steps=2, clip_norm=None),
         Run(seed=2, learning_rate=0.02, schedule="one-cycle", clip_norm=None),

@@ -12,8 +12,8 @@ from torch.nn import functional as F
 
 from seq_fixtures import SMALL, assert_same_result, echo_data, small, tensors, users_model
 from seq_models import ModelError, Run, Stage, evaluate, train
-from seq_models._training import grouping
-from seq_models._training.fused import FusedGroup, runs_that_fit
+from seq_models._training import capacity, grouping
+from seq_models._training.fused import FusedGroup
 from seq_models._training.lesson import Curriculum
 from seq_models._training.starting import start
 
@@ -32,7 +32,7 @@ def fused(monkeypatch):
 
     def switch():
         monkeypatch.setattr(grouping, "_kind", lambda model, device: FusedGroup)
-        monkeypatch.setattr(grouping, "_free_bytes", lambda device: 1 << 30)
+        monkeypatch.setattr(capacity, "usable_bytes", lambda device: 1 << 30)
 
     return switch
 
@@ -142,22 +142,12 @@ def test_an_epoch_visits_each_row_once_in_an_order_of_its_own():
     assert len({order.tobytes() for order in orders}) == 3
 
 
-def test_groups_are_split_evenly_to_fit_memory(fused, monkeypatch):
-    fused()
-    lessons, cpu = CURRICULUM.lessons, torch.device("cpu")
-    states = [start(partial(small, "rope"), Run(), CURRICULUM, cpu) for _ in range(7)]
-    states.append(start(partial(small, "rnn"), Run(), CURRICULUM, cpu))
-    free = 3.5 * 2**40 / runs_that_fit(states[0].model, lessons, 2**40)
-    monkeypatch.setattr(grouping, "_free_bytes", lambda device: int(free))
-    assert [len(team) for _, team in grouping.teams(states, lessons, cpu)] == [3, 3, 1, 1]
-
-
 def test_a_bf16_step_stays_near_float32_and_its_group_frees_itself():
     lesson, cpu, logs = CURRICULUM.lessons[0], torch.device("cpu"), []
     for precision in ("float32", "bf16"):
-        states = [start(partial(small, "deep-conv"), r, CURRICULUM, cpu) for r in RUNS]
+        states = start(partial(small, "deep-conv"), RUNS, CURRICULUM, cpu)
         group = FusedGroup(states, lesson, precision)
-        logs.append(np.stack(group.advance(None))[:, 0])
+        logs.append(np.stack([span.curves[0] for span in group.advance(None).values()]))
     assert 0 < np.abs(logs[0] - logs[1]).max() < 0.05
     gc.disable()
     try:

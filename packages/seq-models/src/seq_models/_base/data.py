@@ -56,6 +56,11 @@ class Samples:
     def __len__(self) -> int:
         return len(self.tokens)
 
+    def subset(self, rows: Integers) -> "Samples":
+        arrays = ("tokens", "positions", "targets", "needed", "distributions")
+        kept = {name: array[rows] for name in arrays if (array := getattr(self, name)) is not None}
+        return replace(self, **kept)
+
     def batch(self, rows: Integers, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
         """Tokens [B, T], positions [B, Q] and targets [B, Q] or [B, Q, C], cut to their needs."""
         tokens = self.tokens[rows, : self.needed[rows].max()]

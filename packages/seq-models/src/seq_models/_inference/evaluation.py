@@ -19,6 +19,7 @@ from seq_models._base.seeding import seeded
 from seq_models._inference.free_running import PIECE, run_free
 from seq_models._models.modules import device_of, evaluating, logits_at
 from seq_models._models.presets import is_built_in
+from seq_models._ops.streams import on_device
 from seq_models._ops.threads import Workers, workers
 
 # The activations of a batch. A CPU is fastest while they stay near its cache.
@@ -70,17 +71,28 @@ def evaluate(
     Raises:
         ModelError: for bad data, or data that does not fit the model.
     """
-    device_of(model)
-    samples, names = samples_of(data, "data"), names_of(model)
+    samples = samples_of(data, "data")
+    with on_device(device_of(model)):
+        found = evaluate_samples(
+            model, for_model(samples, model), free_running=free_running, probabilities=probabilities
+        )
+    return for_data(found, samples, model)
+
+
+def for_model(samples: Samples, model: nn.Module) -> Samples:
+    """The samples in the model's numbering."""
+    names = names_of(model)
     if is_built_in(model) and not names.tokens:
         _warn_of_other_size(len(samples.names.tokens), model.config.vocab_size)
-    found = evaluate_samples(
-        model, samples.translated(names), free_running=free_running, probabilities=probabilities
-    )
-    own = samples.names.classes
-    if not (own and names.classes) or own == names.classes:
+    return samples.translated(names)
+
+
+def for_data(found: Evaluation, samples: Samples, model: nn.Module) -> Evaluation:
+    """The model's predictions in the samples' numbering."""
+    own, known = samples.names.classes, names_of(model).classes
+    if not (own and known) or own == known:
         return found
-    return _renumbered(found, numbers(names.classes, own), len({*own, *names.classes}))
+    return _renumbered(found, numbers(known, own), len({*own, *known}))
 
 
 def _warn_of_other_size(named: int, vocab_size: int) -> None:
@@ -89,7 +101,7 @@ def _warn_of_other_size(named: int, vocab_size: int) -> None:
             f"The data's vocabulary has {named} tokens and the model's has {vocab_size}. The model "
             "does not name its tokens, so the two cannot be matched. If it was trained with "
             "another vocabulary, make the data with that one: these scores are then wrong.",
-            stacklevel=3,
+            stacklevel=4,
         )
 
 
@@ -124,10 +136,8 @@ def evaluate_samples(
         logits = (run_free if free else logits_at)(model, tokens, positions).float()
         if (targets.shape[2] if targets.ndim == 3 else int(targets.max()) + 1) > logits.shape[2]:
             samples.require_within(None, logits.shape[2])
-        classes = logits.argmax(dim=-1).masked_fill(positions < 0, -1)
-        predicted = logits.softmax(dim=-1).masked_fill(positions[..., None] < 0, 0.0)
-        parts = (*score(logits, targets), total_variation(predicted, targets))
-        sums[rows] = torch.stack([part.sum(dim=1) for part in parts], dim=1).cpu().numpy()
+        classes, predicted, of_rows = judged(logits, positions, targets)
+        sums[rows] = of_rows.cpu().numpy()
         predictions[rows] = classes.cpu().numpy()
         differs[rows] = _would_feed_otherwise(tokens, positions, classes).cpu().numpy()
         if probabilities:
@@ -145,10 +155,18 @@ def evaluate_samples(
             # A row whose predictions are the tokens that it was given has run free already.
             batches = _batches(model, samples, np.flatnonzero(differs), free=True)
             list(pool.map(lambda rows: predict(rows, free=True), list(batches)))
-    found = _summary(predictions, sums, (samples.targets >= 0).sum(axis=1))
+    found = summary(predictions, sums, (samples.targets >= 0).sum(axis=1))
     if not probabilities:
         return found
     return replace(found, probabilities=np.stack([shares[row] for row in range(len(samples))]))
+
+
+def judged(logits: Tensor, positions: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Logits [B, Q, classes] -> classes, distributions, and each row's loss, hits and distance."""
+    classes = logits.argmax(dim=-1).masked_fill(positions < 0, -1)
+    predicted = logits.softmax(dim=-1).masked_fill(positions[..., None] < 0, 0.0)
+    parts = (*score(logits, targets), total_variation(predicted, targets))
+    return classes, predicted, torch.stack([part.sum(dim=1) for part in parts], dim=1)
 
 
 def _would_feed_otherwise(tokens: Tensor, positions: Tensor, classes: Tensor) -> Tensor:
@@ -178,7 +196,7 @@ def _batches(
         yield batch
 
 
-def _summary(
+def summary(
     predictions: NDArray[np.int64], sums: NDArray[np.float64], counts: Integers
 ) -> Evaluation:
     if not counts.any():

@@ -1,13 +1,14 @@
 """The GPU's step: all runs in one forward pass, in static shapes and with no host sync."""
 
 from collections.abc import Generator, Sequence
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from seq_models._base.data import Samples
 from seq_models._base.losses import is_scored
 from seq_models._models.base import Pass, RunModel
 from seq_models._ops.adamw.dispatch import adamw
@@ -18,50 +19,67 @@ from seq_models._training.state import RunState
 
 # Widths are rounded up to this, because each width is a graph of its own.
 _BUCKET = 64
-# The rest of the free memory is for validation and for the allocator's fragments.
-_USABLE_MEMORY = 0.7
-# Parameters, two moments, gradients and their flat copy, and the run's own copy of the first three.
-_COPIES_OF_PARAMETERS = 8
-
-
-def runs_that_fit(model: RunModel, lessons: Sequence[Lesson], free_bytes: int) -> int:
-    """How many runs of this model one group may hold: at least one."""
-    lengths = [int(lesson.sampler.data(0).needed.max()) for lesson in lessons]
-    # Twice: a graph's pool, and the eager step that precedes the capture of another width.
-    activations = 2 * max(
-        lesson.sampler.batch_size * length * model._floats_per_token(length, training=True)
-        for lesson, length in zip(lessons, lengths, strict=True)
-    )
-    parameters = _COPIES_OF_PARAMETERS * sum(p.numel() for p in model.parameters())
-    return max(1, int(_USABLE_MEMORY * free_bytes) // (4 * (activations + parameters)))
 
 
 class FusedGroup(Group):
     """Built-in models of one config. It runs on any device; `replay` matters on CUDA only."""
+
+    # An eager step and a capture of each width, and perhaps the timing of backends at a new size.
+    regroup_steps = 100
 
     def __init__(
         self, states: Sequence[RunState], lesson: Lesson, precision: str, *, replay: bool = True
     ) -> None:
         super().__init__(states, lesson, precision)
         self._model = cast(RunModel, states[0].model)._viewing(self.optimizer.parameters)
-        data = self.data
-        self._longest = int(data.needed.max())
-        self._tokens = self._upload(data.tokens[:, : self._longest], 0)
-        self._positions = self._upload(data.positions, 0).clamp(min=0)
-        self._targets = self._upload(data.targets, -1)
-        if data.distributions is not None:
-            padded = np.pad(data.distributions, ((0, 1), (0, 0), (0, 0)))
-            self._targets = torch.from_numpy(padded).to(self.device)
+        self._longest, queries = int(self.data.needed.max()), self.data.positions.shape[1]
+        self._arrays = [part.to(self.device) for part in self._padded(self.data, queries)]
         self._cursor = torch.zeros(1, dtype=torch.int64, device=self.device)
         self._plan = self._cursor.new_zeros(
             2, len(self.log), len(states), lesson.sampler.batch_size
         )
         self._replay = GraphReplay(self.device, enabled=replay)
 
-    def _upload(self, array: NDArray[np.integer], blank: int) -> Tensor:
-        """The rows, then a blank one: the row -1 that pads a short batch."""
-        rows = np.pad(array.astype(np.int32), ((0, 1), (0, 0)), constant_values=blank)
-        return torch.from_numpy(rows).to(self.device)
+    def _padded(self, data: Samples, queries: int) -> list[Tensor]:
+        """Tokens, positions and targets, with a blank last row: the -1 that pads a short batch."""
+
+        def pad(array: NDArray[Any], columns: int, blank: int) -> Tensor:
+            shape = (len(array) + 1, columns, *array.shape[2:])
+            padded = np.full(shape, blank, np.int32 if array.ndim == 2 else np.float32)
+            padded[:-1, : array.shape[1]] = array[:, :columns]
+            return torch.from_numpy(padded)
+
+        targets = (data.targets, -1) if data.distributions is None else (data.distributions, 0)
+        return [
+            pad(data.tokens, self._longest, 0),
+            pad(data.positions, queries, 0).clamp_(min=0),
+            pad(targets[0], queries, targets[1]),
+        ]
+
+    def load(self, data: Samples) -> bool:
+        """Data that is no wider than the first goes into the tensors that the graphs read."""
+        _, positions, targets = self._arrays
+        classes = () if data.distributions is None else data.distributions.shape[2:]
+        if (
+            data.needed.max() > self._longest
+            or data.positions.shape[1] > positions.shape[1]
+            or classes != targets.shape[2:]
+        ):
+            return False
+        for old, new in zip(self._arrays, self._padded(data, positions.shape[1]), strict=True):
+            old.copy_(new)
+        return super().load(data)
+
+    def validate(self, rows: Sequence[int]) -> list[tuple[float, float]]:
+        model = self._model
+        if len(rows) < len(self.states):
+            one = cast(RunModel, self.states[rows[0]].model)
+            model = one._viewing(self.optimizer.parameters[list(rows)])
+        with self.autocast():
+            return self.lesson.objective.validate_stacked(model)
+
+    def close(self) -> None:
+        self._replay.close()
 
     def steps(self, plan: NDArray[np.int64]) -> Generator[None, None, None]:
         needed = np.append(self.data.needed, 1)[plan[0]].max(axis=(1, 2))
@@ -75,8 +93,9 @@ class FusedGroup(Group):
     def step(self, width: int) -> None:
         """Take the step at the cursor on the first `width` tokens. All changes are in place."""
         rows, keys = self._plan.index_select(1, self._cursor)[:, 0]
-        tokens = self._tokens[:, :width][rows].long()
-        positions, targets = self._positions[rows].long(), self._targets[rows]
+        tokens, positions, targets = self._arrays
+        tokens, positions = tokens[:, :width][rows].long(), positions[rows].long()
+        targets = targets[rows]
         targets = targets if targets.is_floating_point() else targets.long()
         with self.autocast():
             logits = self._model._logits(tokens, positions, Pass.training(self._model, keys))

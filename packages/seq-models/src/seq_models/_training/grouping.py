@@ -10,7 +10,8 @@ from torch import nn
 
 from seq_models._models.base import RunModel
 from seq_models._models.presets import is_built_in
-from seq_models._training.fused import FusedGroup, runs_that_fit
+from seq_models._training import capacity
+from seq_models._training.fused import FusedGroup
 from seq_models._training.group import Group
 from seq_models._training.lesson import Lesson
 from seq_models._training.sharded import ShardedGroup
@@ -23,11 +24,6 @@ def _kind(model: nn.Module, device: torch.device) -> type[Group]:
     if not (is_built_in(model) and ordinary):
         return UnfusedGroup
     return ShardedGroup if device.type == "cpu" else FusedGroup
-
-
-def _free_bytes(device: torch.device) -> int:
-    torch.cuda.empty_cache()
-    return torch.cuda.mem_get_info(device)[0]
 
 
 def teams(
@@ -43,7 +39,7 @@ def teams(
         kind = _kind(members[0].model, device)
         most = torch.get_num_threads()
         if kind is FusedGroup:
-            most = runs_that_fit(cast(RunModel, members[0].model), lessons, _free_bytes(device))
+            most = capacity.largest_group(cast(RunModel, members[0].model), lessons, device)
         size = math.ceil(len(members) / math.ceil(len(members) / most))
         for first in range(0, len(members), size):
             yield kind, members[first : first + size]

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from seq_models._base.data import Samples
 from seq_models._base.losses import score
 from seq_models._inference.evaluation import evaluate_samples
+from seq_models._inference.stacked import in_passes
+from seq_models._models.base import RunModel
 
 
 @dataclass(frozen=True)
@@ -30,3 +32,10 @@ class Objective:
         """The loss and the accuracy."""
         found = evaluate_samples(model, self.validation)
         return found.loss, found.accuracy
+
+    def validate_stacked(self, model: RunModel) -> list[tuple[float, float]]:
+        """The same for each run of a model with a run axis."""
+        parts = in_passes(model, self.validation, lambda logits, _, right: self.sums(logits, right))
+        sums = torch.stack([part for _, part in parts]).double().sum(dim=0).tolist()
+        count = int((self.validation.targets >= 0).sum())
+        return [(loss / count, hits / count) for loss, hits in sums]

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import torch
 
-from seq_models._ops import graphs
+from seq_models._base.stopwatch import Stopwatch
+from seq_models._ops import graphs, streams
 from seq_models._ops.backend import note_backend, record_backends
 
 Step = Callable[[int], None]
@@ -44,24 +45,29 @@ class GraphReplay:
                 note_backend("step", "eager")
                 step(width)
 
+    def close(self) -> None:
+        """Free the graphs now, and not whenever the last reference to their owner goes."""
+        self._graphs.clear()
+
     def _rehearse(self, step: Step, width: int) -> None:
         self._make_room(width)
-        with graphs.rehearsal(), record_backends() as used:
+        with Stopwatch.phase("compiling"), graphs.rehearsal(), record_backends() as used:
             step(width)
         self._backends[width] = used
 
     def _make_room(self, width: int) -> None:
+        streams.wait(self._device)
         # Narrower steps fit in the blocks of a wider one, but not the other way round. Starting
         # afresh from the widest keeps the shared pool near the size of one step.
         if width > max(self._graphs, default=width):
-            torch.cuda.synchronize()
             self._graphs.clear()
 
     def _capture(self, step: Step, width: int) -> bool:
         self._make_room(width)
         beside = next(iter(self._graphs.values()), None)
         try:
-            self._graphs[width] = graphs.capture(lambda: step(width), beside)
+            with Stopwatch.phase("compiling"):
+                self._graphs[width] = graphs.capture(lambda: step(width), beside)
         except torch.OutOfMemoryError:
             raise
         except RuntimeError as error:

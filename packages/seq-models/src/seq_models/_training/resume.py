@@ -1,6 +1,7 @@
 """The file of a run's whole state, from which it goes on."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,13 @@ _KIND = "training state"
 _CURVES = ("losses", "accuracies", "validation_losses", "validation_accuracies")
 
 
-def write_state(file: Path, state: RunState, identity: Mapping[str, Any]) -> None:
-    """`identity` is all that decides the run's result, as JSON."""
-    parts = {"best": state.best, "buffers": dict(state.model.named_buffers())}
+def state_writer(file: Path, state: RunState, identity: Mapping[str, Any]) -> Callable[[], None]:
+    """A call that writes the state as it is now, at any later time and without the device.
+
+    `identity` is all that decides the run's result, as JSON.
+    """
+    buffers = {name: b.detach().to("cpu", copy=True) for name, b in state.model.named_buffers()}
+    parts = {"best": state.best, "buffers": buffers}
     if state.moments is not None:
         parts |= {"latest": weights_of(state.model), "adamw": {"moments": state.moments}}
     for index, history in enumerate(state.histories):
@@ -31,9 +36,9 @@ def write_state(file: Path, state: RunState, identity: Mapping[str, Any]) -> Non
         "stage": state.stage,
         "stages_begun": len(state.histories),
         "failure": state.failure,
-        "backend": state.backend,
+        "backend": dict(state.backend),
     }
-    write_tensors(file, _KIND, tensors, record)
+    return partial(write_tensors, file, _KIND, tensors, record)
 
 
 def read_state(

@@ -9,8 +9,9 @@ from seq_models._base.errors import ModelError
 from seq_models._files.migrations import without_later_defaults
 from seq_models._files.model_files import MODEL_FILE, describe, write_model
 from seq_models._training.lesson import Curriculum
-from seq_models._training.resume import read_state, write_state
+from seq_models._training.resume import read_state, state_writer
 from seq_models._training.state import RunState
+from seq_models._training.writer import Writer
 
 _STATE_FILE = "state.safetensors"
 
@@ -18,8 +19,8 @@ _STATE_FILE = "state.safetensors"
 class RunFolders:
     """Stores and restores the runs of one call to `train`."""
 
-    def __init__(self, curriculum: Curriculum, precision: str) -> None:
-        self._lessons = curriculum.lessons
+    def __init__(self, curriculum: Curriculum, precision: str, writer: Writer) -> None:
+        self._lessons, self._writer = curriculum.lessons, writer
         self._shared = {"precision": precision} | curriculum.identity
 
     def _identity(self, state: RunState) -> dict[str, Any]:
@@ -37,12 +38,18 @@ class RunFolders:
 
     def store(self, state: RunState) -> None:
         """The state goes last: a crash between the two files only repeats some steps."""
-        if state.run.checkpoint is not None:
-            folder = Path(state.run.checkpoint)
-            write_model(folder / MODEL_FILE, state.model, state.best)
-            write_state(folder / _STATE_FILE, state, self._identity(state))
+        if state.run.checkpoint is None:
+            return
+        folder, best = Path(state.run.checkpoint), state.best
+        write_state = state_writer(folder / _STATE_FILE, state, self._identity(state))
 
-    def restore(self, state: RunState) -> None:
+        def write() -> None:
+            write_model(folder / MODEL_FILE, state.model, best)
+            write_state()
+
+        self._writer.submit(state, write)
+
+    def restore(self, state: RunState, *, any_precision: bool) -> None:
         """Bring a new run to where its checkpoint stands, if it has one."""
         if state.run.checkpoint is None:
             return
@@ -54,12 +61,15 @@ class RunFolders:
         for name in (MODEL_FILE, _STATE_FILE):
             for abandoned in folder.glob(f".{name}.*.partial"):
                 abandoned.unlink()
-        check = partial(_require_same_run, folder, self._identity(state))
+        free = {"precision"} if any_precision else set()
+        check = partial(_require_same_run, folder, self._identity(state), free)
         read_state(folder / _STATE_FILE, state, self._lessons, check)
 
 
-def _require_same_run(folder: Path, wanted: Mapping[str, Any], stored: Mapping[str, Any]) -> None:
-    for key in sorted({*wanted, *stored}):
+def _require_same_run(
+    folder: Path, wanted: Mapping[str, Any], free: set[str], stored: Mapping[str, Any]
+) -> None:
+    for key in sorted({*wanted, *stored} - free):
         if stored.get(key) != wanted.get(key):
             was, now = (repr(of[key]) if key in of else "the default" for of in (stored, wanted))
             raise ModelError(

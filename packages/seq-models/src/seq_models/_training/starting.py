@@ -22,11 +22,27 @@ _PROBE_LENGTH = 48
 
 def start(
     make_model: Callable[[int], nn.Module],
+    runs: Sequence[Run],
+    curriculum: Curriculum,
+    device: torch.device,
+) -> list[RunState]:
+    """The runs before their first step, with models that have been checked against all the data."""
+    fitting: set[object] = set()
+    states = [_start(make_model, run, curriculum, device, fitting) for run in runs]
+    parameters = [id(p) for state in states for p in trained_parameters(state.model)]
+    if len(set(parameters)) < len(parameters):
+        raise ModelError("Two runs share parameters. make_model must build a new model.")
+    return states
+
+
+def _start(
+    make_model: Callable[[int], nn.Module],
     run: Run,
     curriculum: Curriculum,
     device: torch.device,
+    fitting: set[object],
 ) -> RunState:
-    """A run before its first step, with a model that has been checked against all the data."""
+    """`fitting` gathers the built-in configs that have passed, and need no second check."""
     with seeded(int(run.seed), device):
         model = make_model(int(run.seed))
         if not isinstance(model, nn.Module):
@@ -35,7 +51,11 @@ def start(
             raise ModelError("The model has no parameter that requires a gradient.")
         if any(parameter.is_complex() for parameter in model.parameters()):
             raise ModelError("Complex parameters cannot be trained. Store torch.view_as_real(p).")
-        _require_fit(model.to(device), curriculum.lessons, device)
+        model.to(device)
+        shape = model.config if is_built_in(model) else object()
+        if shape not in fitting:
+            _require_fit(model, curriculum.lessons, device)
+            fitting.add(shape)
     _name(model, curriculum.names)
     return RunState(run, model, weights_of(model))
 

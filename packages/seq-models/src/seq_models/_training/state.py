@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,6 +14,13 @@ from seq_models._files.model_files import weights_of
 from seq_models._training.curriculum import Run
 from seq_models._training.lesson import Lesson
 from seq_models._training.results import History, RunResult
+
+
+class Span(NamedTuple):
+    """What some steps in a row gave one run."""
+
+    curves: NDArray[np.float32]  # [2, steps]: losses and accuracies, cut short if it diverged
+    scores: tuple[float, float] | None = None  # the validation's loss and accuracy, if one was due
 
 
 @dataclass(eq=False)
@@ -44,13 +52,13 @@ class RunState:
         most = sum(lesson.total_steps for lesson in lessons[self.stage :])
         return 0 if self.failure else most - self.steps
 
-    def end_span(self, lesson: Lesson, curves: NDArray[np.float32]) -> bool:
-        """Take in a span's losses and accuracies [2, steps], cut short if it diverged.
+    def end_span(self, lesson: Lesson, span: Span) -> bool:
+        """Take in a span, after which the model has the latest weights.
 
         Returns:
             Whether the run was validated or has failed, and so is worth storing.
         """
-        planned = lesson.span(self.steps)
+        planned, curves = lesson.span(self.steps), span.curves
         if len(self.histories) == self.stage:
             none = np.empty(0, np.float32)
             self.histories.append(history_of(lesson, none, none, np.empty(0), np.empty(0)))
@@ -62,14 +70,13 @@ class RunState:
         )
         if curves.shape[1] < planned:
             self._fail(f"the gradient was not finite after {self.steps} steps")
-        elif lesson.validates_at(self.steps):
-            self._validate(lesson)
+        elif span.scores is not None:
+            self._judge(lesson, *span.scores)
         else:
             return False
         return True
 
-    def _validate(self, lesson: Lesson) -> None:
-        loss, accuracy = lesson.objective.validate(self.model)
+    def _judge(self, lesson: Lesson, loss: float, accuracy: float) -> None:
         if not math.isfinite(loss):
             self._fail(f"the validation loss was not finite after {self.steps} steps")
             return

@@ -17,7 +17,7 @@ from seq_models._training.curriculum import Run
 from seq_models._training.lesson import Lesson
 from seq_models._training.loop import Loop
 from seq_models._training.results import History
-from seq_models._training.resume import read_state, write_state
+from seq_models._training.resume import read_state, state_writer
 from seq_models._training.state import RunState
 from seq_models.hf._classifier import Classifier
 from seq_models.hf._examples import Examples, HasLabelledWords, prepare
@@ -69,17 +69,17 @@ def train_classifier(
         for index in range(len(history.validation_losses))
     ]
 
-    def validated(state: RunState) -> None:
+    def validated(_: list[RunState]) -> None:
         if state.failure:
             raise ModelError(f"The loss diverged in epoch {len(epochs) + 1}. Try a smaller lr.")
         epochs.append(_epoch(state.histories[0], len(epochs), sampler, seed))
         if checkpoint is not None:
-            write_state(Path(checkpoint), state, identity)
+            state_writer(Path(checkpoint), state, identity)()
         if progress is not None:
             progress(epochs[-1])
 
     with torch.enable_grad():
-        Loop([state], [lesson], validated).run([(ClassifierGroup, [state])])
+        Loop({state: [lesson]}, validated).run([(ClassifierGroup, [state])])
     classifier.model.load_state_dict(packed.unpack(state.best["vector"]))
     return ClassifierHistory(tuple(epochs))
 
