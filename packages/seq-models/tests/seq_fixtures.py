@@ -11,7 +11,7 @@ from seq_models import TokenModel, build_model
 VOCAB, CLASSES = 7, 4
 
 # Awkward sizes of every architecture and position code.
-SMALL = {
+OF_THE_PAPER = {
     "rope": ("transformer-52k", {"width": 24, "heads": 3, "mlp_width": 20}),
     "one-layer": ("transformer-52k", {"width": 16, "heads": 2, "layers": 1}),
     "learned": ("transformer-52k", {"width": 16, "position": "learned", "layers": 3}),
@@ -21,6 +21,11 @@ SMALL = {
     "lstm": ("lstm-68k", {"width": 19}),
     "gru": ("lstm-68k", {"width": 19, "cell": "gru"}),
     "rnn": ("rnn-68k", {"width": 16}),
+}
+SMALL = OF_THE_PAPER | {
+    "mamba2": ("mamba2", {"width": 16, "heads": 2, "head_size": 6, "negative": True}),
+    "deltaproduct": ("deltaproduct", {"width": 16, "heads": 2, "gate": True, "negative": True}),
+    "ngram": ("conv-attention", {"width": 16, "heads": 2, "layers": 2, "ngram_heads": 3}),
 }
 
 
@@ -51,8 +56,12 @@ def small(kind, seed=0, **settings):
 
 
 def shaken(kind, **settings):
+    return shake(small(kind, **settings))
+
+
+def shake(model):
     """With no bias at 0 and no gain at 1, so that every parameter matters."""
-    model, generator = small(kind, **settings), torch.Generator().manual_seed(1)
+    generator = torch.Generator().manual_seed(1)
     with torch.no_grad():
         for parameter in model.parameters():
             parameter.add_(0.2 * torch.randn(parameter.shape, generator=generator))

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from seq_fixtures import CLASSES, SMALL, VOCAB, echo_data, shaken, small, tensors
+from seq_fixtures import CLASSES, OF_THE_PAPER, SMALL, VOCAB, echo_data, shaken, small, tensors
 from seq_models import Cache, ModelError, Transformer, build_model, check_causal
 
 
@@ -88,7 +88,7 @@ def weights_in_double(model):
 
 
 @pytest.mark.parametrize("scored", [False, True])
-@pytest.mark.parametrize("kind", SMALL)
+@pytest.mark.parametrize("kind", OF_THE_PAPER)
 def test_logits_and_every_gradient_equal_the_textbook_model(kind, scored):
     model = shaken(kind)
     tokens, positions, _ = tensors(echo_data(5, longest=63))

@@ -12,6 +12,8 @@ CLASSIFIER_TRAINING = "classifier training"
 # out at those values, so that a training of that version is still the same training.
 _LATER_SETTINGS = {
     "init": "paper",
+    "ngram_heads": 0,
+    "ngram_block": None,
     "schedule": "constant",
     "warmup_steps": 0,
     "max_steps": None,

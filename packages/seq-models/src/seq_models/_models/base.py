@@ -21,6 +21,7 @@ class Pass:
     cache: Cache | None = None
     weights: list[Tensor] | None = None  # each attention layer adds its weights
     states: list[Tensor] | None = None  # the embedding and each layer add their rows
+    tokens: Tensor | None = None  # [R, B, T], for the n-gram heads of any block
 
     @classmethod
     def training(cls, model: "RunModel", keys: Tensor) -> "Pass":

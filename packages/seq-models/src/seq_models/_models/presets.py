@@ -7,13 +7,17 @@ from typing import Any, TypeGuard
 from torch import nn
 
 from seq_models._base.errors import require_choice
-from seq_models._models.config import RecurrentConfig, TransformerConfig
+from seq_models._models.config import LinearRecurrentConfig, RecurrentConfig, TransformerConfig
+from seq_models._models.linear_recurrent import LinearRecurrent
 from seq_models._models.recurrent import Recurrent
 from seq_models._models.transformer import Transformer
+
+BuiltIn = Transformer | Recurrent | LinearRecurrent
 
 ARCHITECTURES: dict[str, tuple[type[Any], type[Any]]] = {
     "transformer": (Transformer, TransformerConfig),
     "recurrent": (Recurrent, RecurrentConfig),
+    "linear-recurrent": (LinearRecurrent, LinearRecurrentConfig),
 }
 
 _PRESETS: dict[str, tuple[str, dict[str, object]]] = {
@@ -22,40 +26,44 @@ _PRESETS: dict[str, tuple[str, dict[str, object]]] = {
     "lstm-68k": ("recurrent", {}),
     "lstm-531k": ("recurrent", {"width": 256, "layers": 1}),
     "rnn-68k": ("recurrent", {"width": 128, "cell": "rnn"}),
+    "gru": ("recurrent", {"cell": "gru"}),
+    "mamba2": ("linear-recurrent", {"mixer": "mamba2"}),
+    "deltanet": ("linear-recurrent", {}),
+    "deltaproduct": ("linear-recurrent", {"householders": 2, "width": 48, "mlp_width": 48}),
 }
 
 MODEL_NAMES = tuple(_PRESETS)
 
 
-def is_built_in(model: nn.Module) -> TypeGuard[Transformer | Recurrent]:
+def is_built_in(model: nn.Module) -> TypeGuard[BuiltIn]:
     """False for a subclass, whose own forward must not be bypassed."""
     return any(type(model) is model_class for model_class, _ in ARCHITECTURES.values())
 
 
-def construct(
-    architecture: str, settings: Mapping[str, object], seed: int
-) -> Transformer | Recurrent:
+def construct(architecture: str, settings: Mapping[str, object], seed: int) -> BuiltIn:
     """A model from the name of its architecture and the fields of its config."""
     require_choice("architecture", architecture, tuple(ARCHITECTURES))
     model_class, config_class = ARCHITECTURES[architecture]
     known = tuple(field.name for field in fields(config_class))
     for name in settings:
         require_choice(f"{architecture} setting", name, known)
-    model: Transformer | Recurrent = model_class(config_class(**settings), seed=seed)
+    model: BuiltIn = model_class(config_class(**settings), seed=seed)
     return model
 
 
 def build_model(
     name: str, *, vocab_size: int, num_classes: int, seed: int = 0, **settings: object
-) -> Transformer | Recurrent:
+) -> BuiltIn:
     """One of `MODEL_NAMES`, to call as `model(tokens, positions)`.
 
     Args:
-        name: "transformer-52k", "conv-attention", "lstm-68k", "lstm-531k" or "rnn-68k".
+        name: "transformer-52k", "conv-attention", "lstm-68k", "lstm-531k", "rnn-68k", "gru",
+            "mamba2", "deltanet" or "deltaproduct".
         vocab_size: the number of tokens. The paper's parameter counts are for 13.
         num_classes: the number of logits. The paper's counts are for 5.
         seed: decides the first weights.
-        **settings: fields of `TransformerConfig` or `RecurrentConfig` to change, as `layers=3`.
+        **settings: fields of `TransformerConfig`, `RecurrentConfig` or `LinearRecurrentConfig` to
+            change, as `layers=3`.
 
     Raises:
         ModelError: for an unknown name or setting, or a value out of range.

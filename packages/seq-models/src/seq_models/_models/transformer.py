@@ -1,11 +1,11 @@
 """The pre-norm causal transformer. `conv-attention` is one such block, with a convolution."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from seq_models._base.errors import ModelError
+from seq_models._models import stack
 from seq_models._models.base import Pass, RunModel, generator_of
-from seq_models._models.block import Block
 from seq_models._models.config import TransformerConfig
 from seq_models._models.layers import LayerNorm, Linear, normal
 from seq_models._models.self_attention import SelfAttention
@@ -13,12 +13,6 @@ from seq_models._models.stream import Stream
 from seq_models._ops.standardize.dispatch import standardize
 
 _EMBEDDING_STD = {"paper": 0.02, "shared": 1.0}
-
-
-def _block(config: TransformerConfig, index: int, generator: torch.Generator) -> Block:
-    site = index * (config.heads + 1)  # its heads take the dropout sites that follow
-    attention = SelfAttention(config, range(site + 1, site + 1 + config.heads), generator)
-    return Block(attention, config.width, config.mlp_width, site, generator)
 
 
 class Transformer(RunModel):
@@ -38,7 +32,9 @@ class Transformer(RunModel):
         generator, std = generator_of(seed), _EMBEDDING_STD[config.init]
         self.config = config
         self.embedding = normal(generator, std, config.vocab_size, config.width)
-        self.blocks = nn.ModuleList(_block(config, i, generator) for i in range(config.layers))
+        self.blocks = stack.make_blocks(
+            config, lambda sites: SelfAttention(config, sites, generator), generator
+        )
         self.norm = LayerNorm(config.width)
         self.head = Linear(config.width, config.num_classes, generator)
         self.position_embedding = None
@@ -68,12 +64,8 @@ class Transformer(RunModel):
 
     def _logits(self, tokens: Tensor, positions: Tensor | None, this: Pass) -> Tensor:
         stream = self._embed(tokens, 0 if this.cache is None else this.cache.length)
-        this.note(stream)
-        for block in self.blocks:
-            # Nothing reads the last block's other rows.
-            stream = block(stream, positions if block is self.blocks[-1] else None, this)
-            this.note(stream)
-        logits: Tensor = self.norm(standardize(stream.values), self.head)
+        rows = stack.run_blocks(self.blocks, stream, tokens, positions, this)
+        logits: Tensor = self.norm(standardize(rows), self.head)
         return logits
 
     def _embed(self, tokens: Tensor, start: int) -> Stream:
@@ -89,11 +81,12 @@ class Transformer(RunModel):
         return Stream(stream.rows(None) + self.position_embedding[:, None, start:end])
 
     def _floats_cached_per_token(self) -> int:
-        return 4 * self.config.width * self.config.layers  # keys and values, with room to double
+        own = 4 * self.config.width * self.config.layers  # keys and values, with room to double
+        return own + stack.floats_cached_by_ngram_heads(self.config)
 
     def _floats_per_token(self, length: int, *, training: bool) -> int:
         config = self.config
-        per_layer = 16 * config.width + 3 * config.mlp_width
+        per_layer = 16 * config.width + 3 * config.mlp_width + stack.floats_of_ngram_heads(config)
         if not training:
             return per_layer
         weights = 4 * config.heads * length if config.dropout and not self.embedding.is_cpu else 0

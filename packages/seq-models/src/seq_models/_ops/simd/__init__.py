@@ -36,12 +36,19 @@ def part(function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
-def supports(*tensors: Tensor) -> bool:
-    """Whether the kernels apply: eager float32 on the CPU, outside torch.func's transforms."""
+def is_eager() -> bool:
+    """False under torch.compile, torch.func and tracers, which cannot follow a kernel."""
     return (
         not torch.compiler.is_compiling()
         and not torch._C._are_functorch_transforms_active()
         and torch._C._get_tracing_state() is None
+    )
+
+
+def supports(*tensors: Tensor) -> bool:
+    """Whether the kernels apply: eager float32 on the CPU."""
+    return (
+        is_eager()
         and not torch.is_autocast_enabled("cpu")
         and all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in tensors)
     )

@@ -101,6 +101,28 @@ def _hashed(builder: Any, x: Any, rows: Any, column: Any, threshold: Any) -> Any
     return builder.select(dropped, ir.Constant(x.type, None), x)
 
 
+def _halved(builder: Any, x: Any, y: Any, group: int) -> Any:
+    """The lanes of x and then y, in groups, each group folded onto its first half."""
+    low = [n for n in range(2 * x.type.count) if n % group < group // 2]
+    masks = (ir.VectorType(_INT, len(low))([n + half for n in low]) for half in (0, group // 2))
+    return builder.fadd(*(builder.shuffle_vector(x, y, mask) for mask in masks))
+
+
+def _folded(builder: Any, x: Any, group: int) -> Any:
+    """The sum of each group of lanes."""
+    while group > 1:
+        count = x.type.count // 2
+        halves = (ir.VectorType(_INT, count)(list(range(n, n + count))) for n in (0, count))
+        x = _halved(builder, *(builder.shuffle_vector(x, x, half) for half in halves), group)
+        group //= 2
+    return x
+
+
+def _totals(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    pairs = _halved(builder, a, b, LANES), _halved(builder, c, d, LANES)
+    return _folded(builder, _halved(builder, *pairs, LANES // 2), LANES // 4)
+
+
 # In these, `start` is a pointer or a contiguous array, and `offset` counts floats.
 at = _instruction(_POINTER, lambda b, start, offset: b.gep(start, [offset]))
 load = _loader(LANES)
@@ -120,6 +142,9 @@ where_below = _lanewise(lambda b, x, limit, y, z: b.select(b.fcmp_ordered("<", x
 low_bits_as_exponent = _lanewise(
     lambda b, x: b.bitcast(b.shl(_bits(b, x), _spread(b, _INT(23), x.type.count)), x.type)
 )
+# The sum of a vector's lanes, and those of four vectors as one vector of four.
+total = _instruction(types.float32, lambda b, x: b.extract_element(_folded(b, x, LANES), _INT(0)))
+totals = _instruction(_VectorType(4), _totals)
 # drop(x, rows, column, threshold) is 0 where the hashes' int32 product is below the threshold.
 drop = _instruction(None, _hashed)
 

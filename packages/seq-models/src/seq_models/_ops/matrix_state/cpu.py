@@ -1,0 +1,89 @@
+"""The matrix-state recurrence on the CPU. Its arithmetic is in float32, for bf16 inputs too."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.nn import functional as F
+
+from seq_models._ops.backend import note_backend
+from seq_models._ops.matrix_state import cpu_kernels
+from seq_models._ops.matrix_state.cpu_kernels import CHUNK
+from seq_models._ops.simd import Floats, array, empty
+from seq_models._ops.simd.vectors import LANES
+
+
+def matrix_state(
+    qkv: Tensor, strength: Tensor, decay: Tensor | None, state: Tensor, erase: bool
+) -> tuple[Tensor, Tensor]:
+    """See `reference.matrix_state`."""
+    note_backend("matrix_state", "numba")
+    size = qkv.shape[-1]
+    if spare := -size % LANES:  # rows and columns of zeros stay zero
+        qkv, state = F.pad(qkv, (0, spare)), F.pad(state, (0, spare, 0, -size % 4))
+    arguments = (qkv, strength, torch.ones(qkv.shape[:4]) if decay is None else decay, state)
+    keep = torch.is_grad_enabled() and any(x.requires_grad for x in arguments)
+    out, last = _MatrixState.apply(*arguments, erase, keep)  # type: ignore[no-untyped-call]
+    return (out[..., :size], last[..., :size, :size]) if spare else (out, last)
+
+
+def _rows(x: Tensor) -> Floats:
+    """[R, B, ...] -> [R B, ...] in float32. The runs share no weights here."""
+    return array(x.float()).reshape(-1, *x.shape[2:])
+
+
+def _by_run(values: Floats, like: Tensor) -> Tensor:
+    return torch.from_numpy(values.reshape(*like.shape[:2], *values.shape[1:]))
+
+
+def _copy_of(x: Tensor) -> Floats:
+    values = empty(x.shape[0] * x.shape[1], *x.shape[2:])
+    np.copyto(values, _rows(x))
+    return values
+
+
+class _MatrixState(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        qkv: Tensor,
+        strength: Tensor,
+        decay: Tensor,
+        start: Tensor,
+        erase: bool,
+        keep: bool,
+    ) -> tuple[Tensor, Tensor]:
+        state, length = _copy_of(start), qkv.shape[2]
+        batch, heads, rows, size = state.shape
+        out = empty(batch, length, heads, size)
+        starts = empty(batch, -(-length // CHUNK) * keep, heads, rows, size)
+        inputs = (_rows(qkv), _rows(strength), _rows(decay), erase)
+        cpu_kernels.forward(inputs, state, out, starts, empty(size))
+        ctx.save_for_backward(qkv, strength, decay, torch.from_numpy(starts))
+        ctx.erase = erase
+        return _by_run(out, qkv).to(qkv.dtype), _by_run(state, qkv)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_out: Tensor, d_last: Tensor) -> tuple[Tensor | None, ...]:
+        *saved, starts = ctx.saved_tensors
+        qkv, strength, decay = map(_rows, saved)
+        (rows, size), writes = starts.shape[3:], strength.shape[3]
+        gradients = (
+            empty(*qkv.shape),
+            empty(*strength.shape),
+            empty(*decay.shape),
+            _copy_of(d_last),
+        )
+        scratch = (
+            empty(CHUNK * writes + 1, rows, size),
+            empty(CHUNK * writes, size),
+            empty(CHUNK, 1 + writes, size),
+            empty(CHUNK, 1 + writes),
+            empty(CHUNK, 1 + writes, size),
+        )
+        inputs = (qkv, strength, decay, ctx.erase)
+        cpu_kernels.backward(inputs, array(starts), _rows(d_out), gradients, scratch)
+        return *(_by_run(gradient, d_out) for gradient in gradients), None, None

@@ -1,0 +1,53 @@
+"""The matrix-state recurrence, one token after another. Time O(T N D^2) for each head."""
+
+import torch
+from torch import Tensor
+
+EPSILON = 1e-6
+
+
+def precise(x: Tensor) -> Tensor:
+    """x in float32, or in float64 if it is so already."""
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
+def unpack(qkv: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """[..., 1 + 2 N, D] -> the unit query [..., D], unit keys and values [..., N, D]."""
+    writes = qkv.shape[-2] // 2
+    directions, values = torch.split(precise(qkv), [1 + writes, writes], dim=-2)
+    units = directions * (directions.square().sum(-1, keepdim=True) + EPSILON).rsqrt()
+    return units[..., 0, :], units[..., 1:, :], values
+
+
+def matrix_state(
+    qkv: Tensor, strength: Tensor, decay: Tensor | None, state: Tensor, erase: bool
+) -> tuple[Tensor, Tensor]:
+    """Run one layer over a whole sequence. Gradients reach every floating-point argument.
+
+    A token multiplies the state S by its decay, makes its N writes, and reads S^T q. A write adds
+    beta k v^T, or with `erase` beta k (v - S^T k)^T, which is the delta rule.
+
+    Args:
+        qkv: [R, B, T, H, 1 + 2 N, D], a query, N keys and N values. Queries and keys are scaled to
+            length 1 here.
+        strength: [R, B, T, H, N], the beta of each write.
+        decay: [R, B, T, H], from -1 to 1. None means 1.
+        state: [R, B, H, D, D] before the first token, with a row for each entry of a key.
+        erase: whether a write first removes what its key holds.
+
+    Returns:
+        What each token reads, [R, B, T, H, D] in the dtype of qkv, and the last state, which has
+        at least the precision of float32.
+    """
+    queries, keys, values = unpack(qkv)
+    state, outputs = state.to(keys.dtype), []
+    for t in range(qkv.shape[2]):
+        if decay is not None:
+            state = decay[:, :, t, :, None, None] * state
+        for n in range(keys.shape[4]):
+            key, value = keys[:, :, t, :, n, :, None], values[:, :, t, :, n, None]
+            if erase:
+                value = value - (key * state).sum(-2, keepdim=True)
+            state = state + key * (strength[:, :, t, :, n, None, None] * value)
+        outputs.append((queries[:, :, t, :, :, None] * state).sum(-2))
+    return torch.stack(outputs, dim=2).to(qkv.dtype), state
