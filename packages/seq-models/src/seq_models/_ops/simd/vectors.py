@@ -14,6 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
+WIDE_LANES = 64
 
 Vector: TypeAlias = Any
 Pointer: TypeAlias = Any
@@ -127,6 +128,7 @@ def _totals(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 at = _instruction(_POINTER, lambda b, start, offset: b.gep(start, [offset]))
 load = _loader(LANES)
 load4 = _loader(4)
+load_wide = _loader(WIDE_LANES)
 store = _instruction(
     types.none, lambda b, start, offset, x: b.store(x, _address(b, start, offset, x.type.count), 4)
 )
