@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional as F
 
 from seq_fixtures import SMALL, echo_data, shaken, tensors
-from seq_models import Transformer
+from seq_models import Recurrent
 from seq_models._models.base import Pass
 from seq_models._models.block import Block, Mixer
 from seq_models._models.stream import Stream
@@ -19,7 +19,7 @@ def test_the_last_hidden_state_gives_the_logits(kind):
     states = model.hidden_states(TOKENS)
     assert states.shape == (5, model.config.layers + 1, 30, model.config.width)
     last, head = states[:, -1], model.head
-    if isinstance(model, Transformer):
+    if not isinstance(model, Recurrent):
         last = F.layer_norm(last, last.shape[-1:], model.norm.weight[0], model.norm.bias[0])
     logits = last @ head.weight[0] + (0 if head.bias is None else head.bias)
     torch.testing.assert_close(logits, model.eval()(TOKENS), atol=1e-4, rtol=1e-4)
