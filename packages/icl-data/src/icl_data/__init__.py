@@ -9,6 +9,7 @@ from icl_data._tracking.dataset import TrackingSet, tracking_words
 from icl_data._tracking.machines import tracking_machine
 from icl_data._trajectories.dataset import TrajectorySet, TrajectorySplits
 from icl_data._trajectories.generate import make_trajectories
+from icl_data._trajectories.posterior import posterior_probabilities
 from icl_data._trajectories.task import TrajectoryTask
 from icl_data._trajectories.vocabulary import Vocabulary
 from icl_data._words.balance import balanced_words
@@ -36,6 +37,7 @@ __all__ = [
     "make_words",
     "ngram_predictions",
     "ngram_probabilities",
+    "posterior_probabilities",
     "save",
     "tracking_machine",
     "tracking_words",
