@@ -35,6 +35,10 @@ class TaskSource:
     def small(self) -> "TaskSource":
         return replace(self, arguments=self.arguments | self.trial)
 
+    def sizes(self) -> tuple[int, int]:
+        """The numbers of tokens and of classes. Asking again displaces no task that is kept."""
+        return _sizes(self.name, self.factory, self.seed, *_frozen(self.small().arguments))
+
     def check(self) -> tuple[int, int]:
         """Returns the numbers of tokens and of classes."""
         return _check(self.name, self.factory, self.seed, *_frozen(self.small().arguments))
@@ -43,6 +47,7 @@ class TaskSource:
 def forget_tasks() -> None:
     """A factory may read anything, so nothing is kept from one command to the next."""
     _make.cache_clear()
+    _sizes.cache_clear()
     _check.cache_clear()
 
 
@@ -68,9 +73,16 @@ def _make(name: str, factory: Callable[..., Task], seed: int, arguments: str, _f
 
 
 @functools.cache
-def _check(
+def _sizes(
     name: str, factory: Callable[..., Task], seed: int, arguments: str, files: str
 ) -> tuple[int, int]:
     task = _make(name, factory, seed, arguments, files)
-    check_content(task, name)
     return task.vocab_size, task.num_classes
+
+
+@functools.cache
+def _check(
+    name: str, factory: Callable[..., Task], seed: int, arguments: str, files: str
+) -> tuple[int, int]:
+    check_content(_make(name, factory, seed, arguments, files), name)
+    return _sizes(name, factory, seed, arguments, files)
