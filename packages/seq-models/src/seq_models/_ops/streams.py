@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 import torch
 
 from seq_models._base.devices import checked_device
+from seq_models._base.seeding import is_seeded
 from seq_models._base.stopwatch import OTHER, Stopwatch
 from seq_models._ops.backend import not_recording
 
@@ -60,7 +61,7 @@ def on_device(device: torch.device) -> AbstractContextManager[None]:
 
 
 def wait(device: torch.device) -> None:
-    """Let other threads run until the current stream is done. Never call it within `seeded`."""
+    """Let other threads run until the current stream is done."""
     if device.type != "cuda":
         aside(lambda: None)
         return
@@ -72,7 +73,7 @@ def wait(device: torch.device) -> None:
 
 def aside(block: Callable[[], object]) -> None:
     """Give up the turn, if this thread has it, for a call that only waits."""
-    if not _this.takes_turns:
+    if not _this.takes_turns or is_seeded():
         block()
         return
     with not_recording():
