@@ -9,7 +9,8 @@ from seq_models._files.tensor_files import is_damaged
 from seq_models._inference.evaluation import Evaluation, evaluate
 from seq_models._inference.many import evaluate_many
 from seq_models._models.cache import Cache
-from seq_models._models.config import RecurrentConfig, TransformerConfig
+from seq_models._models.config import LinearRecurrentConfig, RecurrentConfig, TransformerConfig
+from seq_models._models.linear_recurrent import LinearRecurrent
 from seq_models._models.modules import TokenModel, check_causal
 from seq_models._models.presets import MODEL_NAMES, build_model
 from seq_models._models.recurrent import Recurrent
@@ -27,6 +28,8 @@ __all__ = [
     "Estimate",
     "Evaluation",
     "History",
+    "LinearRecurrent",
+    "LinearRecurrentConfig",
     "ModelError",
     "Progress",
     "Recurrent",
