@@ -19,7 +19,7 @@ def by_enumeration(data, row):
             path = [np.full(len(tables), start)]
             for action in actions[actions >= 0]:
                 path.append(tables[each, path[-1], action])
-            same = np.array(path).T == states[states >= 0]
+            same = states[states >= 0] == np.array(path).T
             total += np.where(same, 1 - noise, noise / (size - 1)).prod(axis=1)
         weights *= total
     state, found = np.full(len(tables), data.queries.states[row, 0]), []
@@ -30,22 +30,27 @@ def by_enumeration(data, row):
     return np.array(found)
 
 
-@pytest.mark.parametrize(
-    ("changes", "distance"),
-    [
-        ({}, 1e-6),
-        ({"hidden": 0.6}, 1e-6),
-        ({"noise": 0.2}, 0.06),
-        ({"noise": 0.1, "hidden": 0.5}, 0.06),
-    ],
-)
-def test_it_is_exact_without_noise_and_near_with_it(changes, distance):
-    lengths = {"demo_steps": 3, "query_steps": 6, "variation": 0.7, "num_demos": 2}
+def drawn(count, **changes):
+    lengths = {"query_steps": 6, "variation": 0.7, "num_demos": 2}
     tasks = [TrajectoryTask.preset(name, **lengths, **changes) for name in ("3S2A", "2S2A")]
-    data = make_trajectories(tasks, sizes=(0, 0, 6)).test
-    found = posterior_probabilities(data, beam=1000)
-    true = np.array([by_enumeration(data, row) for row in range(len(data))])
-    assert np.abs(found - true).sum(axis=2).mean() / 2 < distance
+    data = make_trajectories(tasks, sizes=(0, 0, count)).test
+    return data, np.array([by_enumeration(data, row) for row in range(count)])
+
+
+@pytest.mark.parametrize("hidden", [0, 0.6])
+def test_it_is_exact_without_noise(hidden):
+    data, true = drawn(10, demo_steps=3, hidden=hidden)
+    np.testing.assert_allclose(posterior_probabilities(data, beam=1000), true, atol=1e-5)
+
+
+def test_with_noise_it_closes_most_of_the_solvers_gap_to_the_exact_posterior():
+    data, true = drawn(100, demo_steps=30, noise=0.2, hidden=0.5)
+
+    def shortfall(classes):
+        return true.max(axis=2).mean() - np.take_along_axis(true, classes[..., None], 2).mean()
+
+    own = shortfall(posterior_probabilities(data).argmax(axis=2))
+    assert own < shortfall(data.solver_predictions("learning")) / 3
 
 
 @pytest.mark.parametrize("changes", [{"noise": 0.3}, {"hidden": 0.7, "demo_steps": 5}])

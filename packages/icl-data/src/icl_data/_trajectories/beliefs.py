@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from dfa_core import Trajectories
 
-_ROUNDS = 12
-_DAMPING = 0.3
+_ROUNDS = 20
+_DAMPING = 0.4
 _TINY = 1e-30
 
 
