@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from seq_models._ops import threads
 from seq_models._ops.adamw import cpu as adamw_cpu
 from seq_models._ops.adamw import reference as adamw_reference
 from seq_models._ops.attention import cpu as attention_cpu
@@ -16,7 +17,7 @@ from seq_models._ops.dense import affine, affine_by_row
 from seq_models._ops.dropout import Dropout
 from seq_models._ops.lookup import cpu as lookup_cpu
 from seq_models._ops.lookup import reference as lookup_reference
-from seq_models._ops.parity import disagreement, normal
+from seq_models._ops.parity import disagreement, forward_and_backward, normal
 from seq_models._ops.recurrence import cpu as recurrence_cpu
 from seq_models._ops.recurrence import reference as recurrence_reference
 
@@ -25,6 +26,12 @@ error = partial(disagreement, device=torch.device("cpu"))
 
 def integers(end, *shape):
     return torch.randint(end, shape, generator=torch.Generator().manual_seed(0))
+
+
+@pytest.fixture(params=[1, 3], ids=["one thread", "three threads"])
+def any_threads(request, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: request.param)
+    monkeypatch.setattr(threads, "_LEAST_SHARE", 1)
 
 
 def attention_arguments(size, length, count, base, scale=1.0):
@@ -61,6 +68,7 @@ def test_scored_rows_in_several_blocks_equal_the_reference(monkeypatch):
     assert error(sdpa.attention, attention_reference.attention, arguments) < 2e-5
 
 
+@pytest.mark.usefixtures("any_threads")
 @pytest.mark.parametrize("count", [None, 19])
 def test_attention_drops_the_weights_that_the_mask_names(count):
     arguments = attention_arguments(16, 113, count, 1e4)
@@ -74,6 +82,7 @@ def test_attention_drops_the_weights_that_the_mask_names(count):
     assert error(partial(attention_cpu.attention, mask=mask), plain, arguments) < 2e-5
 
 
+@pytest.mark.usefixtures("any_threads")
 @pytest.mark.parametrize(("heads", "base"), [(4, 1e4), (2, 1e4), (5, None), (8, 1e4)])
 def test_token_shares_equal_attention_weights_summed_by_token(heads, base):
     def plain(q, k, tokens, base):
@@ -90,6 +99,7 @@ def test_token_shares_decline_scores_that_could_underflow():
     assert token_shares(100 * q, k, integers(7, 1, 5, 63), 1e4) is None
 
 
+@pytest.mark.usefixtures("any_threads")
 @pytest.mark.parametrize("from_table", [False, True])
 @pytest.mark.parametrize("gates", [1, 3, 4])
 @pytest.mark.parametrize(
@@ -105,6 +115,33 @@ def test_recurrence_equals_its_reference(runs, batch, length, width, gates, from
         normal(3, runs, batch, width) if gates == 4 else None,
     ]
     assert error(recurrence_cpu.recurrence, recurrence_reference.recurrence, arguments) < 2e-5
+
+
+@pytest.mark.parametrize("gates", [1, 3, 4])
+def test_wide_panels_give_the_bits_of_narrow_ones(monkeypatch, gates):
+    arguments = [
+        normal(0, 1, 7, 9, (4 if gates == 3 else gates) * 128),
+        None,
+        normal(1, 1, gates * 128, 128) / 16,
+        normal(2, 1, 7, 128),
+        normal(3, 1, 7, 128) if gates == 4 else None,
+    ]
+
+    def results(wide):
+        monkeypatch.setattr(recurrence_cpu, "has_wide_registers", lambda: wide)
+        return forward_and_backward(recurrence_cpu.recurrence, arguments, lambda _, x: x.detach())
+
+    torch.testing.assert_close(results(True), results(False), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cost", "unit", "ends"),
+    [(24, 2**30, 6, [6, 12, 24]), (7, 2**30, 6, [6, 7]), (2, 2**30, 1, [1, 2]), (24, 9, 1, [24])],
+)
+def test_rows_are_spread_over_threads_only_where_that_pays(monkeypatch, rows, cost, unit, ends):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    slices = threads.spread(lambda own: own, rows, cost, unit)
+    assert slices == list(map(slice, [0, *ends], ends))
 
 
 def test_saturated_gates_are_exact_and_nan_is_kept():

@@ -5,6 +5,7 @@ whole batch, and a value depends only on its token, so each row needs just the s
 attention that goes to each token. That is one addition for each pair of positions and four heads.
 """
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,13 @@ from seq_models._ops.attention.cpu import rope_turns
 from seq_models._ops.backend import note_backend
 from seq_models._ops.simd import Floats, Indices, array, empty, kernel, part, supports
 from seq_models._ops.simd.vectors import at, load4, splat4, store
+from seq_models._ops.threads import spread
 
 _HEADS = 4  # in one vector
 # Scores are shifted by the table's largest, not the row's. Within this range nothing underflows.
 _SCORE_RANGE = 60.0
 _MOST_CELLS = 1 << 24
+_PAIR_COST = 4  # of one head's addition, in a matrix product's multiply-adds
 
 
 def token_shares(q: Tensor, k: Tensor, tokens: Tensor, rope_base: float | None) -> Tensor | None:
@@ -166,7 +169,13 @@ class _TokenShares(torch.autograd.Function):
             table.new_empty(*tokens.shape, *row) for row in ((vocab, heads), (heads,))
         )
         order, starts = ctx.places = _places(array(tokens), vocab)
-        _forward(array(table), order, starts, (array(shares), array(totals)), empty(length, _HEADS))
+        weights, of_token, of_row = array(table), array(shares), array(totals)
+
+        def go(own: slice) -> None:
+            out = (of_token[own], of_row[own])
+            _forward(weights, order[own], starts[own], out, empty(length, _HEADS))
+
+        spread(go, len(tokens), _PAIR_COST * heads * length**2)
         ctx.save_for_backward(table, shares, totals)
         return shares
 
@@ -175,10 +184,16 @@ class _TokenShares(torch.autograd.Function):
     def backward(ctx: Any, d_shares: Tensor) -> tuple[Tensor | None, ...]:
         table, shares, totals = map(array, ctx.saved_tensors)
         order, starts = ctx.places
-        out = (empty(*table.shape), empty(*shares.shape))
-        line = empty(table.shape[-1], _HEADS)
-        _backward((table, shares, totals), order, starts, array(d_shares), out, line)
-        return torch.from_numpy(out[0]), None, None
+        (batch, length, _, heads), d_rows = shares.shape, array(d_shares)
+
+        def go_back(own: slice) -> Floats:
+            saved = (table, shares[own], totals[own])
+            out = (empty(*table.shape), empty(*saved[1].shape))
+            _backward(saved, order[own], starts[own], d_rows[own], out, empty(length, _HEADS))
+            return out[0]
+
+        parts = spread(go_back, batch, _PAIR_COST * heads * length**2)
+        return torch.from_numpy(reduce(np.add, parts)), None, None
 
 
 _apply: Any = _TokenShares.apply

@@ -14,6 +14,7 @@ from seq_models._ops.backend import note_backend
 from seq_models._ops.dropout import Mask
 from seq_models._ops.simd import Floats, Indices, array, empty, zeros
 from seq_models._ops.simd.vectors import LANES
+from seq_models._ops.threads import spread
 
 
 def attention(
@@ -53,6 +54,10 @@ def _turns(length: int, size: int, base: float) -> Tensor:
         return torch.cat([angles.cos(), angles.sin()], dim=1)
 
 
+def _cut(sequences: slice, *arrays: Any) -> Any:
+    return tuple(x[sequences] for x in arrays)
+
+
 class _Attention(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -66,15 +71,21 @@ class _Attention(torch.autograd.Function):
         batch, length, heads, size = k.shape
         pitch = size + -size % LANES
         out, log_sums = torch.empty(q.shape, dtype=q.dtype), zeros(batch, heads, places[0].shape[1])
-        scratch = (
-            *empty(2, length, pitch),
-            empty(length, LANES),
-            empty(LANES, pitch),
-            empty(size + 1, LANES),
-            zeros(1, LANES),
-        )
-        inputs = (array(q), array(k), array(v), *places)
-        cpu_kernels.forward(inputs, hashes, array(out), log_sums, scratch)
+        (rows, turns), operands, mixed = places, (array(q), array(k), array(v)), array(out)
+
+        def go(own: slice) -> None:
+            scratch = (
+                *empty(2, length, pitch),
+                empty(length, LANES),
+                empty(LANES, pitch),
+                empty(size + 1, LANES),
+                zeros(1, LANES),
+            )
+            inputs = (*_cut(own, *operands, rows), turns)
+            masks = (*_cut(own, *hashes[:2]), *hashes[2:])
+            cpu_kernels.forward(inputs, masks, mixed[own], log_sums[own], scratch)
+
+        spread(go, batch, q[0].numel() * length)
         ctx.save_for_backward(q, k, v, out)
         ctx.others = places, hashes, log_sums
         return out
@@ -84,23 +95,25 @@ class _Attention(torch.autograd.Function):
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         q, k, v, out = ctx.saved_tensors
         (rows, turns), hashes, log_sums = ctx.others
-        _, length, _, size = k.shape
+        batch, length, _, size = k.shape
         pitch = size + -size % LANES
         d_q, d_k, d_v = (x.new_empty(x.shape) for x in (q, k, v))
-        scratch = (
-            *empty(4, length, pitch),
-            *empty(2, cpu_kernels.KEY_BLOCK, LANES),
-            *zeros(2, LANES, pitch),
-            *empty(3, size + 1, LANES),
-            zeros(1, LANES),
-        )
-        cpu_kernels.backward(
-            (array(q), array(k), array(v), rows, turns),
-            hashes,
-            (array(out), log_sums, array(d_out)),
-            (array(d_q), array(d_k), array(d_v)),
-            scratch,
-        )
+        operands, saved = (array(q), array(k), array(v)), (array(out), log_sums, array(d_out))
+        gradients = (array(d_q), array(d_k), array(d_v))
+
+        def go_back(own: slice) -> None:
+            scratch = (
+                *empty(4, length, pitch),
+                *empty(2, cpu_kernels.KEY_BLOCK, LANES),
+                *zeros(2, LANES, pitch),
+                *empty(3, size + 1, LANES),
+                zeros(1, LANES),
+            )
+            inputs = (*_cut(own, *operands, rows), turns)
+            masks = (*_cut(own, *hashes[:2]), *hashes[2:])
+            cpu_kernels.backward(inputs, masks, _cut(own, *saved), _cut(own, *gradients), scratch)
+
+        spread(go_back, batch, 3 * q[0].numel() * length)
         return d_q, d_k, d_v, None, None
 
 

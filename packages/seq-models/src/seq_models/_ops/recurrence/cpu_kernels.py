@@ -1,13 +1,22 @@
-"""The recurrence of one run on one core. H is a multiple of 16, and G H is written N.
+"""The recurrence of some rows of one run, on one core.
 
+H is a multiple of 16, and G H is written N. `span` is the first row and the end of the rows.
 The GRU is the cell whose weights have 3 H of the N = 4 H columns.
-Weights come in panels of 16 columns, which stay in the first cache while all rows use them.
+Weights come in panels of L = 16 or 64 columns, which stay in the cache while all rows use them.
 """
 
 from seq_models._ops.simd import Floats, Indices, kernel, part
 from seq_models._ops.simd.functions import flush, sigmoid, tanh
-from seq_models._ops.simd.product import product
+from seq_models._ops.simd.product import Matrix, Panel, product, wide_product
 from seq_models._ops.simd.vectors import LANES, Pointer, at, fma, load, splat, store
+
+
+@part
+def _add_panel(out: Panel, left: Matrix, right: Panel, rows: int, depth: int, lanes: int) -> None:
+    if lanes == LANES:
+        product(out, left, right, rows, depth, out)
+    else:
+        wide_product(out, left, right, rows, depth, out)
 
 
 @part
@@ -15,12 +24,12 @@ def _add_product(
     out: Pointer, out_row: int, x: Pointer, x_row: int, rows: int, panels: Floats, turn: int
 ) -> None:
     """out += x @ panels. Odd turns go backwards, and so start on what is still in the cache."""
-    count, depth, _ = panels.shape
+    count, depth, lanes = panels.shape
     for n in range(count):
         panel = count - 1 - n if turn & 1 else n
-        target = (at(out, panel * LANES), out_row)
-        right = (at(panels, panel * depth * LANES), LANES)
-        product(target, (x, x_row, 1), right, rows, depth, target)
+        target = (at(out, panel * lanes), out_row)
+        right = (at(panels, panel * depth * lanes), lanes)
+        _add_panel(target, (x, x_row, 1), right, rows, depth, lanes)
 
 
 @part
@@ -52,26 +61,32 @@ def _gru_step(gates: Pointer, before: Pointer, hidden: Pointer, width: int) -> N
 
 @kernel
 def forward(
-    table: Floats, index: Indices, panels: Floats, hidden: Floats, cells: Floats, gates: Floats
+    table: Floats,
+    index: Indices,
+    panels: Floats,
+    states: tuple[Floats, Floats, Floats],
+    span: tuple[int, int],
 ) -> None:
     """Fill hidden [T + 1, B, H] from its first entry, and cells and gates where the cell has them.
 
-    The inputs are rows index [B, T] of table [V, N]; panels is [N / 16, H, 16]. cells [., B, H] and
+    The inputs are rows index [B, T] of table [V, N]; panels is [N / L, H, L]. cells [., B, H] and
     gates [., B, N] are rings: as long as the sequence for a backward pass, else of length 1.
     """
+    (hidden, cells, gates), (first, end) = states, span
     (batch, length), width, wide = index.shape, hidden.shape[2], table.shape[1]
     for t in range(length):
         now = at(gates, t % len(gates) * batch * wide)
-        for b in range(batch):
+        for b in range(first, end):
             for j in range(0, wide, LANES):
                 store(now, b * wide + j, load(table, index[b, t] * wide + j))
-        _add_product(now, wide, at(hidden, t * batch * width), width, batch, panels, t)
-        for b in range(batch):
+        previous = at(hidden, (t * batch + first) * width)
+        _add_product(at(now, first * wide), wide, previous, width, end - first, panels, t)
+        for b in range(first, end):
             row, out = at(now, b * wide), at(hidden, ((t + 1) * batch + b) * width)
             if wide == width:
                 for j in range(0, width, LANES):
                     store(out, j, tanh(load(row, j)))
-            elif len(panels) * LANES < wide:
+            elif len(panels) * panels.shape[2] < wide:
                 _gru_step(row, at(hidden, (t * batch + b) * width), out, width)
             else:
                 before = at(cells, (t % len(cells) * batch + b) * width)
@@ -123,23 +138,25 @@ def backward(
     d_outputs: Floats,
     gradients: tuple[Floats, Floats, Floats, Floats],
     scratch: tuple[Floats, Floats],
+    span: tuple[int, int],
 ) -> None:
-    """Go back through what `forward` saved, given d_outputs [B, T, H] and panels [H / 16, N, 16].
+    """Go back through what `forward` saved, given d_outputs [B, T, H] and panels [H / L, N, L].
 
-    d_table [V, N] and d_panels [N / 16, H, 16] are added to. d_hidden and d_cell [B, H] go in as
-    the last state's gradient and come out as the first's. The scratch, [S B, N + 16] and
-    [H, S B], gathers S steps for each update of d_panels.
+    d_table [V, N] and d_panels [N / L, H, L] are added to. d_hidden and d_cell [B, H] go in as
+    the last state's gradient and come out as the first's. The scratch, [S n, N + 16] and
+    [H, S n] for n rows, gathers S steps for each update of d_panels.
     """
     index, hidden, cells, gates = saved
     d_table, d_panels, d_hidden, d_cell = gradients
     d_gates, earlier = scratch
     (batch, length), width, wide = index.shape, hidden.shape[2], d_table.shape[1]
-    room, pitch = d_gates.shape
-    held, gru = 0, len(d_panels) * LANES < wide
+    (room, pitch), (first, end) = d_gates.shape, span
+    held, lanes = 0, d_panels.shape[2]
+    gru = len(d_panels) * lanes < wide
     for t in range(length - 1, -1, -1):
-        for b in range(batch):
-            row = t * batch + b
-            dh, d_row = at(d_hidden, b * width), at(d_gates, (held + b) * pitch)
+        for b in range(first, end):
+            row, slot = t * batch + b, held + b - first
+            dh, d_row = at(d_hidden, b * width), at(d_gates, slot * pitch)
             for j in range(0, width, LANES):
                 store(dh, j, load(dh, j) + load(d_outputs, (b * length + t) * width + j))
             if wide == width:
@@ -158,12 +175,13 @@ def backward(
             for j in range(0, 0 if gru else width, LANES):
                 store(dh, j, splat(0.0))
             for j in range(width):
-                earlier[j, held + b] = hidden[t, b, j]
-        _add_product(at(d_hidden, 0), width, at(d_gates, held * pitch), pitch, batch, panels, t)
-        held += batch
+                earlier[j, slot] = hidden[t, b, j]
+        own = at(d_hidden, first * width)
+        _add_product(own, width, at(d_gates, held * pitch), pitch, end - first, panels, t)
+        held += end - first
         if held == room or t == 0:
             for panel in range(len(d_panels)):
-                target = (at(d_panels, panel * width * LANES), LANES)
-                right = (at(d_gates, panel * LANES), pitch)
-                product(target, (at(earlier, 0), room, 1), right, width, held, target)
+                target = (at(d_panels, panel * width * lanes), lanes)
+                right = (at(d_gates, panel * lanes), pitch)
+                _add_panel(target, (at(earlier, 0), room, 1), right, width, held, lanes)
             held = 0
