@@ -4,14 +4,20 @@ import pytest
 import torch
 
 from kernel_fixtures import DEVICE, DTYPES, ROUNDING, needs_triton
+from seq_models._ops.opt_in import VARIABLE
 from seq_models._ops.parity import forward_and_backward, normal
 from seq_models._ops.recurrence import cuda
 from seq_models._ops.selection import Variant
 
-CELLS = pytest.mark.parametrize("gates", [1, 4], ids=["rnn", "lstm"])
+CELLS = pytest.mark.parametrize("gates", [1, 3, 4], ids=["rnn", "gru", "lstm"])
 KERNELS = pytest.mark.parametrize(
     ("name", "size"), [("triton", 32), ("triton", 100), ("triton-stepped", 100)]
 )
+
+
+@pytest.fixture(autouse=True)
+def opt_in(monkeypatch):
+    monkeypatch.setenv(VARIABLE, "gru")
 
 
 def lstm_arguments(size, steps=3):
@@ -32,7 +38,7 @@ def test_the_whole_sequence_matches_in_outputs_and_gradients(gates, dtype, size,
 
 
 @needs_triton
-@pytest.mark.parametrize(("gates", "size", "batch"), [(4, 100, 33), (1, 256, 1)])
+@pytest.mark.parametrize(("gates", "size", "batch"), [(4, 100, 33), (3, 100, 2), (1, 256, 1)])
 def test_a_launch_for_each_step_matches_too(gates, size, batch):
     variant = Variant(DEVICE, torch.float32, size, gates)
     stepped = cuda.backends(variant)["triton-stepped"]
@@ -83,3 +89,8 @@ def test_a_second_backward_gives_the_same_gradients():
 @pytest.mark.parametrize(("dtype", "size"), [(torch.float32, 257), (torch.float64, 64)])
 def test_what_the_kernels_do_not_cover_goes_to_cudnn(dtype, size):
     assert list(cuda.backends(Variant(DEVICE, dtype, size, 4))) == ["cudnn"]
+
+
+def test_the_gru_goes_to_cudnn_unless_its_kernel_is_asked_for(monkeypatch):
+    monkeypatch.delenv(VARIABLE)
+    assert list(cuda.backends(Variant(DEVICE, torch.float32, 64, 3))) == ["cudnn"]

@@ -1,5 +1,6 @@
 """The recurrence through the Triton kernels. The weights' gradient is one batched product."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -13,8 +14,8 @@ from seq_models._ops.recurrence.tiling import padded_width, tiling
 from seq_models._ops.selection import Variant
 
 
-def _launch(
-    tensors: tuple[Tensor, ...], gates: int, *extra: int, stepped: bool, backward: bool
+def walk(
+    tensors: tuple[Tensor, ...], gates: int, *extra: int, backward: bool, stepped: bool = False
 ) -> None:
     """Walk the whole sequence. The first tensor is [R, B, T, :], the third [R, B, T + 1, width]."""
     runs, batch, steps, _ = tensors[0].shape
@@ -41,12 +42,11 @@ class _Recur(torch.autograd.Function):
         weight: Tensor,
         start: Tensor,
         cell: Tensor | None,
-        stepped: bool,
+        walk: Callable[..., None],
         keep: bool,
     ) -> tuple[Tensor, Tensor | None]:
-        runs, batch, steps, fan = inputs.shape
-        width = weight.shape[2]
-        ctx.gates, ctx.stepped = fan // width, stepped
+        (runs, batch, steps, _), (_, fan, width) = inputs.shape, weight.shape
+        ctx.gates, ctx.walk, ctx.columns = fan // width, walk, inputs.shape[3]
         hidden = inputs.new_empty(runs, batch, steps + 1, width)
         hidden[:, :, 0] = start
         keep = keep and cell is not None  # the Elman cell's backward needs `hidden` alone
@@ -55,7 +55,7 @@ class _Recur(torch.autograd.Function):
         if cell is not None:
             cells[:, :, 0] = cell
         tensors = (inputs.contiguous(), _fresh(weight), hidden, cells, gates)
-        _launch(tensors, ctx.gates, int(keep), stepped=stepped, backward=False)
+        walk(tensors, ctx.gates, int(keep), backward=False)
         ctx.save_for_backward(weight, hidden, cells, gates)
         return hidden[:, :, 1:], None if cell is None else cells[:, :, -1].clone()
 
@@ -63,12 +63,13 @@ class _Recur(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_hidden: Tensor, d_last: Tensor | None) -> tuple[Tensor | None, ...]:
         weight, hidden, cells, gates = ctx.saved_tensors
-        d_inputs = hidden.new_empty(*d_hidden.shape[:3], weight.shape[1])
+        d_inputs = hidden.new_empty(*d_hidden.shape[:3], ctx.columns)
         d_cell = cells.new_empty(1) if d_last is None else _fresh(d_last)
         tensors = (d_hidden.contiguous(), _fresh(weight.mT), hidden, cells, gates, d_inputs, d_cell)
-        _launch(tensors, ctx.gates, stepped=ctx.stepped, backward=True)
-        d_weight = d_inputs.flatten(1, 2).mT @ hidden[:, :, :-1].flatten(1, 2)
-        d_start = d_inputs[:, :, 0] @ weight if ctx.needs_input_grad[2] else None
+        ctx.walk(tensors, ctx.gates, backward=True)
+        d_sums = d_inputs[..., : weight.shape[1]]  # the GRU's last columns meet no weights
+        d_weight = d_sums.flatten(1, 2).mT @ hidden[:, :, :-1].flatten(1, 2)
+        d_start = d_sums[:, :, 0] @ weight if ctx.needs_input_grad[2] else None
         return d_inputs, d_weight, d_start, None if d_last is None else d_cell, None, None
 
 
@@ -84,19 +85,21 @@ def recurrence(
     hidden: Tensor,
     cell: Tensor | None,
     *,
-    stepped: bool = False,
+    walk: Callable[..., None] = walk,
 ) -> tuple[Tensor, Tensor, Tensor | None]:
-    """See `reference.recurrence`. Up to 256 units; all float32, or all but the cell bf16."""
+    """See `reference.recurrence`. Up to 256 units; all float32, or bf16 inputs and weights."""
     size = hidden.shape[-1]
     gates = weight.shape[1] // size
-    state = None if cell is None else cell.float()
+    state = hidden.float() if gates == 3 else None if cell is None else cell.float()
     if extra := padded_width(size) - size:
-        inputs, hidden = _widen(inputs, gates, extra), _widen(hidden, 1, extra)
+        inputs, hidden = _widen(inputs, inputs.shape[-1] // size, extra), _widen(hidden, 1, extra)
         weight = _widen(_widen(weight, 1, extra).mT, gates, extra).mT
         state = None if state is None else _widen(state, 1, extra)
     if tokens is not None:
         inputs = lookup(inputs, tokens)
     keep = torch.is_grad_enabled()
-    outputs, state = _Recur.apply(inputs, weight, hidden, state, stepped, keep)  # type: ignore[no-untyped-call]
+    outputs, state = _Recur.apply(inputs, weight, hidden, state, walk, keep)  # type: ignore[no-untyped-call]
     outputs = outputs[..., :size]
+    if gates == 3:
+        return outputs, state[..., :size], None
     return outputs, outputs[:, :, -1].clone(), None if state is None else state[..., :size]

@@ -19,6 +19,7 @@ def recurrence(
         inputs: the input projection with its biases, [R, B, T, G H]; or, with `tokens`, a table
             [R, V, G H] of it. G is 1 for the Elman cell, and 4 for the LSTM (order i, f, g, o).
             It is 4 for the GRU too: r, z, the candidate's recurrent bias, and its input.
+            That bias is the same in all of a run's rows, and only the sum of its gradients counts.
         tokens: [R, B, T] int64 rows of the table, or None.
         weight: [R, G H, H], the recurrent weights; [R, 3 H, H] selects the GRU.
         hidden: [R, B, H], the state before the first step.
