@@ -11,7 +11,7 @@ from seq_models._models.block import Mixer
 from seq_models._models.cache import Cache
 from seq_models._models.config import LinearRecurrentConfig
 from seq_models._models.layers import LayerNorm, Linear
-from seq_models._models.self_attention import ShortConvolution
+from seq_models._models.short_convolution import ShortConvolution
 from seq_models._models.stepping import StateShapes
 from seq_models._models.stream import Stream
 from seq_models._ops.dense import affine
