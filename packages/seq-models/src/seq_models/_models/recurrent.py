@@ -4,10 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from seq_models._models.base import Pass, RunModel, generator_of
+from seq_models._models.base import Pass, generator_of
 from seq_models._models.cache import Cache
 from seq_models._models.config import RecurrentConfig
 from seq_models._models.layers import Linear, normal
+from seq_models._models.stepping import StateShapes, SteppedModel
 from seq_models._models.stream import Stream
 from seq_models._ops.dense import affine
 from seq_models._ops.lookup.dispatch import select_rows
@@ -61,7 +62,7 @@ class RecurrentLayer(nn.Module):
         return affine(x, weight.mT, bias)
 
 
-class Recurrent(RunModel):
+class Recurrent(SteppedModel):
     """An embedding, a stack of LSTM, GRU or Elman layers, and a head without bias.
 
     Call it as `model(tokens, positions)`: [B, T] and [B, Q] -> [B, Q, classes].
@@ -92,6 +93,10 @@ class Recurrent(RunModel):
             this.note(Stream(x))
         logits: Tensor = self.head(this.drop(0, select_rows(x, positions), positions))
         return logits
+
+    def _state_shapes(self) -> StateShapes:
+        names = ("hidden", "cell") if self.config.cell == "lstm" else ("hidden",)
+        return {(layer, name): (self.config.width,) for layer in self.layers for name in names}
 
     def _floats_per_token(self, length: int, *, training: bool) -> int:
         per_layer = self.config.width * (6 if self.config.cell == "rnn" else 16)

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from seq_models._base.stopwatch import Stopwatch
 from seq_models._ops import graphs, timing
 from seq_models._ops.backend import note_backend
 from seq_models._ops.device_lock import device_lock
@@ -76,7 +77,7 @@ class Selector:
             elif graphs.capturing(device):  # nothing can be checked or timed now
                 name = next((n for n in backends if self._passed.get((variant, n))), "reference")
             else:
-                with device_lock:
+                with Stopwatch.phase("compiling"), device_lock:
                     if key not in self._chosen:  # another thread may have chosen meanwhile
                         self._chosen[key] = self._choose(backends, variant, arguments, training)
                 name = self._chosen[key]
