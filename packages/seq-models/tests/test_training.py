@@ -26,6 +26,11 @@ RUNS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def several_shards(monkeypatch):
+    monkeypatch.setattr("seq_models._training.sharded._SHARD_TOKENS", 0)
+
+
 @pytest.fixture
 def fused(monkeypatch):
     """Switches to the GPU's step, on the CPU."""

@@ -22,6 +22,7 @@ from seq_models._training.state import RunState, flatten
 
 # More rows spread Python's overhead; fewer give less padding and work for more cores.
 _SHARD_ROWS = 12
+_SHARD_TOKENS = 1536  # it takes more short rows to spread that overhead
 _SHARD_FLOATS = 1 << 26
 
 
@@ -65,7 +66,7 @@ class ShardedGroup(Group):
         longest_first = np.argsort(-data.needed[rows], kind="stable")
         length = int(data.needed[rows].max())
         per_row = length * self._models[run]._floats_per_token(length, training=True)
-        size = min(_SHARD_ROWS, max(1, _SHARD_FLOATS // per_row))
+        size = min(max(_SHARD_ROWS, _SHARD_TOKENS // length), max(1, _SHARD_FLOATS // per_row))
         count = max(1, int((data.targets[rows] >= 0).sum()))
         parts = np.array_split(longest_first, math.ceil(len(rows) / size))
         return [_Shard(run, rows[part], keys[part], count) for part in parts]
