@@ -18,8 +18,8 @@ from dfa_experiments._base.records import Result, SlurmRecord
 from dfa_experiments._execution import slurm_commands
 from dfa_experiments._execution.display import Display
 from dfa_experiments._execution.local import have_bf16, share_machine
+from dfa_experiments._execution.scheduling import fail, run_in_workers
 from dfa_experiments._execution.slurm_settings import SlurmSettings
-from dfa_experiments._execution.workers import fail, run_in_workers
 from dfa_experiments._planning.groups import Group
 from dfa_experiments._storage.folder import Folder
 

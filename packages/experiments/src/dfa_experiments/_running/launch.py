@@ -15,8 +15,8 @@ from dfa_experiments._base.user_code import forget_edited
 from dfa_experiments._execution import slurm
 from dfa_experiments._execution.display import show_progress
 from dfa_experiments._execution.local import Slots, check_device, share_machine
+from dfa_experiments._execution.scheduling import disk_message, run_in_workers
 from dfa_experiments._execution.slurm_settings import slurm_settings
-from dfa_experiments._execution.workers import disk_message, run_in_workers
 from dfa_experiments._planning.groups import Group, make_groups
 from dfa_experiments._planning.plan import Plan, make_plan
 from dfa_experiments._planning.precision import leaves_precision_open, precision_in, with_precision

@@ -15,8 +15,8 @@ from types import ModuleType
 
 from dfa_experiments._base.errors import ExperimentError, ExperimentWarning, is_disk_failure
 from dfa_experiments._base.records import Result
-from dfa_experiments._execution.group import do_group, failure_of
 from dfa_experiments._execution.status import StatusWriter
+from dfa_experiments._execution.training import do_group, failure_of
 from dfa_experiments._planning.groups import Group
 from dfa_experiments._storage.folder import Folder
 
