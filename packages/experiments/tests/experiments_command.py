@@ -9,7 +9,11 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
+from dfa_experiments._base.records import Timing
 from dfa_experiments._cli.command import main
+from dfa_experiments._execution.measuring import measure_runs
+from dfa_experiments._execution.messages import Assignment
+from dfa_experiments._execution.training import Training
 
 COMMAND = [sys.executable, "-m", "dfa_experiments"]
 TOY = "toy.py:study"
@@ -22,6 +26,16 @@ def experiments(*arguments, code=0):
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == code, result.output
     return result.output
+
+
+def in_this_process(groups, folder, *_):
+    """Stands in for `run_in_workers`, so that a test's patches reach the work."""
+    for index, group in groups.items():
+        training = Training(Assignment(index, group, "training"), folder, "cpu", lambda _: None)
+        training.run(lambda *_: None)
+        left = [run for run in group.runs if not folder.has_result(run.entry.id)]
+        measure_runs(Assignment(index, group, "measuring").of(left), folder, "cpu", lambda *_: None)
+    return Timing(seconds=0, phases={}, measuring_beside=0)
 
 
 @contextmanager

@@ -14,13 +14,12 @@ import dfa_core
 import icl_data
 import lstar_extract
 from dfa_experiments import Run, Table
-from dfa_experiments._execution.group import do_group
 from dfa_experiments._measures.extraction import ExtractionSettings
 from dfa_experiments._measures.unasked import Unasked
 from dfa_experiments._papers.zhang import published
 from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._planning.studies import find_study
-from experiments_command import SMALL, experiments, metric, rows
+from experiments_command import SMALL, experiments, in_this_process, metric, rows
 
 (BERT,) = Path(__file__).parent.glob("run_folder_with_asked/runs/models/*")
 TOMITA_4 = ~dfa_core.DFA.from_regex("[01]*000[01]*")
@@ -143,10 +142,6 @@ def test_a_fidelity_without_words_is_empty_and_stays_out_of_the_mean(monkeypatch
     def asking_all_on_seed_1(*arguments, **options):
         result = lstar_extract.extract(*arguments, **options)
         return replace(result, test_labels={}) if options["seed"] else result
-
-    def in_this_process(groups, folder, *_):
-        for group in groups.values():
-            do_group(group, folder, "cpu", lambda *_: None)
 
     monkeypatch.setattr("dfa_experiments._measures.extraction.extract", asking_all_on_seed_1)
     monkeypatch.setattr("dfa_experiments._running.launch.run_in_workers", in_this_process)

@@ -4,15 +4,48 @@ import pytest
 import torch
 
 from dfa_experiments._execution import local
-from dfa_experiments._planning.groups import make_groups
+from dfa_experiments._execution.slurm import JobArray
+from dfa_experiments._execution.slurm_settings import SlurmSettings
+from dfa_experiments._planning.groups import Group, make_groups
 from dfa_experiments._planning.plan import make_plan
 from dfa_experiments._planning.precision import with_precision
 from experiments_command import experiments
 
 
-def sizes(study, *arguments, jobs=1, **options):
+def groups(study, *arguments, jobs=1, device="cpu", **options):
     plan = with_precision(make_plan(study, arguments, **options), "float32")
-    return [(len(g.runs), len(g.models)) for g in make_groups(plan, plan.runs, jobs, "cpu")]
+    return make_groups(plan, plan.runs, jobs, device)
+
+
+def sizes(*arguments, **options):
+    return [(len(group.runs), len(group.models)) for group in groups(*arguments, **options)]
+
+
+def test_a_gpu_takes_as_many_models_as_its_memory_and_their_width_allow(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)  # a login node
+
+    def counts(*more, device="cuda"):
+        found = sizes("icl-recurrent", "model=lstm-68k", *more, seeds=120, device=device)
+        return [models for _, models in found]
+
+    assert max(counts(device="cpu")) == 18
+    assert counts() == [120]
+    assert counts("model.width=256") == [60, 60]
+    assert 18 <= max(counts("task.demo_steps=1500")) < 60
+
+
+def test_small_groups_share_a_slurm_task_while_the_jobs_stay_busy():
+    shares = [0.4, 0.4, 0.4, 0.5, None, 0.1, 2.0, 0.1]
+    planned = {i: Group("", "", [], [], {}, share=share) for i, share in enumerate(shares)}
+
+    def tasks(device="cuda", jobs=None, streams=None, most=100):
+        array = JobArray(SlurmSettings(gpus=1), device, jobs, local.Sharing(streams))
+        return [list(task) for task in array.tasks(planned, most)]
+
+    assert tasks() == [[0, 1], [2, 3], [4], [5], [6], [7]]
+    assert tasks(jobs=7) == [[0, 1], [2], [3], [4], [5], [6], [7]]
+    assert tasks("cpu") == tasks(streams=1) == [[index] for index in planned]
+    assert tasks(most=2) == [[0, 1, 4, 6], [2, 3, 5, 7]]
 
 
 def test_the_papers_lstm_grid_is_24_groups_of_18():

@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -22,8 +23,10 @@ def cards(monkeypatch):
     def install(*majors):
         monkeypatch.setattr(torch.cuda, "device_count", lambda: len(majors))
         monkeypatch.setattr(
-            torch.cuda, "get_device_capability", lambda name: (majors[int(name[-1])], 0)
+            torch.cuda, "get_device_capability", lambda name: (majors[torch.device(name).index], 0)
         )
+        sizes = SimpleNamespace(multi_processor_count=108, total_memory=40 * 10**9)
+        monkeypatch.setattr(torch.cuda, "get_device_properties", lambda name: sizes)
         monkeypatch.setattr(torch.cuda, "get_device_name", lambda name: "a card")
         monkeypatch.setattr("dfa_experiments._execution.local.cores", lambda: 8)
 

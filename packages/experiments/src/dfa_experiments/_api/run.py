@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dfa_core import DFA, MooreMachine, atomic_write, save
+from dfa_experiments._api.cohort import current_cohort
 from dfa_experiments._api.work import Progress, T, Work
 from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.records import Curve, Exhibit, Metric, Result
@@ -44,7 +45,8 @@ class Run:
             raise ExperimentError(
                 f"The run asked for {work.describe()}, which the study's `needs` does not return."
             )
-        return work.open(self._models[work.key], self.device)
+        cohort = current_cohort()
+        return cohort.take(work) if cohort else work.open(self._models[work.key], self.device)
 
     def record(
         self,

@@ -65,7 +65,7 @@ class Curves(_View):
 
     Attributes:
         title: Its heading, and its files' name.
-        names: The curves to draw.
+        names: The curves to draw. A `*` in a name stands for any text.
         x: The label of the x axis.
         log_x: Whether it is logarithmic.
         band: Draw the mean over seeds, in a band from the lowest seed to the highest.

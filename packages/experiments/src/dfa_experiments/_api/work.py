@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from dfa_experiments._api.settings import Settings
 from dfa_experiments._base.identity import identify
@@ -42,6 +42,9 @@ class Estimate:
 class Work(Settings, Generic[T]):
     """A description of work whose outcome, a folder that opens as a `T`, depends on it alone."""
 
+    fuses_on_cpu: ClassVar[bool] = True
+    """If not, pieces gain nothing from each other there, and each is a group of its own."""
+
     kind: str
 
     @property
@@ -63,6 +66,14 @@ class Work(Settings, Generic[T]):
     @abstractmethod
     def check(self, device: str) -> None:
         """Raises ValueError, before anything runs, if work of this shape cannot be done."""
+
+    def fill(self, device: str) -> int | None:
+        """How many pieces of this shape fill the device, which need not be on this machine.
+
+        Groups that fill less share it, each `perform` inside `seq_models.own_stream`. None keeps
+        the device for one group at a time.
+        """
+        return None
 
     @classmethod
     @abstractmethod

@@ -115,6 +115,16 @@ class TrainingLog(StoredFile):
     backend: dict[str, str] = {}
 
 
+class Timing(StoredFile):
+    """`runs/timing.json`: where the time went in the last command that trained on this machine."""
+
+    seconds: float
+    phases: dict[str, float]
+    """The seconds of a job, as a mean over the jobs. They add up to `seconds`."""
+    measuring_beside: float
+    """The seconds of the processes that only measure, summed."""
+
+
 class SlurmRecord(StoredFile):
     """`runs/slurm/jobs.json`: the name of the job array last submitted for the folder."""
 

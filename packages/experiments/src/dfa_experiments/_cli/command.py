@@ -95,7 +95,19 @@ def list_command(study: str | None) -> int:
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="[default: runs/STUDY]")
 @click.option("--seeds", type=click.IntRange(min=1), metavar="N", help="Run seeds 0 to N-1.")
 @click.option("--device", metavar="D", help="cpu, cuda (every GPU) or cuda:N.  [default: cpu]")
-@click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Groups to run at once.")
+@click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Processes that train.")
+@click.option(
+    "--streams",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The most groups that a job trains at once.  [default: 8 on a GPU, 1 on a CPU]",
+)
+@click.option(
+    "--measure-jobs",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Processes that only measure.  [default: on a GPU as cores allow, 0 on a CPU]",
+)
 @click.option(
     "--executor", type=click.Choice(["local", "slurm"]), default="local", show_default=True
 )
@@ -104,6 +116,9 @@ def list_command(study: str | None) -> int:
 )
 @click.option("--tensorboard", is_flag=True, help="Log trainings to DIR/tensorboard.")
 @click.option("--dry-run", is_flag=True, help="Show the runs and their groups, and stop.")
+@click.option(
+    "--estimate", is_flag=True, help="A dry run that times a few steps, for time and memory."
+)
 @_short_errors
 def run_command(
     study: str,
@@ -113,10 +128,13 @@ def run_command(
     seeds: int | None,
     device: str | None,
     jobs: int | None,
+    streams: int | None,
+    measure_jobs: int | None,
     executor: str,
     remeasure: bool,
     tensorboard: bool,
     dry_run: bool,
+    estimate: bool,
 ) -> int:
     """Run a study, or resume it.
 
@@ -124,14 +142,20 @@ def run_command(
     overrides a setting and KEY=A,B sweeps it. Exits with 1 if a run failed.
     """
     from dfa_experiments._cli.running import run_and_report, show_groups
+    from dfa_experiments._execution.local import Sharing
     from dfa_experiments._running.launch import plan_in_folder, prepare
 
     plan, folder = plan_in_folder(study, overrides, preset, seeds, out)
-    launch = prepare(plan, folder, executor, device, jobs, remeasure, tensorboard)
+    sharing = Sharing(streams, measure_jobs)
+    launch = prepare(plan, folder, executor, device, jobs, remeasure, tensorboard, sharing)
     if executor == "local" and any(text.startswith("slurm.") for text in overrides):
         raise ExperimentError("The slurm.* settings need --executor slurm.")
-    if dry_run:
+    if dry_run or estimate:
         show_groups(launch)
+        if estimate:
+            from dfa_experiments._cli.estimates import show_estimates
+
+            show_estimates(launch)
         return 0
     return run_and_report(launch, click.get_current_context().meta["line"])
 

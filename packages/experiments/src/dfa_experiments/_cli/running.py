@@ -21,6 +21,8 @@ def show_groups(launch: Launch) -> None:
     out.print(f"In every run: {' '.join(fixed)}", soft_wrap=True)
     for number, group in enumerate(launch.groups, 1):
         models = f", {_count(len(group.models), 'model')}" if group.models else ""
+        if group.share and launch.device != "cpu":
+            models += f", {min(group.share, 1):.0%} of the GPU"
         out.print(f"\ngroup {number}: {group.label} ({_count(len(group.runs), 'run')}{models})")
         for run in group.runs:
             line = f"  {run.entry.id}  seed={run.entry.seed} {describe(run.entry, keys)}"
@@ -66,6 +68,10 @@ def _heading(launch: Launch) -> str:
     if isinstance(executor, Slots):
         where = f"{_count(len(executor.devices), 'job')} of {_count(executor.threads, 'thread')}"
         where += f" on {', '.join(dict.fromkeys(executor.devices))}"
+        if executor.measurers:
+            where += f", and {len(executor.measurers)} that only measure"
+            where += f"{'s' * (len(executor.measurers) == 1)}"
+            where += f", on {', '.join(dict.fromkeys(executor.measurers))}"
     changed = f" with {' '.join(plan.overrides)}" if plan.overrides else ""
     auto = launch.auto
     chosen = f"\nprecision=auto takes {auto.precision}, {auto.reason}." if auto else ""

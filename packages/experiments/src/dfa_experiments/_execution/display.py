@@ -12,7 +12,7 @@ from rich.progress import TimeRemainingColumn as TimeLeft
 from rich.table import Column
 
 from dfa_experiments._base.printing import escaped
-from dfa_experiments._execution.status import Status, read_statuses
+from dfa_experiments._execution.status import Lane, Status, read_statuses
 from dfa_experiments._planning.groups import Group
 from dfa_experiments._storage.folder import Folder
 
@@ -36,7 +36,7 @@ class Display:
         self._total = sum(map(len, self._open.values()))
         self._done = 0
         self._overall = bars.add_task(f"0 of {self._total} runs", total=self._total)
-        self._tasks: dict[int, _Task] = {}
+        self._tasks: dict[Lane, _Task] = {}
         self._start = self._swept = time.monotonic()
 
     def __call__(self, everything: bool = False) -> None:
@@ -45,14 +45,14 @@ class Display:
         if everything or time.monotonic() - self._swept > 2 + self._total / 100:
             self._swept, watched = time.monotonic(), set(self._open)
         else:
-            watched = {*statuses, *self._tasks} & self._open.keys()
+            watched = {lane.group for lane in (*statuses, *self._tasks)} & self._open.keys()
         for index in sorted(watched):
             self._count_results(index)
-        for index in self._tasks.keys() - statuses.keys():
-            self._bars.remove_task(self._tasks.pop(index).bar)
-        for index, status in statuses.items():
+        for lane in self._tasks.keys() - statuses.keys():
+            self._bars.remove_task(self._tasks.pop(lane).bar)
+        for lane, status in statuses.items():
             if status is not None:
-                self._show(index, status)
+                self._show(lane, status)
 
     def _count_results(self, index: int) -> None:
         for entry in list(self._open[index]):
@@ -66,12 +66,12 @@ class Display:
                 elif self._bars.disable:
                     self.say(f"run {entry.id} finished ({count})")
 
-    def _show(self, index: int, status: Status) -> None:
-        now, task = time.monotonic(), self._tasks.get(index)
+    def _show(self, lane: Lane, status: Status) -> None:
+        now, task = time.monotonic(), self._tasks.get(lane)
         fresh = task is None or task.label != status.label
         if task is None:
             bar = self._bars.add_task("", total=None, visible=len(self._tasks) < _MOST_BARS)
-            task = self._tasks[index] = _Task(status.label, bar, now)
+            task = self._tasks[lane] = _Task(status.label, bar, now)
         elif fresh:
             self._bars.reset(task.bar, completed=status.done)
         task.label = status.label
@@ -86,7 +86,7 @@ class Display:
         if self._bars.disable and (fresh or quiet > 300 or (quiet > 3 and tenths != task.tenths)):
             task.logged, task.tenths = now, tenths
             steps = f" {status.done}/{status.total}" if status.total > 1 else ""
-            self.say(f"group {index + 1}: {status.label}{steps}{loss}")
+            self.say(f"group {lane.group + 1}: {status.label}{steps}{loss}")
 
     def say(self, text: str) -> None:
         elapsed = timedelta(seconds=round(time.monotonic() - self._start))

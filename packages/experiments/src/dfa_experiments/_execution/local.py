@@ -1,18 +1,40 @@
-"""How `--jobs` and `--device` share out this machine."""
+"""How `--device`, `--jobs`, `--streams` and `--measure-jobs` share out this machine."""
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._planning.groups import Group
 from dfa_experiments._storage.provenance import cores
+
+_MOST_STREAMS = 8  # CUDA's hardware queues
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """`--streams` and `--measure-jobs`. None leaves the choice to the device."""
+
+    streams: int | None = None
+    measure_jobs: int | None = None
 
 
 @dataclass(frozen=True)
 class Slots:
+    """The processes of one machine.
+
+    Attributes:
+        devices: That of each job.
+        threads: Of each process.
+        streams: The most groups that a job trains at once.
+        measurers: The device of each process that only measures.
+    """
+
     devices: list[str]
     threads: int
+    streams: int = 1
+    measurers: tuple[str, ...] = ()
 
 
 def check_device(device: str) -> None:
@@ -28,16 +50,40 @@ def share_machine(device: str, jobs: int | None) -> Slots:
     """
     devices = ["cpu"] if device == "cpu" else _gpus(device)
     jobs = min(jobs or len(devices), cores())
+    return Slots([devices[job % len(devices)] for job in range(jobs)], _threads(cores() // jobs))
+
+
+def keep_busy(
+    slots: Slots, sharing: Sharing, groups: Collection[Group], most_cores: int | None = None
+) -> Slots:
+    """Adds what keeps a GPU from waiting: streams, and processes that measure on spare cores.
+
+    A study that measures on the CPU gets all of those cores. Any other gets one process a job.
+    """
+    jobs, on_gpu = len(slots.devices), slots.devices[0] != "cpu"
+    usable = min(cores(), most_cores or cores())
+    on_cpu = any(group.measure_on_cpu for group in groups)
+    count = sharing.measure_jobs
+    if count is None:
+        wanted = usable if on_cpu else jobs * any(group.models for group in groups)
+        count = max(0, min(wanted, usable - jobs)) if on_gpu else 0
+    return Slots(
+        slots.devices,
+        _threads(usable // (jobs + count)),
+        sharing.streams or (_MOST_STREAMS if on_gpu else 1),
+        tuple("cpu" if on_cpu else slots.devices[number % jobs] for number in range(count)),
+    )
+
+
+def _threads(share: int) -> int:
     cap = os.environ.get("OMP_NUM_THREADS", "")
-    threads = min(cores() // jobs, int(cap) if cap.isdecimal() and int(cap) else cores())
-    return Slots([devices[job % len(devices)] for job in range(jobs)], threads)
+    return max(1, min(share, int(cap)) if cap.isdecimal() and int(cap) else share)
 
 
 def have_bf16(gpus: Iterable[str]) -> bool:
-    """In hardware, as since Ampere. Older cards only emulate it."""
-    import torch
+    from seq_models import resolve_precision
 
-    return all(torch.cuda.get_device_capability(gpu)[0] >= 8 for gpu in gpus)
+    return all(resolve_precision("auto", gpu) == "bf16" for gpu in gpus)
 
 
 def _gpus(device: str) -> list[str]:

@@ -1,178 +1,146 @@
-"""Groups in worker processes, so that a crash or the out-of-memory killer takes one run alone."""
+"""Taking groups through their two stages, training and measuring, in worker processes.
 
-import multiprocessing
-import os
-import signal
-import sys
-import threading
-import warnings
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+A job trains. With measuring processes beside it, it does nothing else, and its device never waits
+for a measurement. Without any, it measures its runs itself before it takes another group.
+"""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from multiprocessing.connection import Connection, wait
-from types import ModuleType
+from multiprocessing.connection import wait
 
-from dfa_experiments._base.errors import ExperimentError, ExperimentWarning, is_disk_failure
-from dfa_experiments._base.records import Result
-from dfa_experiments._execution.status import StatusWriter
-from dfa_experiments._execution.training import do_group, failure_of
+from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.records import Result, Timing
+from dfa_experiments._execution.failures import disk_message, fail
+from dfa_experiments._execution.local import Slots
+from dfa_experiments._execution.messages import Assignment, DeviceFailed, DiskFailed, Done, Trained
+from dfa_experiments._execution.timing import timing_of
+from dfa_experiments._execution.workers import Worker
 from dfa_experiments._planning.groups import Group
+from dfa_experiments._planning.plan import PlannedRun
 from dfa_experiments._storage.folder import Folder
-
-_THREAD_VARIABLES = tuple(f"{name}_NUM_THREADS" for name in ("OMP", "MKL", "OPENBLAS", "NUMBA"))
 
 
 def run_in_workers(
-    groups: Mapping[int, Group],
-    folder: Folder,
-    devices: Sequence[str],
-    threads: int,
-    tick: Callable[[], None],
-) -> None:
-    """One worker for each entry of `devices`. Raises ExperimentError when the disk is full."""
-    waiting = deque(groups.items())
-    workers = [_Worker(folder, device, threads) for device in devices]
+    groups: Mapping[int, Group], folder: Folder, slots: Slots, tick: Callable[[], None]
+) -> Timing:
+    """Raises ExperimentError when the disk is full."""
+    start, schedule = time.monotonic(), _Schedule(groups, folder, slots)
     try:
-        while waiting or any(worker.task or worker.retries for worker in workers):
-            for worker in workers:
-                if worker.task is None and (queue := worker.retries or waiting):
-                    worker.start(*queue.popleft())
-            ready = wait([worker.pipe for worker in workers if worker.task], timeout=0.25)
-            for worker in workers:
-                if worker.task and worker.pipe in ready:
-                    worker.finish()
-            tick()
+        while busy := schedule.hand_out():
+            ready = wait([worker.pipe for worker in busy], timeout=0.25)
+            for worker in (worker for worker in busy if worker.pipe in ready):
+                schedule.hear(worker)
+            if schedule.hand_out():
+                tick()
     finally:
-        for worker in workers:
+        for worker in schedule.workers:
             worker.kill()
+    seconds = time.monotonic() - start
+    return timing_of(seconds, schedule.seconds, len(slots.devices), schedule.seconds_beside)
 
 
-class _Worker:
-    def __init__(self, folder: Folder, device: str, threads: int) -> None:
-        self._folder, self._device, self._threads = folder, device, threads
-        self._process: multiprocessing.process.BaseProcess | None = None
-        self.pipe: Connection
-        self.task: tuple[int, Group] | None = None
-        # A crashed group's runs may share a model, so they stay with one worker.
-        self.retries = deque[tuple[int, Group]]()
-
-    def start(self, index: int, group: Group) -> None:
-        if self._process is None or not self._process.is_alive():
-            context = multiprocessing.get_context("spawn")
-            self.pipe, theirs = context.Pipe()
-            process = context.Process(target=_serve, args=(theirs, self._folder, self._device))
-            with _child_environment(self._threads), _without_main():
-                process.start()
-            self._process = process
-            theirs.close()
-        self.task = index, group
-        self.pipe.send(self.task)
-
-    def finish(self) -> None:
-        """After a crash, each unfinished run is to be tried on its own."""
-        assert self.task and self._process
-        (index, group), self.task = self.task, None
-        try:
-            trouble = self.pipe.recv()
-        except (EOFError, ConnectionError):
-            self._process.join()
-            StatusWriter(self._folder, index).close()
-            left = [run for run in group.runs if not self._folder.has_result(run.entry.id)]
-            if len(group.runs) > 1:
-                self.retries.extend((index, replace(group, runs=[run])) for run in left)
+class _Schedule:
+    def __init__(self, groups: Mapping[int, Group], folder: Folder, slots: Slots) -> None:
+        self._folder, self._streams = folder, slots.streams
+        devices = enumerate([*slots.devices, *slots.measurers])
+        self.workers = [Worker(folder, device, slots.threads, number) for number, device in devices]
+        self._jobs = self.workers[: len(slots.devices)]
+        self._measurers = self.workers[len(slots.devices) :]
+        self.seconds = defaultdict[str, float](float)
+        self.seconds_beside = 0.0
+        self._unbegun, self._trained, self._put_off = (deque[Assignment]() for _ in range(3))
+        for index, group in groups.items():
+            if group.models:
+                share = group.share if slots.streams > 1 else None
+                self._unbegun.append(Assignment(index, group, "training", share))
             else:
-                fail(group, self._folder, Result(error=_cause_of_death(self._process.exitcode)))
+                queue = self._trained if self._measurers else self._unbegun
+                queue.append(Assignment(index, group, "measuring"))
+        # Now, so that the imports overlap the training and a later edit of the study does no harm.
+        if self._unbegun:
+            first = Assignment(self._unbegun[0].index, self._unbegun[0].group, "loading")
+            for worker in self._measurers[: sum(len(group.runs) for group in groups.values())]:
+                worker.own.append(first.of(first.group.runs[:1]))
+
+    def hand_out(self) -> list[Worker]:
+        """Returns the workers that are at work."""
+        # One to each in turn, so that no GPU gets a second group while another has none.
+        while sum(self._give(job, self._unbegun) for job in self._jobs):
+            pass
+        if self._measurers and not self._is_training():
+            for job in self._jobs:
+                job.kill()  # Its device's memory may be needed.
+            self._trained += self._put_off
+            self._put_off.clear()
+        for measurer in self._measurers:
+            self._give(measurer, self._trained)
+        return [worker for worker in self.workers if worker.at_work]
+
+    def hear(self, worker: Worker) -> None:
+        match worker.receive():
+            case Trained() as trained:
+                self._hand_on(worker, trained)
+            case Done(index, failure, seconds):
+                assignment = worker.at_work.pop(index)
+                if failure and assignment.stage != "loading":
+                    fail(assignment.group.runs, self._folder, failure)
+                for phase, spent in seconds.items():
+                    if worker in self._jobs:
+                        self.seconds[phase] += spent
+                    else:
+                        self.seconds_beside += spent
+            case DiskFailed(error):
+                raise ExperimentError(disk_message(self._folder, error))
+            case DeviceFailed(_) if worker in self._measurers and self._is_training():
+                self._put_off += (lost for lost in worker.kill() if lost.stage != "loading")
+            case DeviceFailed(failure) | (Result() as failure):
+                self._narrow_down(worker, failure)
+
+    def _is_training(self) -> bool:
+        return bool(self._unbegun) or any(job.at_work or job.own for job in self._jobs)
+
+    def _give(self, worker: Worker, common: deque[Assignment]) -> bool:
+        queue = worker.own or common
+        if given := bool(queue) and worker.has_room(queue[0], self._streams):
+            worker.start(queue.popleft())
+        return given
+
+    def _hand_on(self, job: Worker, trained: Trained) -> None:
+        training = job.at_work[trained.index]
+        group = training.group
+        job.at_work[trained.index] = training.of(
+            [run for run in group.runs if run.entry.id not in trained.needs]
+        )
+        runs = [run for run in group.runs if run.entry.id in trained.needs]
+        measuring = Assignment(trained.index, group, "measuring", hardware=trained.hardware)
+        queue = self._trained if self._measurers else job.own
+        if self._measurers and group.measure_on_cpu:
+            by_models = defaultdict[tuple[str, ...], list[PlannedRun]](list)
+            for run in runs:
+                by_models[trained.needs[run.entry.id]].append(run)
+            queue.extend(map(measuring.of, by_models.values()))
             return
-        if trouble:
-            raise ExperimentError(disk_message(self._folder, trouble))
+        for place, queued in enumerate(queue):
+            if (queued.index, queued.stage) == (trained.index, "measuring"):
+                queue[place] = queued.of([*queued.group.runs, *runs])
+                return
+        queue.append(measuring.of(runs))
 
-    def kill(self) -> None:
-        """Every write is atomic, so a worker needs no notice."""
-        if self._process is not None:
-            self._process.kill()
-            self._process.join()
+    def _narrow_down(self, worker: Worker, failure: Result) -> None:
+        """After a crash, each group is tried without the others, and then each run by itself.
 
-
-def disk_message(folder: Folder, error: object) -> str:
-    return (
-        f"Cannot write to {folder.path}: {error}. Finished work is kept: "
-        "make room, then run the same command again."
-    )
-
-
-def _serve(pipe: Connection, folder: Folder, device: str) -> None:
-    # The parent decides what a signal means, and a worker never outlives it. A handler, unlike
-    # SIG_IGN, is not inherited by the programs that a study starts.
-    for name in ("SIGINT", "SIGTERM", "SIGUSR2"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda *_: None)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    warnings.simplefilter("ignore", ExperimentWarning)  # Planning has given them already.
-    while True:
-        try:
-            index, group = pipe.recv()
-        except EOFError:
-            return
-        status = StatusWriter(folder, index)
-        status("starting", 0, 0)
-        trouble = _attempt(group, folder, device, status)
-        status.close()
-        pipe.send(trouble)
-
-
-def _attempt(group: Group, folder: Folder, device: str, status: StatusWriter) -> str | None:
-    """Returns the disk's error, if there was one."""
-    try:
-        try:
-            do_group(group, folder, device, status)
-        except Exception as error:
-            fail(group, folder, failure_of(error, folder))
-    except Exception as error:
-        if not is_disk_failure(error, folder.path):
-            raise
-        return str(error)
-    return None
-
-
-def fail(group: Group, folder: Folder, failure: Result) -> None:
-    for run in group.runs:
-        if not folder.has_result(run.entry.id):
-            folder.write_result(run.entry.id, failure)
-
-
-def _exit_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)
-
-
-def _cause_of_death(code: int | None) -> str:
-    if code is None or code >= 0:
-        return f"The run's process exited with code {code}."
-    hint = " The machine may have run out of memory." if code == -9 else ""
-    return f"The run's process was ended by signal {-code} ({signal.strsignal(-code)}).{hint}"
-
-
-@contextmanager
-def _child_environment(threads: int) -> Iterator[None]:
-    """Numeric libraries size their thread pools on import, so the limit must be inherited."""
-    saved = dict(os.environ)
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
-    os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(saved)
-
-
-@contextmanager
-def _without_main() -> Iterator[None]:
-    """A worker would import the caller's script, and so run one that has no guard again."""
-    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
-    try:
-        yield
-    finally:
-        sys.modules["__main__"] = main
+        They stay with this worker, because runs may share a model.
+        """
+        lost = [assignment for assignment in worker.kill() if assignment.stage != "loading"]
+        for assignment in lost:
+            runs = assignment.group.runs
+            left = [run for run in runs if not self._folder.has_result(run.entry.id)]
+            alone = replace(assignment, share=None)
+            if assignment.share is not None:
+                worker.own.extend([alone.of(left)] if left else [])
+            elif len(runs) > 1:
+                worker.own.extend(alone.of([run]) for run in left)
+            else:
+                fail(left, self._folder, failure)

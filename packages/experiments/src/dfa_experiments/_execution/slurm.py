@@ -4,6 +4,8 @@ Results come back through the run folder, and the queue is read with `squeue`, s
 no accounting database. A job that is requeued resumes like any other interrupted run.
 """
 
+import logging
+import math
 import os
 import shutil
 import time
@@ -17,9 +19,11 @@ from dfa_experiments._base.errors import DamagedFile, ExperimentError, warn
 from dfa_experiments._base.records import Result, SlurmRecord
 from dfa_experiments._execution import slurm_commands
 from dfa_experiments._execution.display import Display
-from dfa_experiments._execution.local import have_bf16, share_machine
-from dfa_experiments._execution.scheduling import fail, run_in_workers
+from dfa_experiments._execution.failures import fail
+from dfa_experiments._execution.local import Sharing, have_bf16, keep_busy, share_machine
+from dfa_experiments._execution.scheduling import run_in_workers
 from dfa_experiments._execution.slurm_settings import SlurmSettings
+from dfa_experiments._execution.timing import describe_timing
 from dfa_experiments._planning.groups import Group
 from dfa_experiments._storage.folder import Folder
 
@@ -89,6 +93,7 @@ class JobArray:
     settings: SlurmSettings
     device: str
     at_once: int | None
+    sharing: Sharing
     assumes_bf16: bool = False
     """Whether `precision=auto` took bf16 without having seen the nodes' GPUs."""
 
@@ -96,15 +101,27 @@ class JobArray:
         # The name is stored first, so that no job exists of which the folder does not know.
         name = f"{_NAME}{uuid.uuid4().hex[:8]}"
         SlurmRecord(job_name=name).write(folder.slurm / "jobs.json")
-        items, most = list(groups.items()), slurm_commands.most_tasks()
-        shares = [dict(items[i::most]) for i in range(min(len(items), most))]
+        shares = self.tasks(groups, slurm_commands.most_tasks())
         jobs = self._submit(name, folder, shares)
         await_jobs(name, folder, display)
         for job, share in zip(jobs, shares, strict=True):
             lost = Result(error=f"Slurm job {job.job_id} ended first. See {job.paths.stdout}")
-            for run in (run for group in share.values() for run in group.runs):
-                if not folder.has_result(run.entry.id):
-                    folder.write_result(run.entry.id, lost)
+            fail((run for group in share.values() for run in group.runs), folder, lost)
+
+    def tasks(self, groups: Mapping[int, Group], most: int) -> list[dict[int, Group]]:
+        """Groups that are too small for a GPU share a task, as far as `--jobs` stay busy."""
+        packs, room, spare = list[list[int]](), 0.0, len(groups) - (self.at_once or 1)
+        packing = self.device != "cpu" and self.sharing.streams != 1
+        for index, group in groups.items():
+            share = group.share if packing and group.share else math.inf
+            if spare > 0 and share <= room:
+                packs[-1].append(index)
+                room, spare = room - share, spare - 1
+            else:
+                packs.append([index])
+                room = self.settings.gpus - share
+        tasks = (packs[i::most] for i in range(min(len(packs), most)))
+        return [{index: groups[index] for pack in task for index in pack} for task in tasks]
 
     def _submit(self, name: str, folder: Folder, shares: list[dict[int, Group]]) -> list[Any]:
         import submitit
@@ -123,7 +140,11 @@ class JobArray:
             additional_parameters={"requeue": True} | self.settings.sbatch_options(),
         )
         job = _Job(
-            Folder(folder.path.resolve()), self.device, self.settings.cpus, self.assumes_bf16
+            Folder(folder.path.resolve()),
+            self.device,
+            self.settings.cpus,
+            self.assumes_bf16,
+            self.sharing,
         )
         try:
             kept = self.settings.inherited_variables()
@@ -143,15 +164,17 @@ class _Job:
     device: str
     cpus: int
     assumes_bf16: bool = False
+    sharing: Sharing = Sharing()  # noqa: RUF009
 
     def __call__(self, groups: dict[int, Group]) -> None:
         slots = share_machine(self.device, None)
         if self.assumes_bf16 and not have_bf16(slots.devices):
             for group in groups.values():
-                fail(group, self.folder, Result(error=_NO_BF16))
+                fail(group.runs, self.folder, Result(error=_NO_BF16))
             return
-        threads = max(1, min(slots.threads, self.cpus // len(slots.devices)))
-        run_in_workers(groups, self.folder, slots.devices, threads, tick=lambda: None)
+        slots = keep_busy(slots, self.sharing, groups.values(), self.cpus)
+        timing = run_in_workers(groups, self.folder, slots, tick=lambda: None)
+        logging.getLogger("submitit").info(describe_timing(timing))
 
     def checkpoint(self, groups: dict[int, Group]) -> object:
         """submitit calls this on pre-emption and at the time limit, and requeues what it gets."""

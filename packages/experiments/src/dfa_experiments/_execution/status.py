@@ -11,6 +11,13 @@ from dfa_experiments._storage.folder import Folder
 _SECONDS_BETWEEN_WRITES = 0.25
 
 
+class Lane(NamedTuple):
+    """Several workers can be at work on one group."""
+
+    group: int
+    worker: str
+
+
 class Status(NamedTuple):
     label: str
     done: int
@@ -21,8 +28,8 @@ class Status(NamedTuple):
 class StatusWriter:
     """A progress callback. Status is a courtesy, so its errors are dropped."""
 
-    def __init__(self, folder: Folder, group: int) -> None:
-        self._path = folder.status / f"{group}.json"
+    def __init__(self, folder: Folder, group: int, worker: int) -> None:
+        self._path = folder.status / f"{group}-{worker}.json"
         self._label = ""
         self._written = 0.0
 
@@ -39,9 +46,10 @@ class StatusWriter:
             self._path.unlink()
 
 
-def read_statuses(folder: Folder) -> dict[int, Status | None]:
-    """By group at work; None for a file caught in the middle of a write."""
-    return {int(path.stem): _read(path) for path in folder.status.glob("[0-9]*.json")}
+def read_statuses(folder: Folder) -> dict[Lane, Status | None]:
+    """None for a file caught in the middle of a write."""
+    found = {path.stem.partition("-"): _read(path) for path in folder.status.glob("[0-9]*.json")}
+    return {Lane(int(group), worker): status for (group, _, worker), status in found.items()}
 
 
 def _read(path: Path) -> Status | None:

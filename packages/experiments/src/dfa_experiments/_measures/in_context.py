@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from dfa_experiments._api.run import Run
 from dfa_experiments._api.work import Work
+from dfa_experiments._measures.together import evaluate_in_group
 from dfa_experiments._work.in_context import InContextSettings
 from icl_data import TrajectorySet
 
@@ -37,9 +38,8 @@ def needs_training(settings: InContextSettings, seed: int) -> Sequence[Work[Any]
 
 
 def model_hits(model: "nn.Module", data: TrajectorySet, *, free_running: bool = False) -> Hits:
-    from seq_models import evaluate
-
-    return np.equal(evaluate(model, data, free_running=free_running).predictions, data.targets)
+    found = evaluate_in_group(model, data, free_running=free_running)
+    return np.equal(found.predictions, data.targets)
 
 
 def solver_hits(data: TrajectorySet, *, free_running: bool = False) -> Hits:

@@ -1,10 +1,12 @@
 """The scores of a model and of the baselines on any task's tests."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from dfa_experiments._api.run import Run
 from dfa_experiments._api.task import Task
+from dfa_experiments._measures.together import evaluate_in_group
 from dfa_experiments._tasks.scoring import baseline_predictions, needs_probabilities, scores
 from icl_data import TrajectorySplits
 
@@ -18,18 +20,30 @@ RENAMED_NOTE = (
 )
 
 
-def record_tests(run: Run, model: "nn.Module", task: Task, paper: float | None = None) -> None:
-    """A task without tests is scored on its validation data, under that name."""
-    from seq_models import evaluate
+def record_tests(
+    run: Run,
+    model: "nn.Module",
+    task: Task,
+    paper: float | None = None,
+    papers: Mapping[str, float] | None = None,
+) -> None:
+    """A task without tests is scored on its validation data, under that name.
 
+    `paper` is a published accuracy, and `papers` has published figures by the metric's name.
+    """
+    cited = {"accuracy": paper, **(papers or {})}
     for suffix, data in _tests(task).items():
-        found = evaluate(model, data, probabilities=needs_probabilities(task, data))
+        found = evaluate_in_group(model, data, probabilities=needs_probabilities(task, data))
         answers = found.predictions if found.probabilities is None else found.probabilities
         for name, value in scores(task, data, answers).items():
-            cited = paper if name + suffix == "accuracy" else None
-            run.record(name + suffix, value, paper=cited, percent=name == "accuracy")
+            metric = name + suffix
+            run.record(metric, value, paper=cited.get(metric), percent=name == "accuracy")
+    record_baselines(run, task, papers)
+
+
+def record_baselines(run: Run, task: Task, papers: Mapping[str, float] | None = None) -> None:
     for name, value, percent in _of_the_data(task):
-        run.record(name, value, percent=percent)
+        run.record(name, value, paper=(papers or {}).get(name), percent=percent)
 
 
 def _tests(task: Task) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Groups: the runs that one process does, their models trained together."""
+"""Groups: the runs whose models are trained together."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
@@ -12,8 +12,11 @@ from dfa_experiments._base.user_code import known_as
 from dfa_experiments._planning.plan import Plan, PlannedRun
 from dfa_experiments._planning.resolve import resolve
 
-MOST_MODELS = 18
-"""In one group, so that a large sweep stores results as it goes. The paper's grid per shape."""
+_USUAL_MODELS = 18
+"""In one group, unless a GPU has room for more. It is the paper's grid for one shape."""
+_MOST_MODELS = 256
+"""So that the host's work between two spans of steps stays short."""
+_MOST_IN_A_LABEL = 3
 
 _Needs = dict[str, Work[Any]]
 
@@ -27,6 +30,9 @@ class Group:
     """Their keys."""
     aliases: Mapping[str, str]
     tensorboard: bool = False
+    measure_on_cpu: bool = False
+    share: float | None = None
+    """The part of the device that its training fills; None if it must have the device to itself."""
 
 
 def make_groups(plan: Plan, runs: Sequence[PlannedRun], jobs: int, device: str) -> list[Group]:
@@ -43,38 +49,67 @@ def make_groups(plan: Plan, runs: Sequence[PlannedRun], jobs: int, device: str) 
 
 def _groups(plan: Plan, runs: Sequence[PlannedRun], jobs: int, device: str) -> list[Group]:
     by_shape = defaultdict[Hashable, list[tuple[list[PlannedRun], _Needs]]](list)
-    shapes: dict[Hashable, Work[Any]] = {}
+    kinds: dict[tuple[Hashable, str], Work[Any]] = {}
     for members, needs in _linked(plan, runs):
-        own = {work.shape(): work for work in needs.values()}
-        shapes |= own
-        by_shape[frozenset(own) or members[0].entry.id].append((members, needs))
-    for work in shapes.values():
+        own = {(work.shape(), work.describe()): work for work in needs.values()}
+        kinds |= own
+        by_shape[frozenset(shape for shape, _ in own) or members[0].entry.id].append(
+            (members, needs)
+        )
+    fills: dict[Hashable, int | None] = {}
+    for (shape, description), work in kinds.items():
         try:
             work.check(device)
+            fills[shape] = fills[shape] if shape in fills else work.fill(device)
         except Exception as error:
-            raise ExperimentError(f"Cannot train {work.describe()}: {error}") from error
+            raise ExperimentError(f"Cannot train {description}: {error}") from error
 
-    # Fusing is given up only as far as it takes to give every job a group.
+    fill = {shapes: _least_fill(shapes, fills) for shapes in by_shape}
     parts = {
-        shape: _parts(sum(len(n) for _, n in sets), len(sets)) for shape, sets in by_shape.items()
+        shapes: _parts([needs for _, needs in sets], fill[shapes], device)
+        for shapes, sets in by_shape.items()
     }
+    # Fusing is given up only as far as it takes to give every job a group.
     while sum(parts.values()) < min(jobs, sum(map(len, by_shape.values()))):
-        parts[max(parts, key=lambda shape: len(by_shape[shape]) / parts[shape])] += 1
+        parts[max(parts, key=lambda shapes: len(by_shape[shapes]) / parts[shapes])] += 1
 
-    groups = []
-    for shape, sets in by_shape.items():
-        for part in range(parts[shape]):
-            chosen = sets[part * len(sets) // parts[shape] : (part + 1) * len(sets) // parts[shape]]
-            works = [work for _, needs in chosen for work in needs.values()]
-            label = " + ".join(dict.fromkeys(work.describe() for work in works)) or "no training"
-            members = [run for runs_of_set, _ in chosen for run in runs_of_set]
-            keys = [work.key for work in works]
-            groups.append(Group(plan.reference, label, members, keys, plan.aliases))
-    return groups
+    return [
+        _group(
+            plan, sets[part * len(sets) // count : (part + 1) * len(sets) // count], fill[shapes]
+        )
+        for (shapes, sets), count in zip(by_shape.items(), parts.values(), strict=True)
+        for part in range(count)
+    ]
 
 
-def _parts(models: int, most: int) -> int:
-    return min(most, max(1, -(-models // MOST_MODELS)))
+def _least_fill(shapes: Hashable, fills: Mapping[Hashable, int | None]) -> int | None:
+    own = [fills[shape] or 0 for shape in shapes] if isinstance(shapes, frozenset) else []
+    return min(own, default=0) or None
+
+
+def _parts(sets: Sequence[_Needs], fill: int | None, device: str) -> int:
+    """The trainer splits a group that is too large for the device, so none is made smaller."""
+    if device != "cpu":
+        size = min(max(_USUAL_MODELS, fill or 0), _MOST_MODELS)
+    else:
+        size = _USUAL_MODELS if any(work.fuses_on_cpu for work in sets[0].values()) else 1
+    return min(len(sets), max(1, -(-sum(map(len, sets)) // size)))
+
+
+def _group(plan: Plan, sets: Sequence[tuple[list[PlannedRun], _Needs]], fill: int | None) -> Group:
+    works = {key: work for _, needs in sets for key, work in needs.items()}
+    kinds = list(dict.fromkeys(work.describe() for work in works.values()))
+    if len(kinds) > _MOST_IN_A_LABEL:
+        kinds[_MOST_IN_A_LABEL - 1 :] = [f"{len(kinds) - _MOST_IN_A_LABEL + 1} more"]
+    return Group(
+        plan.reference,
+        " + ".join(kinds) or "no training",
+        [run for members, _ in sets for run in members],
+        list(works),
+        plan.aliases,
+        measure_on_cpu=plan.study.measure_on_cpu,
+        share=len(works) / fill if fill else None,
+    )
 
 
 def _needs(plan: Plan, run: PlannedRun) -> _Needs:

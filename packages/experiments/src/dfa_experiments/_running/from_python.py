@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +11,7 @@ import numpy as np
 
 from dfa_experiments._base.errors import ExperimentError, unknown, warn
 from dfa_experiments._base.printing import PlainConsole
+from dfa_experiments._execution.local import Sharing
 from dfa_experiments._planning.study_file import dotted
 from dfa_experiments._report.results import read_results
 from dfa_experiments._report.spreadsheet import result_rows
@@ -53,6 +54,8 @@ def run_study(
     seeds: int | None = None,
     device: str | None = None,
     jobs: int | None = None,
+    streams: int | None = None,
+    measure_jobs: int | None = None,
     executor: Literal["local", "slurm"] = "local",
     remeasure: bool = False,
     tensorboard: bool = False,
@@ -83,13 +86,15 @@ def run_study(
     if executor not in ("local", "slurm"):
         raise unknown("executor", str(executor), ("local", "slurm"))
     seeds, jobs = _count("seeds", seeds), _count("jobs", jobs)
+    sharing = Sharing(_count("streams", streams), _count("measure_jobs", measure_jobs, least=0))
     values = {key: _plain(value) for key, value in dotted(settings or {}, "").items()}
     if executor == "local" and any(key.startswith("slurm.") for key in values):
         raise ExperimentError("The slurm.* settings need executor='slurm'.")
     place = None if out is None else Path(out)
     plan, folder = plan_in_folder(os.fspath(study), values, preset, seeds, place)
-    launch = prepare(plan, folder, executor, device and str(device), jobs, remeasure, tensorboard)
-    flags = {"preset": preset, "seeds": seeds, "device": device, "jobs": jobs}
+    device = device and str(device)
+    launch = prepare(plan, folder, executor, device, jobs, remeasure, tensorboard, sharing)
+    flags = {"preset": preset, "seeds": seeds, "device": device, "jobs": jobs} | asdict(sharing)
     given = "".join(f", {key}={value!r}" for key, value in flags.items() if value is not None)
     log = PlainConsole(
         stderr=True,
@@ -108,11 +113,11 @@ def run_study(
     return results
 
 
-def _count(name: str, value: object) -> int | None:
+def _count(name: str, value: object, least: int = 1) -> int | None:
     if value is None:
         return None
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
-        raise ExperimentError(f"{name} must be a whole number of at least 1, not {value!r}.")
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise ExperimentError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
 
 

@@ -14,9 +14,11 @@ from dfa_experiments._base.identity import identify
 from dfa_experiments._base.user_code import forget_edited
 from dfa_experiments._execution import slurm
 from dfa_experiments._execution.display import show_progress
-from dfa_experiments._execution.local import Slots, check_device, share_machine
-from dfa_experiments._execution.scheduling import disk_message, run_in_workers
+from dfa_experiments._execution.failures import disk_message
+from dfa_experiments._execution.local import Sharing, Slots, check_device, keep_busy, share_machine
+from dfa_experiments._execution.scheduling import run_in_workers
 from dfa_experiments._execution.slurm_settings import slurm_settings
+from dfa_experiments._execution.timing import describe_timing
 from dfa_experiments._planning.groups import Group, make_groups
 from dfa_experiments._planning.plan import Plan, make_plan
 from dfa_experiments._planning.precision import leaves_precision_open, precision_in, with_precision
@@ -43,6 +45,12 @@ class Launch:
     """Whether finished runs are measured again, their results set aside first."""
     auto: Choice | None = None
     """What `precision=auto` came to, if the plan had it."""
+
+    @property
+    def device(self) -> str:
+        """That of the first job."""
+        executor = self.executor
+        return executor.devices[0] if isinstance(executor, Slots) else executor.device
 
 
 def plan_in_folder(
@@ -71,6 +79,7 @@ def prepare(
     jobs: int | None,
     remeasure: bool = False,
     tensorboard: bool = False,
+    sharing: Sharing = Sharing(),  # noqa: B008
 ) -> Launch:
     if tensorboard and find_spec("tensorboard") is None:
         raise ExperimentError("TensorBoard logs need its package: pip install tensorboard")
@@ -84,7 +93,7 @@ def prepare(
     elif device != "cpu" and not cluster.gpus:
         raise ExperimentError(f"--device {device} on Slurm needs a GPU: add slurm.gpus=1.")
     else:
-        where = slurm.JobArray(cluster, device, jobs)
+        where = slurm.JobArray(cluster, device, jobs, sharing)
     stored = _stored_runs(plan, folder.config_of(plan.study.name))
     auto = None
     if leaves_precision_open(plan):
@@ -100,6 +109,8 @@ def prepare(
     # A cluster has cores to spare, and on a CPU runs side by side beat runs fused.
     spread = jobs or (len(todo) if device == "cpu" else 1)
     groups = [replace(g, tensorboard=tensorboard) for g in make_groups(plan, todo, spread, device)]
+    if isinstance(where, Slots):
+        where = keep_busy(where, sharing, groups)
     return Launch(plan, folder, where, groups, remeasure, auto)
 
 
@@ -129,7 +140,7 @@ def execute(launch: Launch, line: str, console: Console) -> None:
         console.print(f"Waiting for the Slurm jobs {name}, which an earlier command left working.")
         with show_progress(console, folder, groups) as display:
             slurm.await_jobs(name, folder, display)
-    set_aside_damaged(folder, (key for g in launch.groups for key in g.models), _device(launch))
+    set_aside_damaged(folder, (key for g in launch.groups for key in g.models), launch.device)
     config = _config(launch, line)
     if launch.remeasure and (earlier := set_aside(folder, {r.entry.id for r in launch.plan.runs})):
         console.print(f"The earlier results are kept in {earlier.path}.", soft_wrap=True)
@@ -148,23 +159,20 @@ def execute(launch: Launch, line: str, console: Console) -> None:
     folder.status.mkdir(parents=True, exist_ok=True)
     try:
         with show_progress(console, folder, groups) as display:
-            if isinstance(launch.executor, Slots):
-                slots = launch.executor
-                run_in_workers(groups, folder, slots.devices, slots.threads, display)
-            else:
+            if not isinstance(launch.executor, Slots):
                 launch.executor.run(groups, folder, display)
+                return
+            timing = run_in_workers(groups, folder, launch.executor, display)
+        if timing.phases.get("steps"):
+            timing.write(folder.timing)
+            console.print(describe_timing(timing), soft_wrap=True)
     finally:
         shutil.rmtree(folder.status, ignore_errors=True)
 
 
-def _device(launch: Launch) -> str:
-    executor = launch.executor
-    return executor.devices[0] if isinstance(executor, Slots) else executor.device
-
-
 def _config(launch: Launch, line: str) -> Config:
     plan, folder, executor = launch.plan, launch.folder, launch.executor
-    device = _device(launch)
+    device = launch.device
     command = Command(
         line=line,
         preset=plan.preset,

@@ -29,10 +29,15 @@ _TRAINING_CODE = (
 )
 
 
+def has(key: str, device: str) -> bool:
+    place = _place(key, device)
+    return place is not None and os.access(place / RECORD, os.R_OK)
+
+
 def fetch(key: str, device: str, target: Path) -> bool:
     """Copies the cached model into `target`, and says whether there was one."""
     source = _place(key, device)
-    if source is None or not os.access(source / RECORD, os.R_OK):
+    if source is None or not has(key, device):
         return False
     with suppress(FileNotFoundError):  # The cache was deleted meanwhile.
         _copy(source, target)

@@ -35,6 +35,10 @@ class Folder:
         return self.path / "runs" / "status"
 
     @property
+    def timing(self) -> Path:
+        return self.path / "runs" / "timing.json"
+
+    @property
     def tensorboard(self) -> Path:
         return self.path / "tensorboard"
 

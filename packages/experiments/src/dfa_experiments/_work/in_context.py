@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from dfa_experiments._api.work import Monitor, Work
+from dfa_experiments._api.work import Estimate, Monitor, Work
 from dfa_experiments._base.errors import ExperimentError, warn
 from dfa_experiments._base.user_code import is_reference
 from dfa_experiments._tasks.catalogue import option_defaults
@@ -55,6 +55,11 @@ class InContextTraining(Work["TrainedModel"]):
         sequence_model.check(settings.model, settings.model_options, (tokens, classes), device)
         self._warn_of_shared_automata()
 
+    def fill(self, device: str) -> int | None:
+        from dfa_experiments._work.sequence_training import runs_to_fill
+
+        return None if is_reference(self.settings.model) else runs_to_fill(self.settings, device)
+
     @classmethod
     def perform(
         cls, pieces: Sequence[tuple[Self, Path]], device: str, monitor: Monitor
@@ -63,6 +68,12 @@ class InContextTraining(Work["TrainedModel"]):
 
         members = [Member(work.settings, work.seed, folder) for work, folder in pieces]
         return train(members, f"training {pieces[0][0].describe()}", device, monitor)
+
+    @classmethod
+    def estimate(cls, works: Sequence[Self], device: str) -> Estimate:
+        from dfa_experiments._work.sequence_training import estimate
+
+        return estimate([(work.settings, work.seed) for work in works], device)
 
     def open(self, folder: Path, device: str) -> "TrainedModel":
         from dfa_experiments._work.sequence_training import Member, open_trained

@@ -66,10 +66,12 @@ class InContextSetUp(Settings):
     model_options: dict[str, JsonValue] = Field(default_factory=dict)
     """Passed to the model: model.layers=3, model.dropout=0.1, model.position=none."""
     task: TaskName = "5S5A"
-    """Trajectories by states and actions, 3S3A+5S5A for a mix, or your own as FILE.py:factory."""
+    """Trajectories such as 5S5A or 3S3A+5S5A, regbench, a state-tracking task such as parity or S3,
+    or your own as FILE.py:factory."""
     task_options: TaskOptions = Field(default_factory=dict)
     """Passed to the task. Trajectories take num_demos, demo_steps, query_steps, variation, hidden,
-    noise, table_in_prompt, files, disjoint and fresh."""
+    noise, table_in_prompt, files, disjoint and fresh. State tracking takes source, length, growth,
+    test_from and test_length."""
     curriculum: Curriculum = ()
     """The tasks to train on first: 3S3A, [2S2A,3S3A] or none."""
     curriculum_options: TaskOptions = Field(default_factory=dict)
@@ -79,11 +81,11 @@ class InContextSetUp(Settings):
     absorbing: bool = False
     """Whether every automaton has exactly one absorbing state."""
     train_samples: int = Field(6000, ge=1)
-    """Training samples of each trajectory task."""
+    """Training samples of each built-in task."""
     validation_samples: int = Field(2000, ge=1)
-    """Validation samples of each trajectory task."""
+    """Validation samples of each built-in task."""
     test_samples: int = Field(2000, ge=1)
-    """Test samples of the trajectory task."""
+    """Test samples of a built-in task."""
     data_seed: int = Field(0, ge=0)
     """Seeds the data, which all runs share. A run's seed decides its weights and data order."""
     lr: float = Field(_OTHER_RATE, gt=0)
@@ -139,17 +141,20 @@ class InContextSetUp(Settings):
     @classmethod
     def _fitted(cls, values: dict[str, object], given: Collection[str]) -> dict[str, object]:
         """What a preset says of trajectories is not meant for another task."""
-        task = str(values.get("task", cls.model_fields["task"].default))
-        if "task" not in given or is_trajectories(task.upper()):
+        default = str(cls.model_fields["task"].default)
+        task = str(values.get("task", default))
+        kind = catalogue.built_in_options(task)
+        same = kind is not None and kind is catalogue.built_in_options(default)
+        if "task" not in given or same or is_trajectories(task.upper()):
             return values
+        unused = {*_FOR_TRAJECTORIES} - ({*_SAMPLES} if kind else set())
         if "curriculum" not in given:
-            for key in sorted({*_FOR_TRAJECTORIES} & {*given}):
+            for key in sorted(unused & {*given}):
                 warn(f"{key} is a setting of trajectories, and does not reach the task {task}.")
         return {
             key: value
             for key, value in values.items()
-            if key in given
-            or key.partition(".")[0] not in ("task", "curriculum", *_FOR_TRAJECTORIES)
+            if key in given or key.partition(".")[0] not in ("task", "curriculum", *unused)
         }
 
     def _stages(self) -> list[tuple[str, catalogue.Options]]:

@@ -1,7 +1,7 @@
 """Handing in-context trainings to the trainer of seq-models, and opening what it leaves."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from torch import nn
 
 import seq_models
 from dfa_experiments._api.task import Task
-from dfa_experiments._api.work import Monitor
+from dfa_experiments._api.work import Estimate, Monitor
 from dfa_experiments._base.records import TrainingLog
 from dfa_experiments._tasks.scoring import accuracy, baseline_predictions
 from dfa_experiments._work import sequence_model
@@ -42,33 +42,53 @@ class Member:
 
 
 def train(members: Sequence[Member], label: str, device: str, monitor: Monitor) -> list[str | None]:
+    def finished(results: Mapping[int, seq_models.RunResult]) -> None:
+        with seq_models.Stopwatch.phase("storing"):
+            for index, result in results.items():
+                _log(result).write(members[index].folder / _LOG)
+            for index, result in results.items():
+                monitor.finished(members[index].folder, result.failure)
+
     settings = members[0].settings
-    *earlier, last = (source.make() for source in settings._sources())
-    stages = [_stage(settings, task, settings.stage_gap) for task in earlier]
     results = seq_models.train(
-        partial(sequence_model.build, settings.model, settings.model_options, _sizes(settings)),
-        [*stages, _stage(settings, last, settings.gap)],
-        [_run(member, monitor) for member in members],
+        _maker(settings),
+        _stages(settings),
+        [_stored_run(member, monitor) for member in members],
         batch_size=settings.batch_size,
         device=device,
         precision=settings.precision,
         progress=lambda now: monitor.training(label, now.steps_done, now.most_steps, now.loss),
+        finished=finished,
     )
-    for member, result in zip(members, results, strict=True):
-        log = [
-            {field.name: np.asarray(getattr(stage, field.name)).tolist() for field in fields(stage)}
-            for stage in result.stages
-        ]
-        TrainingLog(stages=log, backend=dict(result.backend)).write(member.folder / _LOG)
     return [result.failure for result in results]
+
+
+def estimate(members: Sequence[tuple[InContextSetUp, int]], device: str) -> Estimate:
+    """Each member is its settings and its seed."""
+    settings = members[0][0]
+    found = seq_models.estimate_training(
+        _maker(settings),
+        _stages(settings),
+        [_run(*member) for member in members],
+        batch_size=settings.batch_size,
+        device=device,
+        precision=settings.precision,
+    )
+    return Estimate(found.seconds, found.peak_bytes)
+
+
+def runs_to_fill(settings: InContextSetUp, device: str) -> int:
+    tasks = (source.small().make() for source in settings._sources())
+    length = max(int(np.max(task.validation.lengths)) for task in tasks)
+    model = _maker(settings)(0)
+    return seq_models.runs_to_fill(
+        model, batch_size=settings.batch_size, length=length, device=device
+    )
 
 
 def open_trained(member: Member, device: str) -> TrainedModel:
     settings = member.settings
-    new = sequence_model.build(
-        settings.model, settings.model_options, _sizes(settings), member.seed
-    )
-    model = seq_models.load_model(member.folder, into=new).to(device)
+    model = seq_models.load_model(member.folder, into=_maker(settings)(member.seed)).to(device)
     histories = []
     for stage in TrainingLog.read(member.folder / _LOG).stages:
         curves: dict[str, Any] = {
@@ -80,24 +100,42 @@ def open_trained(member: Member, device: str) -> TrainedModel:
     return TrainedModel(model, settings._sources()[-1].make(), histories)
 
 
-def _sizes(settings: InContextSetUp) -> sequence_model.Sizes:
-    tasks = [source.small().make() for source in settings._sources()]
-    return max(task.vocab_size for task in tasks), max(task.num_classes for task in tasks)
+def _maker(settings: InContextSetUp) -> Callable[[int], nn.Module]:
+    tokens, classes = map(max, zip(*(s.sizes() for s in settings._sources()), strict=True))
+    return partial(sequence_model.build, settings.model, settings.model_options, (tokens, classes))
 
 
-def _run(member: Member, monitor: Monitor) -> seq_models.Run:
-    settings = member.settings
-    name = f"{Path(settings.model).name.replace(':', '-')}-seed{member.seed}-{member.folder.name}"
+def _log(result: seq_models.RunResult) -> TrainingLog:
+    stages = [
+        {field.name: np.asarray(getattr(stage, field.name)).tolist() for field in fields(stage)}
+        for stage in result.stages
+    ]
+    return TrainingLog(stages=stages, backend=dict(result.backend))
+
+
+def _run(settings: InContextSetUp, seed: int) -> seq_models.Run:
     return seq_models.Run(
-        seed=member.seed,
+        seed=seed,
         learning_rate=settings.lr,
         weight_decay=settings.weight_decay,
         clip_norm=settings.clip_norm,
         schedule=settings.schedule,
         warmup_steps=settings.warmup_steps,
-        checkpoint=member.folder,
-        tensorboard=monitor.tensorboard and monitor.tensorboard / name,
     )
+
+
+def _stored_run(member: Member, monitor: Monitor) -> seq_models.Run:
+    settings = member.settings
+    name = f"{Path(settings.model).name.replace(':', '-')}-seed{member.seed}-{member.folder.name}"
+    logs = monitor.tensorboard and monitor.tensorboard / name
+    return replace(_run(settings, member.seed), checkpoint=member.folder, tensorboard=logs)
+
+
+def _stages(settings: InContextSetUp) -> list[seq_models.Stage]:
+    with seq_models.Stopwatch.phase("data"):
+        *earlier, last = (source.make() for source in settings._sources())
+        stages = [_stage(settings, task, settings.stage_gap) for task in earlier]
+        return [*stages, _stage(settings, last, settings.gap)]
 
 
 def _stage(settings: InContextSetUp, task: Task, gap: float | None) -> seq_models.Stage:
