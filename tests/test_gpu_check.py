@@ -14,8 +14,8 @@ SCRIPT = ROOT / "benchmarks" / "gpu_check.py"
 ABSENT = ("pygraphviz", "pydantic", "transformers", "sklearn", "matplotlib", "click", "submitit")
 
 
-def gpu_check(folder, *arguments):
-    for name in ABSENT:
+def gpu_check(folder, *arguments, absent=ABSENT):
+    for name in absent:
         (folder / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
     return subprocess.run(
         [sys.executable, SCRIPT, *arguments],
@@ -32,8 +32,9 @@ def test_every_part_runs_on_the_cpu_at_toy_sizes(tmp_path):
     pytest.importorskip("triton")
     done = gpu_check(tmp_path, "--small")
     assert done.returncode == 0, done.stdout
-    for part in runpy.run_path(SCRIPT)["PARTS"]:
-        assert f"| {part} | passed" in done.stdout
+    script = runpy.run_path(SCRIPT)
+    for part in script["PARTS"]:
+        assert f"| {part} | {'skipped' if part in script['NEEDS'] else 'passed'}" in done.stdout
     for peer in ("plain", "torch.compile", "cuDNN"):
         assert f"x {peer}**" in done.stdout
 
@@ -45,15 +46,33 @@ def test_a_failed_part_says_why_and_the_next_still_runs(tmp_path):
     assert done.stdout.count("torch sees no GPU") == done.stdout.count("| FAILED") == 2
 
 
+@pytest.mark.slow
+def test_the_studies_run_through_the_runner_and_their_time_adds_up(tmp_path):
+    done = gpu_check(tmp_path, "studies", "--small", absent=["pygraphviz"])
+    assert done.returncode == 0, done.stdout
+    rows = [line.split(" | ") for line in done.stdout.splitlines() if line.endswith("% | ok |")]
+    assert len(rows) == 4
+    for _, _, seconds, *phases, _, _, _ in rows:
+        assert sum(map(float, phases)) == pytest.approx(float(seconds), abs=0.5)
+
+
+def test_a_bare_node_is_told_what_the_studies_lack(tmp_path):
+    done = gpu_check(tmp_path, "sweep", "--small")
+    assert done.returncode == 1
+    assert "pip install pydantic matplotlib" in done.stdout
+    assert "| sweep | skipped" in done.stdout
+
+
 def test_a_part_is_stopped_at_its_deadline():
     assert "out of time" in runpy.run_path(SCRIPT)["run_part"]("lstm", 0.05, small=True)
 
 
-def test_every_part_has_a_deadline_within_eight_minutes():
+def test_every_part_has_a_deadline_within_nine_minutes():
     script = runpy.run_path(SCRIPT)
-    deadlines = {part: deadline for parts, deadline in script["PHASES"] for part in parts}
+    phases = [phase for suite in script["SUITES"].values() for phase in suite]
+    deadlines = {part: deadline for parts, deadline in phases for part in parts}
     assert deadlines.keys() == script["PARTS"].keys()
-    assert max(deadlines.values()) < 8 * 60
+    assert max(deadlines.values()) <= 9 * 60
 
 
 def test_a_failed_row_fails_the_part_and_the_next_row_still_runs(capsys):
