@@ -38,7 +38,7 @@ def _timed(report: Report, work: Callable[[], Answer]) -> tuple[Answer, float]:
 
 def require_same_losses(row: Row, found: Sequence[RunResult], other: Sequence[RunResult]) -> None:
     losses = (np.array([r.stages[0].losses for r in results]) for results in (found, other))
-    gap = float(np.abs(np.subtract(*losses)).max())
+    gap = float(np.ptp(list(losses), axis=0).max())
     row.add(f"{gap:.1e}")
     row.require(gap <= 2e-2, "the losses differ")
 
@@ -95,7 +95,7 @@ def sharing(report: Report) -> None:
                 found, seconds = _timed(report, work)
                 losses.append([evaluation.loss for evaluation in found])
                 row.add(f"{seconds:.3f}")
-            gap = float(np.abs(np.subtract(*losses)).max())
+            gap = float(np.ptp(list(losses), axis=0).max())
             row.require(gap <= 1e-3, "the losses differ")
             expected = estimate_training(factory(name), stages, runs, **options).seconds
             _, seconds = _timed(report, partial(train, factory(name), stages, runs, **options))

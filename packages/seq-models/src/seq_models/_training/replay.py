@@ -72,6 +72,7 @@ class GraphReplay:
             raise
         except RuntimeError as error:
             self._eager = True
+            self.close()
             warnings.warn(
                 f"The training step could not be captured as a CUDA graph ({error}). "
                 "It runs eagerly from here on, which is slower.",
