@@ -16,6 +16,7 @@ from triton.runtime.jit import JITFunction
 from seq_models._ops.adamw import cuda as adamw
 from seq_models._ops.attention import cuda as attention
 from seq_models._ops.dropout import Dropout
+from seq_models._ops.matrix_state import fused as matrix_state
 from seq_models._ops.parity import forward_and_backward
 from seq_models._ops.recurrence import cuda as recurrence
 from seq_models._ops.recurrence import tiling
@@ -47,8 +48,20 @@ def both_ways(backend, *arguments):
         backend(*arguments)
 
 
+def launch_matrix_state(n):
+    for dtype, size in itertools.product(KERNEL_DTYPES, (n, 32, 33)):
+        qkv, strength = (
+            torch.zeros(1, n, n, n, 1 + 2 * n, size, dtype=dtype),
+            torch.zeros(1, n, n, n, n),
+        )
+        state = torch.zeros(1, n, n, size, size)
+        both_ways(matrix_state.matrix_state, qkv, strength, None, state, True)
+        both_ways(matrix_state.matrix_state, qkv, strength, strength[..., 0], state, False)
+
+
 def launch_everything(n):
     """Every size that is free to vary is n."""
+    launch_matrix_state(n)
     variant = Variant(CPU, torch.float32)
     adamw.error(adamw.backends(variant)["triton"], variant, size=n)
     for dtype, size in itertools.product(KERNEL_DTYPES, (8, 12, 16, 24, 32)):

@@ -17,6 +17,7 @@ ARCHES = (80, 90)
 KERNELS = {
     "adamw": {"sum_squares", "prepare", "update"},
     "attention": {"turn", "forward", "backward_queries", "backward_keys"},
+    "matrix_state": {"forward", "backward"},
     "recurrence": {"forward", "backward"},
     "standardize": {"forward", "backward"},
 }

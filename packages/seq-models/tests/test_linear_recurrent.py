@@ -132,7 +132,7 @@ def test_a_saved_model_comes_back_whole(kind, tmp_path):
     assert torch.equal(loaded(tokens), model(tokens))
 
 
-@pytest.mark.parametrize("kind", STEPPED)
+@pytest.mark.parametrize("kind", [*STEPPED, "gru"])
 def test_steps_give_the_logits_of_the_whole_call_and_leave_earlier_states_alone(kind):
     model = shake(build(kind, dropout=0.5))
     tokens, _, _ = tensors(echo_data(3))

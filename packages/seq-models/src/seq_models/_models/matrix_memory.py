@@ -85,7 +85,7 @@ class MatrixMemory(Mixer):
         projected = self.norm(x.values, self.qkv)
         if self.convolution is None:
             return Stream(F.silu(projected), x.tokens).rows(None)
-        return F.silu(self.convolution(Stream(projected, x.tokens), None, cache))
+        return self.convolution.with_silu(Stream(projected, x.tokens), cache)
 
     def _strength_and_decay(self, x: Stream) -> tuple[Tensor, Tensor | None]:
         """[R, B, T, H, N] and [R, B, T, H]. bf16 would round a value near 1 or 2 too coarsely."""

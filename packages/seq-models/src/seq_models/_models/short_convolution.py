@@ -6,7 +6,10 @@ from torch.nn import functional as F
 
 from seq_models._models.cache import Cache
 from seq_models._models.stream import Stream
+from seq_models._ops.convolution.cpu import convolved_silu
 from seq_models._ops.lookup.dispatch import select_rows, sum_rows
+from seq_models._ops.simd import supports
+from seq_models._ops.simd.vectors import LANES
 
 
 class ShortConvolution(nn.Module):
@@ -32,6 +35,17 @@ class ShortConvolution(nn.Module):
             earlier = padded[:, :, back - lag : back - lag + length]
             total = total.addcmul(select_rows(earlier, positions), tap)
         return total
+
+    def with_silu(self, x: Stream, cache: Cache | None) -> Tensor:
+        """SiLU of every row of the convolution."""
+        runs, _, width = self.weight.shape
+        if cache is not None or runs > 1 or width % LANES or not supports(x.values):
+            return F.silu(self(x, None, cache))
+        taps = self.weight.squeeze(0)
+        # Each sequence gets a gradient of the whole table, so that must not be the larger.
+        if x.tokens is None or x.values.shape[1] > x.tokens.shape[2]:
+            return convolved_silu(x.rows(None).squeeze(0), None, taps)[None]
+        return convolved_silu(x.values.squeeze(0), x.tokens[0], taps)[None]
 
     def _of_tokens(self, table: Tensor, tokens: Tensor, positions: Tensor | None) -> Tensor:
         """Each tap is applied to the table, so that a row is a sum of looked-up rows."""

@@ -13,6 +13,10 @@ from seq_models._ops.matrix_state import cpu_kernels
 from seq_models._ops.matrix_state.cpu_kernels import CHUNK
 from seq_models._ops.simd import Floats, array, empty
 from seq_models._ops.simd.vectors import LANES
+from seq_models._ops.threads import spread
+
+# What a write costs for each entry of the state, in the multiply-adds of a matrix product.
+_COST = 16
 
 
 def matrix_state(
@@ -44,6 +48,12 @@ def _copy_of(x: Tensor) -> Floats:
     return values
 
 
+def _scratch(writes: int, rows: int, size: int) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    states, changes = empty(CHUNK * writes + 1, rows, size), empty(CHUNK * writes, size)
+    units, d_units = empty(2, CHUNK, 1 + writes, size)
+    return states, changes, units, empty(CHUNK, 1 + writes), d_units
+
+
 class _MatrixState(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -59,8 +69,14 @@ class _MatrixState(torch.autograd.Function):
         batch, heads, rows, size = state.shape
         out = empty(batch, length, heads, size)
         starts = empty(batch, -(-length // CHUNK) * keep, heads, rows, size)
-        inputs = (_rows(qkv), _rows(strength), _rows(decay), erase)
-        cpu_kernels.forward(inputs, state, out, starts, empty(size))
+        x, beta, a = map(_rows, (qkv, strength, decay))
+
+        def work(b: slice) -> None:
+            cpu_kernels.forward(
+                (x[b], beta[b], a[b], erase), state[b], out[b], starts[b], empty(size)
+            )
+
+        spread(work, batch, _COST * beta[0].size * rows * size)
         ctx.save_for_backward(qkv, strength, decay, torch.from_numpy(starts))
         ctx.erase = erase
         return _by_run(out, qkv).to(qkv.dtype), _by_run(state, qkv)
@@ -69,21 +85,17 @@ class _MatrixState(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_out: Tensor, d_last: Tensor) -> tuple[Tensor | None, ...]:
         *saved, starts = ctx.saved_tensors
-        qkv, strength, decay = map(_rows, saved)
-        (rows, size), writes = starts.shape[3:], strength.shape[3]
-        gradients = (
-            empty(*qkv.shape),
-            empty(*strength.shape),
-            empty(*decay.shape),
-            _copy_of(d_last),
-        )
-        scratch = (
-            empty(CHUNK * writes + 1, rows, size),
-            empty(CHUNK * writes, size),
-            empty(CHUNK, 1 + writes, size),
-            empty(CHUNK, 1 + writes),
-            empty(CHUNK, 1 + writes, size),
-        )
-        inputs = (qkv, strength, decay, ctx.erase)
-        cpu_kernels.backward(inputs, array(starts), _rows(d_out), gradients, scratch)
-        return *(_by_run(gradient, d_out) for gradient in gradients), None, None
+        x, beta, a, d = map(_rows, (*saved, d_out))
+        (rows, size), writes, kept = starts.shape[3:], beta.shape[3], array(starts)
+        d_x, d_beta, d_a = (empty(*values.shape) for values in (x, beta, a))
+        d_state = _copy_of(d_last)
+
+        def work(b: slice) -> None:
+            inputs, gradients = (
+                (x[b], beta[b], a[b], ctx.erase),
+                (d_x[b], d_beta[b], d_a[b], d_state[b]),
+            )
+            cpu_kernels.backward(inputs, kept[b], d[b], gradients, _scratch(writes, rows, size))
+
+        spread(work, len(x), 3 * _COST * beta[0].size * rows * size)
+        return *(_by_run(values, d_out) for values in (d_x, d_beta, d_a, d_state)), None, None

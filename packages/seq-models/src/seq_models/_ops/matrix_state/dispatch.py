@@ -2,8 +2,7 @@
 
 from torch import Tensor
 
-from seq_models._ops.backend import note_backend
-from seq_models._ops.matrix_state import chunked, cpu, reference
+from seq_models._ops.matrix_state import chunked, cpu, cuda, reference
 from seq_models._ops.selection import KERNEL_DTYPES
 from seq_models._ops.simd import is_eager
 
@@ -14,7 +13,8 @@ def matrix_state(
     """`reference.matrix_state`, on the fastest path for these tensors."""
     if qkv.is_cpu and qkv.dtype in KERNEL_DTYPES and is_eager():
         return cpu.matrix_state(qkv, strength, decay, state, erase)
-    if qkv.shape[2] == 1:
+    if qkv.shape[2] == 1:  # as in decoding
         return reference.matrix_state(qkv, strength, decay, state, erase)
-    note_backend("matrix_state", "chunked")
+    if qkv.is_cuda:
+        return cuda.matrix_state(qkv, strength, decay, state, erase)
     return chunked.matrix_state(qkv, strength, decay, state, erase)

@@ -41,13 +41,13 @@ def matrix_state(
     """
     queries, keys, values = unpack(qkv)
     state, outputs = state.to(keys.dtype), []
-    for t in range(qkv.shape[2]):
-        if decay is not None:
-            state = decay[:, :, t, :, None, None] * state
-        for n in range(keys.shape[4]):
-            key, value = keys[:, :, t, :, n, :, None], values[:, :, t, :, n, None]
-            if erase:
-                value = value - (key * state).sum(-2, keepdim=True)
-            state = state + key * (strength[:, :, t, :, n, None, None] * value)
-        outputs.append((queries[:, :, t, :, :, None] * state).sum(-2))
+    decays = [None] * qkv.shape[2] if decay is None else decay.unbind(2)
+    tokens = (x.unbind(2) for x in (queries, keys, values, strength))
+    for a, query, *of_writes in zip(decays, *tokens, strict=True):
+        if a is not None:
+            state = a[..., None, None] * state
+        for key, value, beta in zip(*(x.unbind(3) for x in of_writes), strict=True):
+            change = value - (key[..., None] * state).sum(-2) if erase else value
+            state = state + key[..., None] * (beta[..., None] * change)[..., None, :]
+        outputs.append((query[..., None] * state).sum(-2))
     return torch.stack(outputs, dim=2).to(qkv.dtype), state
