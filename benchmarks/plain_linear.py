@@ -66,7 +66,9 @@ class PlainLinearBlock(nn.Module):
         packed = inner * (1 + 2 * config.householders)
         self.norm = nn.LayerNorm(width)
         self.qkv = nn.Linear(width, packed, bias=False)
-        self.convolution = nn.Conv2d(packed, packed, (1, config.conv_width), groups=packed, bias=False)
+        self.convolution = nn.Conv2d(
+            packed, packed, (1, config.conv_width), groups=packed, bias=False
+        )
         self.gates = nn.Linear(width, config.householders * config.heads)
         self.log_rate = nn.Parameter(torch.zeros(config.heads)) if config.gate else None
         self.read_norm = nn.RMSNorm(config.head_size, eps=1e-5)
@@ -81,10 +83,12 @@ class PlainLinearBlock(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         config, normed = self.config, self.norm(x)
         writes = config.householders
-        # As an image with its channels last, which is twice as fast as `nn.Conv1d` on a CPU.
-        image = F.pad(self.qkv(normed), (0, 0, config.conv_width - 1, 0)).mT[:, :, None]
-        qkv = F.silu(self.convolution(image)[:, :, 0].mT)
-        q, k, v = qkv.unflatten(2, (-1, config.heads, config.head_size)).split([1, writes, writes], 2)
+        # As an image with its channels last, which is several times as fast as `nn.Conv1d`.
+        image = F.pad(self.qkv(normed), (0, 0, config.conv_width - 1, 0))[:, None]
+        qkv = F.silu(self.convolution(image.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).squeeze(1))
+        q, k, v = qkv.unflatten(2, (-1, config.heads, config.head_size)).split(
+            [1, writes, writes], 2
+        )
         gates = self.gates(normed).unflatten(2, (writes, -1))
         if self.log_rate is None:
             gates = gates.sigmoid()
@@ -97,7 +101,9 @@ class PlainLinearBlock(nn.Module):
         return out
 
 
-def plain_linear(config: LinearRecurrentConfig, scan: Scan | None = None, chunk: int = 32) -> nn.Module:
+def plain_linear(
+    config: LinearRecurrentConfig, scan: Scan | None = None, chunk: int = 32
+) -> nn.Module:
     """A preset's model, [B, T] -> [B, T, classes], on this scan or on chunks of so many tokens."""
     scan = scan or partial(ssd if config.mixer == "mamba2" else delta_rule, size=chunk)
     return nn.Sequential(

@@ -62,7 +62,7 @@ class PlainRecurrent(nn.Module):
     def __init__(self, width: int = 256, layers: int = 1, cell: str = "lstm") -> None:
         super().__init__()
         self.embedding = nn.Embedding(13, width)
-        kind = nn.LSTM if cell == "lstm" else nn.RNN
+        kind = {"lstm": nn.LSTM, "gru": nn.GRU, "rnn": nn.RNN}[cell]
         self.layers = kind(width, width, layers, batch_first=True)
         self.head = nn.Linear(width, 5, bias=False)
 
