@@ -18,7 +18,7 @@ _FREE = ["length", "heads", "writes", "size", "erase", "keep"]
 
 
 @triton.jit
-def _place(step: tl.tensor, sizes: tuple[tl.tensor, ...]) -> tuple[tl.tensor, ...]:
+def _place(step: tl.tensor, sizes: tl.tuple) -> tuple[tl.tensor, ...]:
     """The row of this program's head at this step, and which of its token's writes this is."""
     length, heads, writes, _ = sizes
     program = tl.program_id(0).to(tl.int64)
@@ -27,9 +27,9 @@ def _place(step: tl.tensor, sizes: tuple[tl.tensor, ...]) -> tuple[tl.tensor, ..
 
 @triton.jit
 def _fetch(
-    inputs: tuple[tl.tensor, ...],
+    inputs: tl.tuple,
     step: tl.tensor,
-    sizes: tuple[tl.tensor, ...],
+    sizes: tl.tuple,
     BLOCK: tl.constexpr,
 ) -> tuple[tl.tensor, ...]:
     """The query, key, value, strength and decay of a step, or of the nearest one that exists."""
@@ -51,7 +51,7 @@ def _unit(x: tl.tensor) -> tuple[tl.tensor, ...]:
 
 
 @triton.jit
-def _write(state: tl.tensor, now: tuple[tl.tensor, ...], erase: tl.tensor) -> tuple[tl.tensor, ...]:
+def _write(state: tl.tensor, now: tl.tuple, erase: tl.tensor) -> tuple[tl.tensor, ...]:
     """The next state, and the value less what was erased."""
     _, k, v, beta, a = now
     key, _ = _unit(k)
@@ -104,7 +104,7 @@ def _unit_back(d_unit: tl.tensor, unit: tl.tensor, factor: tl.tensor) -> tl.tens
 def _step_back(
     d_state: tl.tensor,
     before: tl.tensor,
-    now: tuple[tl.tensor, ...],
+    now: tl.tuple,
     d_read: tl.tensor,
     erase: tl.tensor,
 ) -> tuple[tl.tensor, ...]:
