@@ -19,7 +19,8 @@ from experiments_command import TINY, experiments, metric, rows
 from icl_data import make_trajectories
 from seq_models import History
 
-IN_CONTEXT = [name for name in study_names() if name.startswith("icl") and name != "icl-solver"]
+OTHER_TASKS = ("icl-solver", "icl-pretrained", "icl-regbench")
+IN_CONTEXT = [name for name in study_names() if name.startswith("icl") and name not in OTHER_TASKS]
 
 
 class Plain(torch.nn.Module):
@@ -113,6 +114,26 @@ def test_no_automaton_that_a_model_trained_on_is_among_the_absorbing_ones_it_is_
     leaked = [table.tobytes() in known for table in test.tables]
     assert any(leaked)
     assert [row.tobytes() not in asked for row in test.tokens[:, :40]] == leaked
+
+
+def test_under_noise_bayes_beats_the_solver_which_beats_a_model_that_trusts_the_last_step():
+    found = measured("icl-variants", Plain(), task="3S3A", test_samples=60, **{"task.noise": 0.3})
+    bayes, solver = (found[f"baseline {name}: accuracy"] for name in ("Bayes", "solver"))
+    assert bayes > solver > found["accuracy"]
+
+
+def test_regbench_trains_on_letters_and_finds_out_a_model_that_knows_nothing():
+    class Uniform(torch.nn.Module):
+        def forward(self, tokens):
+            return torch.zeros(*tokens.shape, 18)
+
+    found = measured("icl-regbench", Uniform(), test_samples=20)
+    assert found["accuracy"] < 0.25
+    assert found["TVD"] == pytest.approx(1 - 2 / 18, abs=0.02)
+    assert found["baseline 3-gram: TVD"] < found["baseline 2-gram: TVD"] < 0.4
+    settings = resolve(find_study("icl-regbench").settings, {"train_samples": 3})
+    task = settings._sources()[-1].small().make()
+    assert (task.train.targets.ndim, task.validation.targets.ndim) == (2, 3)
 
 
 def test_a_transition_is_where_the_running_accuracy_first_gets_there():

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dfa_experiments._api.views import Curves, Plot
 from dfa_experiments._base.records import Curve
 from dfa_experiments._report.names import matching
-from dfa_experiments._report.results import Results, Summary, Variant, differing
+from dfa_experiments._report.results import Results, StoredRun, Summary, Variant, differing
 from dfa_experiments._storage.fidelity_definition import COLUMN
 
 STYLE: dict[Any, Any] = {
@@ -38,21 +38,23 @@ _MARKERS = ("o", "_", "^", "s")
 
 
 def draw_curves(results: Results, view: Curves) -> Figure | None:
-    variants = [
-        variant
-        for variant in results.variants
-        if any(name in run.result.curves for run in variant.finished for name in view.names)
-    ]
-    names = [n for n in view.names if any(n in run.result.curves for run in results.finished)]
+    recorded = dict.fromkeys(name for run in results.finished for name in run.result.curves)
+    names = matching(view.names, recorded)
     if not names:
         return None
+    variants = _having(results.variants, names)
     if view.band:  # Runs that only test one training in several ways have the same curves.
         variants = list({_curves_of(v, names): v for v in reversed(variants)}.values())[::-1]
-    keys = differing([variant.settings for variant in variants])
+    # What only tells a pattern's panels apart takes no colour, so a line has the same one in each.
+    apart = [[name] for name in names] if set(names) - set(view.names) else [names]
+    within = {k for own in apart for k in differing([v.settings for v in _having(variants, own)])}
+    keys = [key for key in results.keys if key in within]
     # A colour for each combination of settings, or for each seed of the only one.
-    colours = {_name(variant, keys): variant.finished for variant in variants}
-    if not keys and not view.band:
-        colours = {f"seed {run.entry.seed}": [run] for run in variants[0].finished}
+    colours: dict[str, list[StoredRun]] = {}
+    for variant in variants:
+        for run in variant.finished:
+            label = _name(variant, keys) if keys or view.band else f"seed {run.entry.seed}"
+            colours.setdefault(label, []).append(run)
     legend = [Line2D([], [], color=_colour(i), label=label) for i, label in enumerate(colours)]
     legend = legend if len(legend) > 1 else []
     figure, panels = _figure(len(names), len(legend))
@@ -72,6 +74,10 @@ def draw_curves(results: Results, view: Curves) -> Figure | None:
             _logarithmic(axes)
     _legend(figure, legend)
     return figure
+
+
+def _having(variants: list[Variant], names: list[str]) -> list[Variant]:
+    return [v for v in variants if any(n in r.result.curves for r in v.finished for n in names)]
 
 
 def _curves_of(variant: Variant, names: list[str]) -> str:

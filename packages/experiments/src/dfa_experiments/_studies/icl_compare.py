@@ -1,22 +1,10 @@
 """Any models on any task, with the same budget for each."""
 
 from dfa_experiments._api import Curves, Plot, Preset, Run, Study, Table
-from dfa_experiments._measures.in_context import needs_training, record_training
+from dfa_experiments._measures.comparison import MODEL_NAMES, OF_TRAINING
+from dfa_experiments._measures.in_context import AUTO, needs_training, record_training
 from dfa_experiments._measures.other_task import TestedSettings
 from dfa_experiments._measures.tasks import RENAMED, RENAMED_NOTE, record_tests
-
-_NAMES = {
-    "transformer-52k": "Transformer",
-    "conv-attention": "Conv-attention",
-    "lstm-68k": "Small LSTM",
-    "lstm-531k": "Large LSTM",
-    "rnn-68k": "Elman RNN",
-}
-_OF_TRAINING = (
-    *("model", "model.*", "curriculum", "curriculum.*", "lr", "schedule", "warmup_steps"),
-    *("weight_decay", "clip_norm", "batch_size", "epochs", "max_steps", "validate_every"),
-    *("stage_gap", "gap", "precision"),
-)
 
 
 def measure(settings: TestedSettings, run: Run) -> None:
@@ -31,9 +19,9 @@ study = Study(
     settings=TestedSettings,
     needs=needs_training,
     measure=measure,
-    quick=Preset({"model": list(_NAMES)[:3], "task": "3S3A", "epochs": 3}),
-    paper=Preset({"model": list(_NAMES), "epochs": 20}, seeds=5),
-    names=_NAMES,
+    quick=Preset({"model": list(MODEL_NAMES)[:3], "task": "3S3A", "epochs": 3}),
+    paper=Preset(AUTO | {"model": list(MODEL_NAMES), "epochs": 20}, seeds=5),
+    names=MODEL_NAMES,
     views=[
         Table(
             title="Models",
@@ -45,10 +33,10 @@ study = Study(
         Table(
             title="Baselines",
             metrics=("baseline *",),
-            pool=_OF_TRAINING,
+            pool=OF_TRAINING,
             note="The task's baselines, scored on the same samples as the models.",
         ),
-        Table(title="Overlap", metrics=(RENAMED,), pool=_OF_TRAINING, note=RENAMED_NOTE),
+        Table(title="Overlap", metrics=(RENAMED,), pool=OF_TRAINING, note=RENAMED_NOTE),
         Plot(title="Accuracy by the test's setting", x="test.*", y=("accuracy", "accuracy (*")),
         Plot(title="Accuracy by the task's setting", x="task.*", y=("accuracy", "accuracy (*")),
         Curves(

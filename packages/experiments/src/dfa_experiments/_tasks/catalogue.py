@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from dfa_experiments._api.settings import Settings
+from dfa_experiments._api.settings import S, Settings
 from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.factories import check_options, parameters_of
 from dfa_experiments._base.user_code import fingerprint, is_reference, load_object
@@ -66,13 +66,18 @@ def check_task_options(group: str, name: str, options: Options) -> None:
     """`group` is what the user wrote before the dot."""
     check_options(group, options, option_defaults(name), given={"seed"})
     if kind := built_in_options(name):
-        try:
-            kind(**options)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise ExperimentError(
-                f"Bad value {group}.{first['loc'][0]}={first['input']}: {first['msg']}."
-            ) from None
+        options_as(kind, group, options)
+
+
+def options_as(kind: type[S], group: str, options: Options) -> S:
+    try:
+        return kind(**options)
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = first["msg"].removeprefix("Value error, ")
+        raise ExperimentError(
+            f"Bad value {group}.{first['loc'][0]}={first['input']}: {reason}."
+        ) from None
 
 
 def check_task_size(name: str, options: Options, drawing: Drawing) -> None:

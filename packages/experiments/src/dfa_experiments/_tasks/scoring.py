@@ -14,6 +14,7 @@ Predictions = NDArray[Any]
 """Classes [N, Q], or probabilities [N, Q, C]."""
 
 _TOLERANCE = 1e-3
+_RESAMPLES = 1000
 
 
 def needs_probabilities(task: Task, data: Any) -> bool:
@@ -21,14 +22,27 @@ def needs_probabilities(task: Task, data: Any) -> bool:
 
 
 def accuracy(data: Any, predictions: Predictions) -> float:
-    """Against a distribution, any of its likeliest classes is right."""
+    return float(np.mean(_hits(data, predictions)))
+
+
+def accuracy_interval(data: Any, predictions: Predictions) -> tuple[float, float]:
+    """At 95%, by a bootstrap over the rows, since the positions of one row are not independent."""
+    counts = _scored(data).sum(axis=1)
+    right = np.bincount(_scored(data).nonzero()[0], _hits(data, predictions), len(counts))
+    rows = np.random.default_rng(0).choice(np.flatnonzero(counts), (_RESAMPLES, len(counts)))
+    low, high = np.quantile(right[rows].sum(axis=1) / counts[rows].sum(axis=1), [0.025, 0.975])
+    return float(low), float(high)
+
+
+def _hits(data: Any, predictions: Predictions) -> NDArray[np.bool_]:
+    """Of the scored positions. Against a distribution, any of its likeliest classes is right."""
     targets, scored = np.asarray(data.targets), _scored(data)
     classes = predictions[scored].argmax(-1) if predictions.ndim == 3 else predictions[scored]
     if targets.ndim == 2:
-        return float(np.mean(classes == targets[scored]))
+        return np.asarray(classes == targets[scored])
     true = targets[scored]
     chosen = np.where(classes[:, None] == np.arange(true.shape[1]), true, 0).sum(-1)
-    return float(np.mean(np.isclose(chosen, true.max(-1))))
+    return np.asarray(np.isclose(chosen, true.max(-1)))
 
 
 def scores(task: Task, data: Any, predictions: Predictions) -> dict[str, float]:
