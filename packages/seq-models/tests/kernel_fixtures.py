@@ -11,6 +11,7 @@ from seq_models import Run, Stage
 from seq_models._ops import selection
 from seq_models._ops.adamw import cuda as adamw
 from seq_models._ops.attention import cuda as attention
+from seq_models._ops.block import cuda as block
 from seq_models._ops.matrix_state import cuda as matrix_state
 from seq_models._ops.recurrence import cuda as recurrence
 from seq_models._ops.standardize import cuda as standardize
@@ -31,7 +32,7 @@ needs_gpu = pytest.mark.skipif(not ON_GPU, reason="needs a GPU")
 def forget_choices(monkeypatch):
     """As in a new process: nothing checked, chosen or warned of."""
     monkeypatch.setattr(selection, "_warned", set())
-    for module in (adamw, attention, matrix_state, recurrence, standardize):
+    for module in (adamw, attention, block, matrix_state, recurrence, standardize):
         monkeypatch.setattr(module._selector, "_passed", {})
         monkeypatch.setattr(module._selector, "_chosen", {})
 

@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from concurrent_programs import run_programs_together
 from kernel_fixtures import DEVICE, ON_GPU, ROUNDING, fused_group, take_the_gpu_path, train_epochs
+from kernel_interpreter import run_programs_together
 from seq_models._ops.backend import record_backends
 from seq_models._ops.opt_in import VARIABLE
 from seq_models._ops.parity import normal

@@ -21,6 +21,12 @@ class Mixer(nn.Module):
         """What to add to the rows at these positions, [R, B, Q, C]. None means all."""
         raise NotImplementedError
 
+    def whole_block(
+        self, x: Stream, positions: Tensor | None, this: Pass, block: "Block"
+    ) -> Tensor | None:
+        """The rows that leave the block, if a kernel does this mixer and the MLP together."""
+        return None
+
 
 class Block(nn.Module):
     """A mixer, then an MLP, each added to the stream. `site` numbers the MLP's dropout."""
@@ -36,6 +42,9 @@ class Block(nn.Module):
         self.down = Linear(mlp_width, width, generator)
 
     def forward(self, stream: Stream, positions: Tensor | None, this: Pass) -> Stream:
-        x = stream.rows(positions) + getattr(self, self._mixer_name)(stream, positions, this)
+        mixer: Mixer = getattr(self, self._mixer_name)
+        if (rows := mixer.whole_block(stream, positions, this, self)) is not None:
+            return Stream(rows)
+        x = stream.rows(positions) + mixer(stream, positions, this)
         hidden = F.gelu(self.norm(standardize(x), self.up))
         return Stream(x + this.drop(self.site, self.down(hidden), positions))

@@ -35,7 +35,9 @@ class LayerNorm(nn.Module):
 
     def forward(self, standardized: Tensor, layer: Linear) -> Tensor:
         """layer(standardized * gain + shift)."""
-        bias = (self.bias[..., None] * layer.weight).sum(1)
-        if layer.bias is not None:
-            bias = bias + layer.bias
-        return affine(standardized, self.weight[..., None] * layer.weight, bias)
+        return affine(standardized, *self.folded(layer.weight, layer.bias))
+
+    def folded(self, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The weight and bias of the layer that follows, with the gain and shift inside them."""
+        shift = (self.bias[..., None] * weight).sum(1)
+        return self.weight[..., None] * weight, shift if bias is None else shift + bias

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from seq_models._models.base import Pass
-from seq_models._models.block import Mixer
+from seq_models._models.block import Block, Mixer
 from seq_models._models.cache import Cache
 from seq_models._models.config import TransformerConfig
 from seq_models._models.layers import LayerNorm, Linear
@@ -14,6 +14,7 @@ from seq_models._ops.attention import sdpa
 from seq_models._ops.attention.by_token import token_shares
 from seq_models._ops.attention.dispatch import attention
 from seq_models._ops.attention.reference import attention_weights, rotate
+from seq_models._ops.block import cuda as fused
 from seq_models._ops.dense import affine
 from seq_models._ops.simd import supports
 from seq_models._ops.standardize.dispatch import standardize
@@ -28,6 +29,11 @@ class Projection(Linear):
         super().__init__(config.width, config.width, generator)
         taps = config.conv_width
         self.convolution = ShortConvolution(taps, config.width, generator) if taps else None
+
+
+def _bias(layer: Linear) -> Tensor:
+    assert layer.bias is not None
+    return layer.bias
 
 
 class SelfAttention(Mixer):
@@ -60,6 +66,25 @@ class SelfAttention(Mixer):
             mask = this.mask(self.sites, q, positions, columns=k.shape[2])
             mixed = attention(q, k, v, positions, self.rope_base, mask)
         return affine(mixed.flatten(-2), self.output.weight, self.output.bias)
+
+    def whole_block(
+        self, x: Stream, positions: Tensor | None, this: Pass, block: Block
+    ) -> Tensor | None:
+        plain = this.cache is None and this.weights is None and self.key.convolution is None
+        if not (plain and fused.covers(x.values, self.heads)):
+            return None
+        rows, qkv = x.rows(None), (self.query, self.key, self.value)
+        weight = torch.cat([layer.weight for layer in qkv], dim=2)
+        bias = torch.cat([_bias(layer) for layer in qkv], dim=1)
+        return fused.block(
+            *(rows, positions, self.heads, self.rope_base),
+            this.mask(self.sites, rows, positions, rows.shape[2]),
+            this.mask(range(block.site, block.site + 1), rows, positions, rows.shape[3]),
+            *self.norm.folded(weight, bias),
+            *(self.output.weight, _bias(self.output)),
+            *block.norm.folded(block.up.weight, block.up.bias),
+            *(block.down.weight, _bias(block.down)),
+        )
 
     def _by_token(self, x: Stream) -> Tensor | None:
         """The whole layer from tables of V rows, where that applies."""

@@ -35,6 +35,7 @@ class Variant:
     size: int = 0  # of a head, or of a hidden state
     gates: int = 0
     dropout: bool = False
+    width: int = 0  # of the rows, where the kernels are compiled for that too
 
     @property
     def tolerance(self) -> float:

@@ -1,8 +1,15 @@
 # mypy: allow-untyped-decorators
-"""The tile product that every Triton kernel here uses."""
+"""What all Triton kernels here share: the tile product, and operands that start aligned."""
 
+import torch
 import triton
 import triton.language as tl
+from torch import Tensor
+
+
+def aligned(x: Tensor) -> Tensor:
+    """x, contiguous. A view into a flat parameter buffer may be that and still not be aligned."""
+    return x.clone(memory_format=torch.contiguous_format) if x.storage_offset() else x.contiguous()
 
 
 @triton.jit

@@ -10,7 +10,7 @@ from seq_models._ops.dropout import Dropout, Mask
 from seq_models._ops.parity import Operator, disagreement, normal
 from seq_models._ops.selection import KERNEL_DTYPES, Selector, Variant, working_dtype
 
-_LARGEST_HEAD = 32
+LARGEST_HEAD = 32
 
 
 def _triton(*arguments: Any) -> Tensor:
@@ -22,7 +22,7 @@ def _triton(*arguments: Any) -> Tensor:
 def backends(variant: Variant) -> dict[str, Operator]:
     """Those that can run this variant. PyTorch's dropout would not follow a run's own seed."""
     found: dict[str, Operator] = {}
-    if variant.dtype in KERNEL_DTYPES and variant.size <= _LARGEST_HEAD:
+    if variant.dtype in KERNEL_DTYPES and variant.size <= LARGEST_HEAD:
         found["triton"] = _triton
     return found if variant.dropout else found | {"sdpa": sdpa.attention}
 

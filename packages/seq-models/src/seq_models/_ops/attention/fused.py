@@ -58,6 +58,40 @@ class _Attend(torch.autograd.Function):
         return d_q, d_k, d_v, None, None, None
 
 
+def rows_and_keys(positions: Tensor | None, x: Tensor) -> tuple[Tensor, Tensor]:
+    """The int32 positions of queries [R B, Q] and keys [R B, T], for x [R, B, T, ...]."""
+    runs, batch, length = x.shape[:3]
+    keys = torch.arange(length, device=x.device, dtype=torch.int32).repeat(runs * batch, 1)
+    if positions is None:
+        return keys, keys
+    # The kernels use positions as addresses, and cannot raise.
+    return positions.flatten(0, 1).clamp(0, length - 1).int().contiguous(), keys
+
+
+def attend_packed(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    rows: Tensor,
+    runs: int,
+    size: int,
+    mask: Mask | None,
+    *,
+    all_rows: bool,
+) -> Tensor:
+    """Attention from and to the layout of `pack`, for heads that had this size before padding."""
+    sequences, heads, length, _ = k.shape
+    dropout: tuple[object, ...] = (None, None, 0, 1.0)
+    if mask is not None:
+        shape = (runs, sequences // runs, heads, -1)
+        hashes = (x.expand(shape).contiguous() for x in (mask.of_row, mask.of_column))
+        dropout = (*hashes, mask.threshold, float(mask.gain))
+    # The last arguments of all three kernels.
+    shared = (*dropout, size**-0.5 * math.log2(math.e), heads, q.shape[2], length)
+    out: Tensor = _Attend.apply(q, k, v, rows, shared, all_rows)  # type: ignore[no-untyped-call]
+    return out
+
+
 def attention(
     q: Tensor,
     k: Tensor,
@@ -67,23 +101,13 @@ def attention(
     mask: Mask | None = None,
 ) -> Tensor:
     """See `reference.attention`. Heads of up to 32, all float32 or all bf16."""
-    runs, batch, length, heads, size = k.shape
+    runs, batch, _, _, size = k.shape
+    rows, keys = rows_and_keys(positions, k)
     q, k, v = (x.flatten(0, 1) for x in (q, k, v))
-    every = torch.arange(length, device=k.device, dtype=torch.int32)
-    rows = keys = every.repeat(runs * batch, 1)
-    if positions is not None:
-        # The kernels use positions as addresses, and cannot raise.
-        rows = positions.flatten(0, 1).clamp(0, length - 1).int().contiguous()
     table = None
     if rope_base is not None:
-        angles = rope_angles(every, size, rope_base)
+        angles = rope_angles(keys[0], size, rope_base)
         table = torch.cat([angles.cos(), angles.sin()], dim=1)
     packed = pack(q, rows, table), pack(k, keys, table), pack(v, keys, None)
-    dropout: tuple[object, ...] = (None, None, 0, 1.0)
-    if mask is not None:
-        hashes = (x.expand(runs, batch, heads, -1) for x in (mask.of_row, mask.of_column))
-        dropout = (*(x.contiguous() for x in hashes), mask.threshold, float(mask.gain))
-    # The last arguments of all three kernels.
-    shared = (*dropout, size**-0.5 * math.log2(math.e), heads, q.shape[1], length)
-    out: Tensor = _Attend.apply(*packed, rows, shared, positions is None)  # type: ignore[no-untyped-call]
+    out = attend_packed(*packed, rows, runs, size, mask, all_rows=positions is None)
     return torch.unflatten(out[..., :size].transpose(1, 2), 0, (runs, batch))

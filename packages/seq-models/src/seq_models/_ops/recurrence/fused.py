@@ -12,6 +12,7 @@ from seq_models._ops.lookup.dispatch import lookup
 from seq_models._ops.recurrence import kernels
 from seq_models._ops.recurrence.tiling import padded_width, tiling
 from seq_models._ops.selection import Variant
+from seq_models._ops.tiles import aligned
 
 
 def walk(
@@ -27,11 +28,6 @@ def walk(
     spans = [(t, t + 1) for t in range(steps)] if stepped else [(0, steps)]
     for first, last in reversed(spans) if backward else spans:
         launch(*tensors, batch, steps, first, last, *extra, **constants)
-
-
-def _fresh(x: Tensor) -> Tensor:
-    """A view into a flat parameter buffer may be contiguous and still not be aligned."""
-    return x.clone(memory_format=torch.contiguous_format)
 
 
 class _Recur(torch.autograd.Function):
@@ -54,7 +50,7 @@ class _Recur(torch.autograd.Function):
         cells = inputs.new_empty(runs, batch, steps * keep + 1, width, dtype=torch.float32)
         if cell is not None:
             cells[:, :, 0] = cell
-        tensors = (inputs.contiguous(), _fresh(weight), hidden, cells, gates)
+        tensors = (inputs.contiguous(), aligned(weight), hidden, cells, gates)
         walk(tensors, ctx.gates, int(keep), backward=False)
         ctx.save_for_backward(weight, hidden, cells, gates)
         return hidden[:, :, 1:], None if cell is None else cells[:, :, -1].clone()
@@ -64,8 +60,18 @@ class _Recur(torch.autograd.Function):
     def backward(ctx: Any, d_hidden: Tensor, d_last: Tensor | None) -> tuple[Tensor | None, ...]:
         weight, hidden, cells, gates = ctx.saved_tensors
         d_inputs = hidden.new_empty(*d_hidden.shape[:3], ctx.columns)
-        d_cell = cells.new_empty(1) if d_last is None else _fresh(d_last)
-        tensors = (d_hidden.contiguous(), _fresh(weight.mT), hidden, cells, gates, d_inputs, d_cell)
+        d_cell = cells.new_empty(1)
+        if d_last is not None:  # the kernels change it in place
+            d_cell = d_last.clone(memory_format=torch.contiguous_format)
+        tensors = (
+            d_hidden.contiguous(),
+            aligned(weight.mT),
+            hidden,
+            cells,
+            gates,
+            d_inputs,
+            d_cell,
+        )
         ctx.walk(tensors, ctx.gates, backward=True)
         d_sums = d_inputs[..., : weight.shape[1]]  # the GRU's last columns meet no weights
         d_weight = d_sums.flatten(1, 2).mT @ hidden[:, :, :-1].flatten(1, 2)

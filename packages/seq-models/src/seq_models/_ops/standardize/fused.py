@@ -14,9 +14,27 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from seq_models._ops.standardize.reference import EPSILON
+from seq_models._ops.tiles import aligned
 
 _EPSILON = tl.constexpr(EPSILON)
 _CELLS = 2048
+
+
+@triton.jit
+def normalized(values: tl.tensor, WIDTH: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
+    """The float32 tile's rows with mean 0 and variance 1, and the factor that each took."""
+    centred = values - tl.sum(values, 1, keep_dims=True) / WIDTH
+    scale = tl.rsqrt(tl.sum(centred * centred, 1, keep_dims=True) / WIDTH + _EPSILON)
+    return centred * scale, scale
+
+
+@triton.jit
+def normalized_back(
+    y: tl.tensor, scale: tl.tensor, d_y: tl.tensor, WIDTH: tl.constexpr
+) -> tl.tensor:
+    """The gradient of the values, from what `normalized` gave and the gradient of its rows."""
+    along = tl.sum(d_y, 1, keep_dims=True) + y * tl.sum(d_y * y, 1, keep_dims=True)
+    return (d_y - along / WIDTH) * scale
 
 
 @triton.jit
@@ -25,10 +43,8 @@ def _standardized(
 ) -> tuple[tl.tensor, ...]:
     row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
     at, live = row * WIDTH + tl.arange(0, WIDTH), row < rows
-    values = tl.load(x + at, live, 0.0).to(tl.float32)
-    centred = values - tl.sum(values, 1, keep_dims=True) / WIDTH
-    scale = tl.rsqrt(tl.sum(centred * centred, 1, keep_dims=True) / WIDTH + _EPSILON)
-    return centred * scale, scale, at, live
+    y, scale = normalized(tl.load(x + at, live, 0.0).to(tl.float32), WIDTH)
+    return y, scale, at, live
 
 
 @triton.jit(do_not_specialize=["rows"])
@@ -46,8 +62,7 @@ def backward(
 ) -> None:  # fmt: skip
     y, scale, at, live = _standardized(x, rows, WIDTH, ROWS)
     d_y = tl.load(d_out + at, live, 0.0).to(tl.float32)
-    along = tl.sum(d_y, 1, keep_dims=True) + y * tl.sum(d_y * y, 1, keep_dims=True)
-    tl.store(d_x + at, (d_y - along / WIDTH) * scale, live)
+    tl.store(d_x + at, normalized_back(y, scale, d_y, WIDTH), live)
 
 
 def _launch(kernel: Any, *tensors: Tensor) -> Tensor:
@@ -72,7 +87,5 @@ class _Standardize(torch.autograd.Function):
 
 def standardize(x: Tensor) -> Tensor:
     """See `reference.standardize`. The width is a power of two."""
-    # A view into a flat parameter buffer may be contiguous and still not be aligned.
-    x = x.clone(memory_format=torch.contiguous_format) if x.storage_offset() else x.contiguous()
-    out: Tensor = _Standardize.apply(x)  # type: ignore[no-untyped-call]
+    out: Tensor = _Standardize.apply(aligned(x))  # type: ignore[no-untyped-call]
     return out
