@@ -42,7 +42,8 @@ def finish(
     batch: tl.tensor, rows: tl.tensor, WIDTH: tl.constexpr, ROWS: tl.constexpr, CHUNK: tl.constexpr,
 ) -> None:  # fmt: skip
     run, sequence, row, live = own_rows(batch, rows, ROWS)
-    unit, lane, dtype = tl.arange(0, WIDTH), tl.arange(0, CHUNK), x.dtype.element_ty
+    unit, lane = tl.arange(0, WIDTH), tl.arange(0, CHUNK)
+    dtype = x.dtype.element_ty
     fan, layer, line = chunks * CHUNK, layer_chunks * CHUNK, sequence * rows + row
     at = line * WIDTH + unit[None, :]
 
@@ -85,7 +86,8 @@ def finish_back(
     share for the three layers, in their order.
     """
     run, sequence, row, live = own_rows(batch, rows, ROWS)
-    unit, lane, dtype = tl.arange(0, WIDTH), tl.arange(0, CHUNK), middle.dtype.element_ty
+    unit, lane = tl.arange(0, WIDTH), tl.arange(0, CHUNK)
+    dtype = middle.dtype.element_ty
     fan, layer, line = chunks * CHUNK, layer_chunks * CHUNK, sequence * rows + row
     at = line * WIDTH + unit[None, :]
     d_biases += tl.program_id(0).to(tl.int64) * (layer + 2 * WIDTH)

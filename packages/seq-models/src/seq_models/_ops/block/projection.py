@@ -79,7 +79,8 @@ def project_back(
     """From the parts' gradients: d_x, the factors of the weights', and each program's d_biases."""
     run, sequence, row, live = own_rows(batch, rows, ROWS)
     unit, lane = tl.arange(0, WIDTH)[None, :], tl.arange(0, CHUNK)
-    columns, dtype = parts * chunks * CHUNK, x.dtype.element_ty
+    columns = parts * chunks * CHUNK
+    dtype = x.dtype.element_ty
     weights += (run * WIDTH + unit) * columns + lane[:, None]
     d_sums += (sequence * rows + row) * columns + lane[None, :]
     d_biases += tl.program_id(0).to(tl.int64) * columns + lane
