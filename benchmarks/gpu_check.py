@@ -31,6 +31,11 @@ PARTS = {
     "lstm-speed": "gpu_speed.lstm_speed",
     "transformer-speed": "gpu_speed.transformer_speed",
     "sharing": "gpu_sharing.sharing",
+    "gru": "gpu_opt_in.gru_parity",
+    "resident-lstm": "gpu_opt_in.team_parity",
+    "fused-block": "gpu_opt_in.block_parity",
+    "opt-in-size": "gpu_opt_in.full_size",
+    "opt-in-speed": "gpu_opt_in.speed",
     "sweep": "gpu_studies.sweep",
     "extraction": "gpu_studies.extraction",
 }
@@ -44,6 +49,11 @@ SUITES = {
         (("lstm-speed",), 305),
         (("transformer-speed",), 465),
         (("sharing",), 540),
+    ),
+    "opt-in": (
+        (("gru", "resident-lstm", "fused-block"), 150),
+        (("opt-in-size",), 200),
+        (("opt-in-speed",), 430),
     ),
     "studies": ((("sweep",), 360), (("extraction",), 540)),
 }

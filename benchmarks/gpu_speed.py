@@ -100,8 +100,14 @@ class Race:
             self.lesson.sampler.data(0).batch(rows, self.report.device) for p in plans for rows in p
         ]
 
-    def enter(self, kind: str, precision: str, prepare: Callable[[], Epoch]) -> None:
-        """Measure one contender. Its time counts only if its row passes."""
+    def enter(
+        self,
+        kind: str,
+        precision: str,
+        prepare: Callable[[], Epoch],
+        backend: tuple[str, str] | None = None,
+    ) -> None:
+        """Measure one contender. It counts if its row passes, and an operator ran on `backend`."""
         with self.report.row(kind, precision) as row:
             epoch = prepare()
             epoch()  # compiles and chooses kernels, whose trials are not part of the peak
@@ -116,10 +122,20 @@ class Race:
             seconds = statistics.median(times) / self.steps
             peak = "-" if self.report.small else torch.cuda.max_memory_reserved() >> 20
             row.add(f"{1e3 * seconds:.2f}", peak)
-            if kind in ("fused", "torch.compile"):
+            if backend or kind in ("fused", "torch.compile"):
                 require_fast_path(self.report, row, used)
+            if backend and not self.report.small:
+                row.require(backend[1] in used.get(backend[0], ""), f"{backend[1]} was not chosen")
             if not row.problems:
                 self.times.setdefault(kind, []).append(seconds)
+
+    def enter_cudnn(self, make: Callable[[], nn.Module]) -> None:
+        """A plain recurrent model in each precision."""
+        self.enter("cuDNN", "float32", lambda: self.plain(make()))
+        # Autocast runs cuDNN in fp16 whatever it is asked for, so bf16 takes a cast model.
+        self.enter("cuDNN", "bf16", lambda: self.plain(make().bfloat16()))
+        half = torch.float32 if self.report.small else torch.float16  # few CPUs have an fp16 LSTM
+        self.enter("cuDNN", "fp16", lambda: self.plain(Mixed(make(), half)))
 
     def _seconds(self, epoch: Epoch) -> float:
         self.report.synchronize()
@@ -128,10 +144,10 @@ class Race:
         self.report.synchronize()
         return time.perf_counter() - start
 
-    def judge(self, peer: str, target: float) -> None:
+    def judge(self, peer: str, target: float, ours: str = "fused") -> None:
         """A row for the ratio, which fails below the target."""
-        if "fused" in self.times and peer in self.times:
-            ratio = min(self.times[peer]) / min(self.times["fused"])
+        if ours in self.times and peer in self.times:
+            ratio = min(self.times[peer]) / min(self.times[ours])
             with self.report.row(f"**{ratio:.1f}x {peer}**", "the best of each") as row:
                 row.require(ratio >= target or self.report.small, f"the target is {target}x")
 
@@ -140,11 +156,7 @@ def lstm_speed(report: Report) -> None:
     race = Race(report, "lstm-531k")
     for precision in ("bf16", "float32"):
         race.enter("fused", precision, partial(race.fused, precision))
-    race.enter("cuDNN", "float32", lambda: race.plain(PlainRecurrent()))
-    # Autocast runs cuDNN's LSTM in fp16 whatever it is asked for, so bf16 takes a cast model.
-    race.enter("cuDNN", "bf16", lambda: race.plain(PlainRecurrent().bfloat16()))
-    half = torch.float32 if report.small else torch.float16  # few CPUs have an fp16 LSTM
-    race.enter("cuDNN", "fp16", lambda: race.plain(Mixed(PlainRecurrent(), half)))
+    race.enter_cudnn(PlainRecurrent)
     race.judge("cuDNN", 4)
 
 

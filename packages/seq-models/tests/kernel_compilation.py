@@ -6,6 +6,7 @@ So what is compiled is what a GPU would be given, with the same specialisations.
 
 import itertools
 import json
+import os
 import sys
 
 import torch
@@ -15,8 +16,10 @@ from triton.runtime.jit import JITFunction
 
 from seq_models._ops.adamw import cuda as adamw
 from seq_models._ops.attention import cuda as attention
+from seq_models._ops.block import cuda as block
 from seq_models._ops.dropout import Dropout
 from seq_models._ops.matrix_state import fused as matrix_state
+from seq_models._ops.opt_in import VARIABLE
 from seq_models._ops.parity import forward_and_backward
 from seq_models._ops.recurrence import cuda as recurrence
 from seq_models._ops.recurrence import tiling
@@ -74,17 +77,31 @@ def launch_everything(n):
     for dtype, size in itertools.product(KERNEL_DTYPES, standardize.WIDTHS):
         backend = standardize.backends(Variant(CPU, dtype, size))["triton"]
         both_ways(backend, torch.zeros(n * size + 1, dtype=dtype)[1:].view(n, size))
-    for dtype, size, gates in itertools.product(KERNEL_DTYPES, (5, *tiling.WIDTHS), (1, 4)):
-        inputs = torch.zeros(1, n, n, gates * size, dtype=dtype)
+    for dtype, size, gates in itertools.product(KERNEL_DTYPES, (5, *tiling.WIDTHS), (1, 3, 4)):
+        inputs = torch.zeros(1, n, n, (4 if gates > 1 else 1) * size, dtype=dtype)
         weight = torch.zeros(1, gates * size, size, dtype=dtype)
         hidden = torch.zeros(1, n, size, dtype=dtype)
         cell = hidden.float() if gates == 4 else None
         for name, backend in recurrence.backends(Variant(CPU, dtype, size, gates)).items():
             if name.startswith("triton"):
                 both_ways(backend, inputs, None, weight, hidden, cell)
+    launch_blocks(n)
+
+
+def launch_blocks(n):
+    dropout = Dropout(0.5, torch.zeros(1, n, dtype=torch.int64))
+    rows, scored = torch.arange(n), torch.zeros(1, n, n, dtype=torch.int64)
+    for dtype, width, size in itertools.product(KERNEL_DTYPES, standardize.WIDTHS, (8, 32)):
+        variant, heads = Variant(CPU, dtype, size, width=width), width // size
+        backend, layers = block.backends(variant)["triton"], block.random_layers(variant, 1, n)
+        x = torch.zeros(1, n, n, width, dtype=dtype)
+        masks = dropout.mask(range(heads), rows, n), dropout.mask(range(1), rows, width)
+        both_ways(backend, x, None, heads, 1e4, *masks, *layers)
+        both_ways(backend, x, scored, heads, None, None, None, *layers)
 
 
 def compile_everything(arch):
+    os.environ[VARIABLE] = "all"
     triton.runtime.driver.set_active(AbsentGPU(arch))
     tiling.shared_memory = lambda device: SHARED_BYTES[arch]
     compiled, launch = {}, JITFunction.run

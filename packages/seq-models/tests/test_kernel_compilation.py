@@ -18,7 +18,9 @@ KERNELS = {
     "adamw": {"sum_squares", "prepare", "update"},
     "attention": {"turn", "forward", "backward_queries", "backward_keys"},
     "matrix_state": {"forward", "backward"},
+    "block": {"project", "project_back", "finish", "finish_back"},
     "recurrence": {"forward", "backward"},
+    "team_kernels": {"forward", "backward"},
     "standardize": {"forward", "backward"},
 }
 
