@@ -37,6 +37,7 @@ def test_outputs_and_gradients_match(dtype, width, size, dropout, length, querie
     assert cuda.error(kernel, variant, length, queries, hidden) < ROUNDING[dtype]
 
 
+@slow
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # numpy's, in the interpreter
 def test_a_nan_run_leaves_the_other_bit_for_bit():
     variant = Variant(DEVICE, torch.float32, 32, width=32)

@@ -27,10 +27,14 @@ def lstm_arguments(size, steps=3):
 
 
 @needs_triton
-@CELLS
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(
-    ("size", "batch", "steps"), [(5, 1, 1), (32, 17, 4), (63, 3, 3), (128, 2, 3), (256, 1, 2)]
+    ("gates", "size", "batch", "steps"),
+    [
+        pytest.param(gates, *sizes, marks=[pytest.mark.slow] * (gates == 3 and sizes[0] != 63))
+        for gates in (1, 3, 4)
+        for sizes in [(5, 1, 1), (32, 17, 4), (63, 3, 3), (128, 2, 3), (256, 1, 2)]
+    ],
 )
 def test_the_whole_sequence_matches_in_outputs_and_gradients(gates, dtype, size, batch, steps):
     variant = Variant(DEVICE, dtype, size, gates)

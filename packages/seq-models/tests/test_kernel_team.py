@@ -45,7 +45,8 @@ def forward(steps):
 @pytest.mark.parametrize(
     ("size", "batch", "steps", "kib"),
     [
-        (WIDE, 33, 2, 227),
+        (WIDE, 1, 2, 227),
+        pytest.param(WIDE, 33, 2, 227, marks=pytest.mark.slow),
         pytest.param(256, 3, 3, 163, marks=pytest.mark.slow),
         pytest.param(256, 17, 1, 99, marks=pytest.mark.slow),
     ],
