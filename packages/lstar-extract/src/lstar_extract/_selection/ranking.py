@@ -1,4 +1,4 @@
-"""The frontier of size against validation errors, and the choice of one automaton from it."""
+"""Automata that label words, judged by their errors on the validation words."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .._base.hypothesis import Hypothesis
 from .._base.records import READABLE_STATES
 from .._base.sample import Sample
+from .choice import Choice, undominated
 from .significance import description_length, sign_test
 
 _LEVEL = 0.05
@@ -33,7 +34,7 @@ class _Judged:
         return int(self.on_validation.sum()), int(self.on_given.sum())
 
 
-class Ranking:
+class Ranking(Choice[_Judged]):
     """Automata judged on `validation`, whose answers learning has not used.
 
     `given` holds the user's training and validation words, used or not; it breaks ties. `exact` is
@@ -56,35 +57,20 @@ class Ranking:
         self._given = given
         self._num_labels = max(2, int(given.labels.max(initial=0)) + 1)
         # Minimising a large hypothesis is put off until it has earned a place.
-        earned = _undominated(map(self._judge, candidates))
-        self._entries = _undominated(replace(e, hypothesis=e.hypothesis.minimal) for e in earned)
-        self._least = 0
-        if choices := _undominated(map(self._judge, eligible)):
+        earned = undominated(map(self._judge, candidates))
+        self._entries = undominated(replace(e, hypothesis=e.hypothesis.minimal) for e in earned)
+        if choices := undominated(map(self._judge, eligible)):
             self._least = choices[0].size
             self._entries = [e for e in self._entries if e.size < self._least] + choices
         self._exact = None if exact is None else self._vouched(self._judge(exact.minimal))
 
     def up_to(self, max_states: float) -> list[Hypothesis]:
         """Return the frontier within a cap, smallest and so worst first."""
-        return [entry.hypothesis for entry in self._within(max_states)]
+        return [entry.hypothesis for entry in self.within(max_states)]
 
     def choose(self, max_states: float) -> Hypothesis:
         """Return the exact hypothesis if it fits, else the smallest that no other really beats."""
-        entries = self._within(max_states)
-        entries = [entry for entry in entries if entry.size >= self._least] or entries
-        if entries[-1] is self._exact:
-            return entries[-1].hypothesis
-        return next(
-            small.hypothesis
-            for place, small in enumerate(entries)
-            if not any(self._beats(large, small) for large in entries[place + 1 :])
-        )
-
-    def _within(self, max_states: float) -> list[_Judged]:
-        exact, kept = self._exact, [entry for entry in self._entries if entry.size <= max_states]
-        if exact is None or exact.size > max_states:
-            return kept
-        return [*(entry for entry in kept if entry.size < exact.size), exact]
+        return self.chosen(max_states).hypothesis
 
     def _judge(self, hypothesis: Hypothesis) -> _Judged:
         return _Judged(hypothesis, self.validation.wrong(hypothesis), self._given.wrong(hypothesis))
@@ -131,11 +117,3 @@ class Ranking:
 def _chance(ours: NDArray[np.bool_], theirs: NDArray[np.bool_]) -> float:
     """The sign test of two automata's errors on the same words."""
     return sign_test(int((theirs & ~ours).sum()), int((ours & ~theirs).sum()))
-
-
-def _undominated(entries: Iterable[_Judged]) -> list[_Judged]:
-    kept: list[_Judged] = []
-    for entry in sorted(entries, key=lambda entry: (entry.size, entry.errors)):
-        if not kept or entry.errors < kept[-1].errors:
-            kept.append(entry)
-    return kept

@@ -9,24 +9,21 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from .._base.codes import Code, Codec
 from .._base.errors import ExtractionError
-from .._base.labels import restored_label, stored_label
-from .._base.protocols import Label
+from .answer_formats import AnswerFormat, Distributions, Labels
 from .probes import lasting_mismatch, spread_over_labels
 
 _VERSION = 1
-_APPLICATION_ID = b"L*ex"  # SQLite keeps it at byte 68 of the file
+_MADE_BY = {Labels.mark: "extract", Distributions.mark: "extract_probabilistic"}
 _WORDS_PER_SELECT = 900  # old builds of SQLite take 999 parameters
 _LOCK_SECONDS = 60.0
 _ELSEWHERE = "The file was left as it is. Give the cache another path."
-# A word is its code in UTF-8. A label is JSON, which tells 1, "1" and true apart.
+# A word is its code in UTF-8. The column `label` holds an answer of either kind.
 _SCHEMA = (
-    f"PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)}",
     f"PRAGMA user_version = {_VERSION}",
     "CREATE TABLE model (alphabet TEXT NOT NULL, fingerprint TEXT NOT NULL)",
     "CREATE TABLE answers (word BLOB PRIMARY KEY, length INTEGER NOT NULL, label TEXT NOT NULL)"
@@ -44,10 +41,17 @@ class AnswerCache:
             alphabet, or cannot be read or written. A file that is refused is not changed.
     """
 
-    def __init__(self, path: str | os.PathLike[str], model: object, codec: Codec) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        model: object,
+        codec: Codec,
+        answers: AnswerFormat | None = None,
+    ) -> None:
         if not isinstance(path, str | os.PathLike):
             raise ExtractionError(f"cache must be a path such as 'answers.db', not {path!r:.80}.")
         self._path, self._codec = Path(path).expanduser(), codec
+        self._format = answers or Labels()
         fingerprint = fingerprint_from(model)
         with self._explaining():
             self._refuse_other_files()
@@ -69,8 +73,8 @@ class AnswerCache:
     def __exit__(self, *_: object) -> None:
         self._database.close()
 
-    def lookup(self, codes: Sequence[Code]) -> dict[Code, Label]:
-        """Return the labels of those of `codes` that are stored, in the order of `codes`."""
+    def lookup(self, codes: Sequence[Code]) -> dict[Code, Any]:
+        """Return the answers of those of `codes` that are stored, in the order of `codes`."""
         keys = list(map(self._key, codes))
         rows: dict[bytes, str] = {}
         with self._explaining():
@@ -80,42 +84,41 @@ class AnswerCache:
                     f"SELECT word, label FROM answers WHERE word IN ({','.join('?' * len(some))})"
                 )
                 rows.update(self._database.execute(query, some))
-            label = cache(_label_of)
-            return {c: label(rows[key]) for c, key in zip(codes, keys, strict=True) if key in rows}
+            read = self._format.answer
+            return {c: read(rows[key]) for c, key in zip(codes, keys, strict=True) if key in rows}
 
-    def store(self, codes: Sequence[Code], labels: Sequence[Label]) -> None:
-        """Put plain labels on disk before returning. A word's first answer stays."""
-        texts = (json.dumps(stored_label(label)) for label in labels)
+    def store(self, codes: Sequence[Code], answers: Sequence[Any]) -> None:
+        """Put plain answers on disk before returning. A word's first answer stays."""
+        texts = map(self._format.text, answers)
         rows = zip(map(self._key, codes), map(len, codes), texts, strict=True)
         with self._explaining(), self._database:
             self._database.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?, ?)", rows)
 
-    def verify(self, ask: Callable[[list[Code]], Sequence[Label]], longest: int | None) -> None:
+    def verify(self, ask: Callable[[list[Code]], Sequence[Any]], longest: int | None) -> None:
         """Ask the model a few stored words again, and refuse the cache if it answers otherwise.
 
         `ask` gets at most 64 words in all, none of more than `longest` symbols.
         """
-        if mismatch := lasting_mismatch(self._probes(longest), ask):
-            code, stored, given = mismatch
+        if mismatch := lasting_mismatch(self._probes(longest), ask, self._format.same):
+            code, stored, given = mismatch[0], *map(self._format.shown, mismatch[1:])
             raise ExtractionError(
-                f"The cache {self._path} belongs to another model: it has the label {stored!r} for "
-                f"{self._codec.decode([code])[0]!r}, and this model, asked twice, gives {given!r}. "
-                f"{_ELSEWHERE}"
+                f"The cache {self._path} belongs to another model: it has the "
+                f"{self._format.noun} {stored} for {self._codec.decode([code])[0]!r}, and this "
+                f"model, asked twice, gives {given}. {_ELSEWHERE}"
             )
 
-    def _probes(self, longest: int | None) -> dict[Code, Label]:
+    def _probes(self, longest: int | None) -> dict[Code, Any]:
         """Two passes over the file, in the order of the words, so the empty word is a probe."""
         fitting = "FROM answers WHERE :longest IS NULL OR length <= :longest"
-        limit = {"longest": longest}
+        limit, group = {"longest": longest}, self._format.grouping
         with self._explaining():
             counts = self._database.execute(
-                f"SELECT label, count(*) {fitting} GROUP BY label ORDER BY min(word)", limit
+                f"SELECT {group}, count(*) {fitting} GROUP BY 1 ORDER BY min(word)", limit
             ).fetchall()
-            rows = self._database.execute(f"SELECT word, label {fitting} ORDER BY word", limit)
-            return {
-                key.decode(errors="surrogatepass").translate(self._from_file): _label_of(label)
-                for key, label in spread_over_labels(rows, dict(counts))
-            }
+            rows = self._database.execute(f"SELECT word, {group} {fitting} ORDER BY word", limit)
+            keys = [key for key, _ in spread_over_labels(rows, dict(counts))]
+            texts = [key.decode(errors="surrogatepass") for key in keys]
+        return self.lookup([text.translate(self._from_file) for text in texts])
 
     def _key(self, code: Code) -> bytes:
         return code.translate(self._to_file).encode(errors="surrogatepass")
@@ -131,10 +134,14 @@ class AnswerCache:
             )
         with self._path.open("rb") as file:
             header = file.read(72)
-        if header and not (
-            header.startswith(b"SQLite format 3") and header[68:] == _APPLICATION_ID
-        ):
+        mark = header[68:]  # where SQLite keeps the application id
+        if header and not (header.startswith(b"SQLite format 3") and mark in _MADE_BY):
             raise ExtractionError(f"{self._path} is not a cache of lstar-extract. {_ELSEWHERE}")
+        if header and mark != self._format.mark:
+            raise ExtractionError(
+                f"The cache {self._path} was made by {_MADE_BY[mark]}, and "
+                f"{_MADE_BY[self._format.mark]} needs another kind of answer. {_ELSEWHERE}"
+            )
 
     def _create_if_empty(self, fingerprint: str | None) -> None:
         if self._version():
@@ -142,7 +149,8 @@ class AnswerCache:
         with self._database:
             self._database.execute("BEGIN IMMEDIATE")
             if not self._version():  # another process may have been quicker
-                for statement in _SCHEMA:
+                marking = f"PRAGMA application_id = {int.from_bytes(self._format.mark)}"
+                for statement in (marking, *_SCHEMA):
                     self._database.execute(statement)
                 row = json.dumps(self._codec.alphabet), json.dumps(fingerprint)
                 self._database.execute("INSERT INTO model VALUES (?, ?)", row)
@@ -200,7 +208,3 @@ def fingerprint_from(model: object) -> str | None:
             f"The model's fingerprint() must return a str or None, not {fingerprint!r:.80}."
         )
     return fingerprint
-
-
-def _label_of(text: str) -> Label:
-    return restored_label(json.loads(text))

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import repeat
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .._base.codes import Code, Codec, Ints
-from .._base.errors import ExtractionError, require_count
+from .._base.errors import ExtractionError
 from .._base.labels import LabelTable
-from .._base.protocols import Label, Labeller, Model
+from .._base.protocols import Label, Model
 from .._base.sample import Sample
 from .budget import Budget, BudgetSpent
-from .cache import AnswerCache
-from .model_calls import Batcher, as_labels
+from .model_calls import as_labels
+from .source import Source
 
 UNKNOWN = -1
 """The answer for a word that is longer than the model can take."""
@@ -24,10 +24,9 @@ _REPEATED_WORDS = 64
 _QUERIES_PER_WORD_AHEAD = 1000
 
 T = TypeVar("T")
-_Keep = Callable[[Sequence[Code], list[Label]], None]
 
 
-class Oracle:
+class Oracle(Source):
     """Answers words with label ids, paying for each word at most once: its first answer is final.
 
     What `ask` returns goes into `answers`, at about 110 bytes a word and one for each symbol, and
@@ -35,20 +34,12 @@ class Oracle:
     """
 
     def __init__(self, model: Model, codec: Codec, budget: Budget, labels: LabelTable) -> None:
-        if not callable(model):
-            raise ExtractionError(
-                f"The model is a {type(model).__name__}, which cannot be called. Give a function "
-                "from a list of words to their labels, or an adapter such as HuggingFaceClassifier."
-            )
-        self.model = model
-        self.codec = codec
-        self.budget = budget
+        wanted = (
+            "a function from a list of words to their labels, or an adapter such as "
+            "HuggingFaceClassifier"
+        )
+        super().__init__(model, codec, budget, wanted)
         self.labels = labels
-        self.longest = model.longest_word(codec.alphabet) if isinstance(model, Labeller) else None
-        if self.longest is not None:
-            require_count("The model's longest word", self.longest, 0)
-        largest = getattr(model, "max_batch", None)
-        self.batcher = Batcher(codec, budget, largest if isinstance(largest, int) else None)
         self.too_long = 0
         self.refusals: dict[str, str] = {}
         self.assumed_call_cost = 0.0
@@ -57,7 +48,6 @@ class Oracle:
         self.stepped: set[Code] = set()
         """The words whose labels a check has read from the model's states."""
         self._stand_in: Oracle | None = None
-        self._cache: AnswerCache | None = None
 
     @property
     def call_cost(self) -> float:
@@ -69,11 +59,6 @@ class Oracle:
         measured = self.batcher.call_cost
         cost = self.assumed_call_cost if measured is None else measured
         return min(cost, self.budget.queries_left / _QUERIES_PER_WORD_AHEAD)
-
-    def use_cache(self, cache: AnswerCache) -> None:
-        """Check the stored answers against the model, outside the budget, and draw on them."""
-        cache.verify(self._send, self.longest)
-        self._cache = cache
 
     def stand_in(self, model: Model, max_queries: int) -> "Oracle":
         """Return an oracle for a model that answers the learner in this one's place."""
@@ -167,14 +152,14 @@ class Oracle:
         The very first word is asked whatever the budget, so that there is something to score.
         The cost in queries is the same whatever a cache holds.
         """
-        self._hold_once(codes[:1])
+        self._obtain_at_once(codes[:1], self._hold)
         if self.budget.timed:
             # A second small call teaches the batcher the model's speed.
             self.hold_out(codes[:3])
         size = int(min(_REPEATED_WORDS, max(self.budget.queries_left // 4, 1)))
         batch = self.batcher.affordable(([c for c in codes if c not in self.held] or codes)[:size])
         self.budget.queries += len(batch)
-        first = self._hold_once(batch)
+        first = self._obtain_at_once(batch, self._hold)
         for (code, one), other in zip(first.items(), self._send(list(first)), strict=True):
             if self.labels.id(one) != self.labels.id(other):
                 raise ExtractionError(
@@ -183,51 +168,12 @@ class Oracle:
                     "dropout and sampling (model.eval()), and keep no state between calls."
                 )
 
-    def _hold_once(self, batch: Sequence[Code]) -> dict[Code, Label]:
-        """Hold out a batch in one call, and return the answers that came from the model."""
-        self.budget.queries += len(batch)
-        stored = self._cache.lookup(batch) if self._cache else {}
-        new = [code for code in batch if code not in stored]
-        sent = dict(zip(new, self._send(new), strict=True))
-        if self._cache:
-            self._cache.store(new, list(sent.values()))
-        found = stored | sent
-        self._hold(batch, [found[code] for code in batch])
-        return sent
-
-    def _obtain(self, codes: Sequence[Code], keep: _Keep) -> None:
-        """Pass labels to `keep` in the words' order, which numbers them, whatever a cache holds."""
-        cache, done = self._cache, 0
-        if cache is None:
-            for batch, answer in self.batcher.calls(self.model, codes):
-                keep(batch, as_labels(answer, len(batch)))
-            return
-        while done < len(codes):
-            chunk = self.batcher.head(codes, done)
-            done += len(chunk)
-            found = cache.lookup(chunk)
-            self.budget.queries += len(found)
-            try:
-                new = [code for code in chunk if code not in found]
-                for batch, answer in self.batcher.calls(self.model, new):
-                    labels = self.labels.plain(as_labels(answer, len(batch)), batch)
-                    cache.store(batch, labels)
-                    found.update(zip(batch, labels, strict=True))
-            except BudgetSpent:
-                keep(list(found), list(found.values()))
-                raise
-            keep(chunk, [found[code] for code in chunk])
-
-    def _send(self, codes: Sequence[Code]) -> list[Label]:
-        labels, size = list[Label](), self.batcher.largest
-        for batch in (codes[first : first + size] for first in range(0, len(codes), size)):
-            answer = as_labels(self.batcher.send(self.model, batch), len(batch))
-            labels += self.labels.plain(answer, batch)
-        return labels
+    def _read(self, answer: Any, batch: Sequence[Code]) -> list[Label]:
+        return self.labels.plain(as_labels(answer, len(batch)), batch)
 
     def _use(self, codes: Sequence[Code], labels: list[Label]) -> None:
         self.answers.update(zip(codes, self.labels.ids(labels, codes), strict=True))
 
     def _hold(self, codes: Sequence[Code], labels: list[Label]) -> None:
-        for code, label in zip(codes, self.labels.plain(labels, codes), strict=True):
+        for code, label in zip(codes, labels, strict=True):
             self.held.setdefault(code, label)

@@ -5,9 +5,9 @@ from itertools import count, islice
 from typing import TypeVar
 
 from .._base.codes import Code
-from .._base.protocols import Label
 
 Key = TypeVar("Key")
+Answer = TypeVar("Answer")
 
 # Together they make the 64 words that a check may cost.
 _PROBES = 48
@@ -37,9 +37,11 @@ def spread_over_labels(
 
 
 def lasting_mismatch(
-    stored: Mapping[Code, Label], ask: Callable[[list[Code]], Sequence[Label]]
-) -> tuple[Code, Label, Label] | None:
-    """Return a word that the model twice labels otherwise, with the stored and the new label.
+    stored: Mapping[Code, Answer],
+    ask: Callable[[list[Code]], Sequence[Answer]],
+    same: Callable[[Answer, Answer], bool],
+) -> tuple[Code, Answer, Answer] | None:
+    """Return a word that the model twice answers otherwise, with the stored and the new answer.
 
     One mismatch proves little: a score near the threshold moves with the shape of its batch.
     """
@@ -49,5 +51,5 @@ def lasting_mismatch(
         if not codes:
             return None
         given = dict(zip(codes, ask(codes), strict=True))
-        suspects = sorted((code for code in codes if given[code] != stored[code]), key=len)
+        suspects = sorted((c for c in codes if not same(given[c], stored[c])), key=len)
     return (suspects[0], stored[suspects[0]], given[suspects[0]]) if suspects else None
