@@ -4,11 +4,15 @@ from ._adapters import (
     CausalLanguageModel,
     FunctionModel,
     HuggingFaceClassifier,
+    HuggingFaceLanguageModel,
+    RecurrentLanguageModel,
     RecurrentModule,
+    TorchLanguageModel,
     TorchModule,
 )
 from ._base.errors import ExtractionError
 from ._base.fidelity import Fidelity
+from ._base.probabilistic_records import ProbabilisticEntry, ProbabilisticFidelity
 from ._base.protocols import Head, Labeller, Representer, Stepper
 from ._base.records import Disagreement, FrontierEntry, HeldOut, SurrogateScores, TargetComparison
 from ._checks import (
@@ -25,8 +29,10 @@ from ._checks import (
 from ._checks.partition import PartitionRefinement
 from ._extract import extract
 from ._methods import Auto, Direct, Passive, Surrogate, Whitebox
+from ._probabilistic.extract import extract_probabilistic
 from ._results.comparison import ComparedPair, Comparison, compare
 from ._results.evaluate import evaluate
+from ._results.probabilistic_result import ProbabilisticResult
 from ._results.report import draw_result, render_report
 from ._results.result import Result, load_result
 from ._teacher.budget import Progress
@@ -49,13 +55,18 @@ __all__ = [
     "Head",
     "HeldOut",
     "HuggingFaceClassifier",
+    "HuggingFaceLanguageModel",
     "Labeller",
     "Mutations",
     "PartitionRefinement",
     "Passive",
+    "ProbabilisticEntry",
+    "ProbabilisticFidelity",
+    "ProbabilisticResult",
     "Progress",
     "Pumped",
     "RandomWp",
+    "RecurrentLanguageModel",
     "RecurrentModule",
     "Representer",
     "Result",
@@ -64,6 +75,7 @@ __all__ = [
     "Surrogate",
     "SurrogateScores",
     "TargetComparison",
+    "TorchLanguageModel",
     "TorchModule",
     "WMethod",
     "Whitebox",
@@ -71,6 +83,7 @@ __all__ = [
     "draw_result",
     "evaluate",
     "extract",
+    "extract_probabilistic",
     "load_result",
     "render_report",
 ]

@@ -13,7 +13,7 @@ from dfa_core import Automaton
 from ._base.codes import Codec
 from ._base.errors import ExtractionError, require_count
 from ._base.labels import LabelTable
-from ._base.protocols import Label, Model
+from ._base.protocols import Label, Model, Predictor
 from ._extraction import Extraction
 from ._methods import resolve_method
 from ._methods.job import Method
@@ -71,9 +71,14 @@ def extract(
             holds the best automaton so far.
         KeyboardInterrupt: Ctrl-C came before any test word had its label.
     """
-    _check_settings(max_states, max_queries, time_limit, seed, progress)
+    check_settings(max_states, max_queries, time_limit, seed, progress)
     budget = Budget(time_limit, max_queries, progress)
     settings, codec, rng = resolve_method(method), Codec(alphabet), np.random.default_rng(seed)
+    if isinstance(model, Predictor):
+        raise ExtractionError(
+            f"A {type(model).__name__} gives probabilities and no labels. Use "
+            "extract_probabilistic, or the command's --probabilistic."
+        )
     oracle = Oracle(model, codec, budget, LabelTable(codec, accept))
     settings._check_model(model)
     intended = None if target is None else resolve_target(target, codec.alphabet)
@@ -84,7 +89,7 @@ def extract(
         return Extraction(oracle, split, settings, max_states or math.inf, rng).run(intended)
 
 
-def _check_settings(
+def check_settings(
     max_states: int | None,
     max_queries: int | None,
     time_limit: float | None,

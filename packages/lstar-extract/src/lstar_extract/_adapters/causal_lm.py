@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, final
 from .._base.errors import ExtractionError
 from .._base.extras import require_modules
 from .._base.protocols import Label
-from .architecture import longest_input, reads_ahead, vocabulary_size
+from .architecture import longest_input, vocabulary_size
 from .encoding import EncodeWord, Encoding, FunctionEncoding, refuse_collisions
-from .loading import open_model, open_tokenizer
+from .loading import open_causal_model, open_tokenizer
 from .network import Network
 from .network_adapter import NetworkAdapter
 from .readout import Readout
@@ -59,18 +59,7 @@ class CausalLanguageModel(NetworkAdapter):
         device: str | None = None,
     ) -> None:
         require_modules("CausalLanguageModel", "torch", "transformers")
-        self._model = model = open_model(model, "AutoModelForCausalLM", device)
-        if model.get_output_embeddings() is None or model.config.is_encoder_decoder:
-            raise ExtractionError(
-                f"{type(model).__name__} is not a causal language model. Load it with "
-                "AutoModelForCausalLM, or use HuggingFaceClassifier for a classifier."
-            )
-        if reads_ahead(model):
-            raise ExtractionError(
-                f"This {model.config.model_type} is a masked language model, not a causal one: its "
-                "last position scores the token that stands there, and not the next. Use "
-                "TorchModule, with a forward that reads the scores at a mask token."
-            )
+        self._model = model = open_causal_model(model, device)
         encoding: Encoding
         if encode is None:
             tokenizer = open_tokenizer(tokenizer, model)

@@ -60,13 +60,14 @@ def alike(one: torch.Tensor, other: torch.Tensor) -> bool:
     return one.float().allclose(other.float(), tolerance, tolerance, equal_nan=True)
 
 
-def precision_notes(module: torch.nn.Module) -> list[str]:
+def precision_notes(module: torch.nn.Module, answer: str = "label") -> list[str]:
     """A note for the result if any weights have fewer than 32 bits."""
     types = {weight.dtype for weight in module.parameters() if weight.is_floating_point()}
     short = sorted(str(kind).removeprefix("torch.") for kind in types if kind.itemsize < 4)
     return [
-        f"The model has {kind} weights. At that precision a word's label may depend on the batch "
-        "that it is asked in. For labels that can be repeated, convert it with model.float()."
+        f"The model has {kind} weights. At that precision a word's {answer} may depend on the "
+        f"batch that it is asked in. For {answer}s that can be repeated, convert it with "
+        "model.float()."
         for kind in short[:1]
     ]
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .._base.errors import ExtractionError
+from .architecture import reads_ahead
 from .inference import check_module
 
 _SAFE_WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
@@ -27,6 +28,23 @@ def open_model(model: Any, auto_class: str, device: str | None) -> Any:
         raise ExtractionError(
             "device applies to a model loaded by name or folder. A model object runs where it "
             "is: move it yourself, with model.to(device)."
+        )
+    return model
+
+
+def open_causal_model(model: Any, device: str | None) -> Any:
+    """As `open_model`, for a model that predicts the next token."""
+    model = open_model(model, "AutoModelForCausalLM", device)
+    if model.get_output_embeddings() is None or model.config.is_encoder_decoder:
+        raise ExtractionError(
+            f"{type(model).__name__} is not a causal language model. Load it with "
+            "AutoModelForCausalLM, or use HuggingFaceClassifier for a classifier."
+        )
+    if reads_ahead(model):
+        raise ExtractionError(
+            f"This {model.config.model_type} is a masked language model, not a causal one: its "
+            "last position scores the token that stands there, and not the next. Use "
+            "TorchModule, with a forward that reads the scores at a mask token."
         )
     return model
 

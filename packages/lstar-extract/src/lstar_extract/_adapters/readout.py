@@ -13,11 +13,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
-def output_rows(output: Any, count: int, lengths: Tensor | None = None) -> Tensor:
-    """One row per word, [B] or [B, C], out of a tensor, a tuple led by one, or `logits`.
-
-    Given the words' `lengths`, scores for every position, [B, T, C], are read at the last.
-    """
+def output_tensor(output: Any, shape: str) -> Tensor:
+    """The scores in a tensor, a tuple led by one, or `logits`. An error asks for `shape`."""
     import torch
 
     if isinstance(output, dict) and "logits" in output:
@@ -28,8 +25,19 @@ def output_rows(output: Any, count: int, lengths: Tensor | None = None) -> Tenso
     if not isinstance(output, torch.Tensor):
         raise ExtractionError(
             f"The model returned {type(output).__name__}, not a tensor. Give the adapter a "
-            "function that calls the model and returns its scores, [words, classes]."
+            f"function that calls the model and returns its scores, {shape}."
         )
+    return output
+
+
+def output_rows(answer: Any, count: int, lengths: Tensor | None = None) -> Tensor:
+    """One row per word, [B] or [B, C].
+
+    Given the words' `lengths`, scores for every position, [B, T, C], are read at the last.
+    """
+    import torch
+
+    output = output_tensor(answer, "[words, classes]")
     if lengths is not None and output.ndim == 3 and output.shape[:2] == (count, lengths.max()):
         return output[torch.arange(count), lengths.cpu() - 1]
     if output.ndim == 0 and count == 1:  # a squeezed batch of one

@@ -18,9 +18,9 @@ from .batch_check import BatchCheck
 from .batching import Padding, batches_by_length
 from .encoding import TableEncoding, Words, probe_words
 from .fingerprint import fingerprint_of
-from .inference import alike, check_module, device_of, evaluating, precision_notes
+from .inference import alike, check_module, evaluating, precision_notes
 from .readout import Readout, output_rows
-from .state_layout import StateLayout
+from .stepping import Stepping
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -66,16 +66,9 @@ class RecurrentModule:
     ) -> None:
         require_modules("RecurrentModule", "torch")
         check_module(module, "RecurrentModule")
-        if not callable(start):
-            raise ExtractionError(
-                "start must be a function from a number of words to their start state, such as "
-                "lambda n: torch.zeros(1, n, hidden)."
-            )
-        self._module, self._encoding = module, TableEncoding(encoding)
-        self._start, self._step, self._output, self._forward = start, step, output, forward
+        self._stepping = Stepping(module, start, step, output)
+        self._module, self._encoding, self._forward = module, TableEncoding(encoding), forward
         self._readout = Readout(labels, threshold)
-        with evaluating(module):
-            self._layout = StateLayout(start)
         self._batch_check = BatchCheck(self._scores_of_one_length)
 
     def __call__(self, words: Words, /) -> list[Label]:
@@ -84,7 +77,7 @@ class RecurrentModule:
         with evaluating(self._module):
             for batch in batches_by_length(self._encoding(words), _TOKENS_PER_BATCH, _ANY_LENGTHS):
                 index = batch.index.tolist()
-                scores = self._scores(self._read(batch.tokens, batch.lengths))
+                scores = self._stepping.scores(self._read(batch.tokens, batch.lengths))
                 found = self._readout(scores, [words[i] for i in index])
                 labels.update(zip(index, found, strict=True))
         self._batch_check.on_words(words)
@@ -116,45 +109,33 @@ class RecurrentModule:
     def start_state(self) -> Floats:
         """Return the flattened state before any symbol, [D]."""
         with evaluating(self._module):
-            return _array(self._starts(1)[0])
+            return _array(self._stepping.starts(1)[0])
 
     def step(self, states: Floats, symbols: Sequence[str], /) -> Floats:
         """Return the [N, D] states after state i of the [N, D] `states` has read symbol i."""
         tokens = np.array(self._encoding([symbols])[0], np.int64)
         with evaluating(self._module):
-            return _array(self._advance(self._tensor(states), self._tensor(tokens)))
+            return _array(
+                self._stepping.advance(self._stepping.tensor(states), self._stepping.tensor(tokens))
+            )
 
     def label_states(self, states: Floats, /) -> list[Label]:
         """Return the label of a word that ends in each of the [N, D] `states`."""
         with evaluating(self._module):
-            return self._readout(self._scores(self._tensor(states)))
-
-    def _tensor(self, array: Any) -> Tensor:
-        import torch
-
-        return torch.tensor(array, device=device_of(self._module))
-
-    def _starts(self, count: int) -> Tensor:
-        return self._layout.flatten(self._start(count), count).to(device_of(self._module))
-
-    def _advance(self, rows: Tensor, tokens: Tensor) -> Tensor:
-        return self._layout.flatten(self._step(self._layout.restore(rows), tokens), len(rows))
-
-    def _scores(self, rows: Tensor) -> Tensor:
-        return output_rows(self._output(self._layout.restore(rows)), len(rows))
+            return self._readout(self._stepping.scores(self._stepping.tensor(states)))
 
     def _read(self, tokens: Any, lengths: Any) -> Tensor:
         """The final states of words [B, T] that come longest first."""
-        rows = self._starts(len(tokens)).clone()
-        for position, column in enumerate(self._tensor(np.ascontiguousarray(tokens.T))):
+        rows = self._stepping.starts(len(tokens)).clone()
+        for position, column in enumerate(self._stepping.tensor(np.ascontiguousarray(tokens.T))):
             live = np.count_nonzero(lengths > position)
-            rows[:live] = self._advance(rows[:live], column[:live])
+            rows[:live] = self._stepping.advance(rows[:live], column[:live])
         return rows
 
     def _scores_of_one_length(self, words: list[Word]) -> Tensor:
         tokens = np.array(self._encoding(words), np.int64)
         with evaluating(self._module):
-            return self._scores(self._read(tokens, np.full(len(words), tokens.shape[1])))
+            return self._stepping.scores(self._read(tokens, np.full(len(words), tokens.shape[1])))
 
     def _notes(self) -> list[str]:
         return precision_notes(self._module)
@@ -162,11 +143,11 @@ class RecurrentModule:
     def _check_steps(self, words: list[Word]) -> None:
         with evaluating(self._module):
             for batch in batches_by_length(self._encoding(words), _TOKENS_PER_BATCH, None):
-                stepped = self._scores(self._read(batch.tokens, batch.lengths))
+                stepped = self._stepping.scores(self._read(batch.tokens, batch.lengths))
                 if self._forward is None:
                     return
-                lengths = self._tensor(batch.lengths).cpu()
-                whole = self._forward(self._tensor(batch.tokens), lengths)
+                lengths = self._stepping.tensor(batch.lengths).cpu()
+                whole = self._forward(self._stepping.tensor(batch.tokens), lengths)
                 if not alike(stepped, output_rows(whole, len(lengths), lengths)):
                     raise ExtractionError(
                         f"On words such as {words[batch.index[0]]}, start, step and output do not "

@@ -78,6 +78,10 @@ class TextEncoding:
         )
         return list(encoded["input_ids"])
 
+    def opened(self, text: str) -> list[int]:
+        """The token ids of a text, after the tokenizer's start tokens unless it has them."""
+        return [*([] if self._opens(text) else self._opening), *self.tokenize([text])[0]]
+
     def token_types(self, lengths: Sequence[int]) -> list[list[int]] | None:
         """The segment ids of rows of these lengths, or None where all are 0, as for BERT."""
         opening, body, closing = self._types
@@ -86,10 +90,10 @@ class TextEncoding:
         frame, width = len(opening) + len(closing), max(lengths)
         return [[*opening, *[body] * (n - frame), *closing, *[0] * (width - n)] for n in lengths]
 
-    def next_token(self, candidate: str) -> int:
+    def next_token(self, candidate: str, what: str = "candidate") -> int:
         """The one token that `candidate` is where it follows the prompt."""
         if not isinstance(candidate, str):
-            raise ExtractionError(f"A candidate must be a str, not {candidate!r}.")
+            raise ExtractionError(f"A {what} must be a str, not {candidate!r}.")
         lead = self._tokenizer.decode(self._body) + self._after
         gap = gap_before_answer(self._tokenizer, self._after, self._separator)
         answer = candidate if candidate[:1].isspace() and gap.isspace() else gap + candidate
@@ -98,14 +102,14 @@ class TextEncoding:
         if ids is None:  # the lead merged with it, as in a BPE without separator
             ids = self.tokenize([answer])[0]
         if candidate != self._tokenizer.eos_token:
-            self._check_tokens("candidate", candidate, ids)
+            self._check_tokens(what, candidate, ids)
         elif ids[-1:] == [self._tokenizer.eos_token_id]:
             ids = ids[-1:]
         if len(ids) != 1:
             raise ExtractionError(
-                f"The candidate {candidate!r} is {len(ids)} tokens, "
+                f"The {what} {candidate!r} is {len(ids)} tokens, "
                 f"{self._tokenizer.convert_ids_to_tokens(ids)}. Choose one that is a single "
-                "token, or give candidates as a mapping from label to token id."
+                f"token, or give {what}s as a mapping to token ids."
             )
         return ids[0]
 

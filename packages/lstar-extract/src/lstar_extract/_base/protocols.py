@@ -14,6 +14,7 @@ from dfa_core import Label as Label
 from dfa_core import Word as Word
 
 Floats: TypeAlias = NDArray[np.float32]
+Rows: TypeAlias = NDArray[np.float64]
 Model: TypeAlias = Callable[[list[Word]], Any]
 """From N words to their N labels, as a list, an array or a tensor."""
 
@@ -68,3 +69,14 @@ class Stepper(Protocol):
 
     def label_states(self, states: Floats, /) -> Sequence[Label]:
         """Return the label of a word that ends in each of the [N, D] `states`."""
+
+
+@runtime_checkable
+class Predictor(Protocol):
+    """An adapter of a language model, which answers all prefixes of a word in one forward pass."""
+
+    def _predict(self, alphabet: Sequence[str], words: Sequence[Word], /) -> tuple[Rows, Rows]:
+        """Return distributions over these symbols and the end, and the [N] mass outside them."""
+
+    def _forget(self) -> None:
+        """Drop the states that were kept from one call to the next."""

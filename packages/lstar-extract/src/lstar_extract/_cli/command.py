@@ -1,6 +1,8 @@
 """The command's options, and the order of its work: check everything cheap, load, extract, save."""
 
+from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,9 @@ from dfa_core import AutomatonError
 from .._base.errors import ExtractionError
 from .._extract import extract
 from .._methods import resolve_method
+from .._probabilistic.extract import extract_probabilistic
 from .._results.report.wording import shown
+from . import probabilistic_outputs
 from .accuracy import file_accuracy
 from .arguments import parse_alphabet, parse_seconds, read_target, read_words
 from .display import plain_console, progress_display, show_example, show_result, show_words
@@ -27,11 +31,25 @@ Examples:
       --alphabet good,bad,not,but
   lstar-extract distilbert/distilgpt2 --alphabet good,bad,not --cache answers.db \\
       --template 'Review: {}. Sentiment:' --answers positive,negative
+  lstar-extract distilbert/distilgpt2 --probabilistic --alphabet one,two,three \\
+      --prompt 'Count with me:' --end .
 """
 _REPORTED = (
     *("words", "test_words", "word_column", "label_column", "header"),
-    *("accept", "target", "separator", "template", "answers", "cache"),
+    *(
+        "accept",
+        "target",
+        "separator",
+        "template",
+        "answers",
+        "cache",
+        "prompt",
+        "end",
+        "max_length",
+    ),
 )
+_OF_LABELS = ("method", "accept", "target", "template", "answers", "empty_label")
+_OF_PROBABILITIES = ("prompt", "end", "max_length")
 
 
 class _Command(click.Command):
@@ -78,6 +96,17 @@ class _Command(click.Command):
 )
 @click.option("--empty-label", metavar="LABEL", help="The empty word's label, if the model fails.")
 @click.option(
+    "--probabilistic", is_flag=True, help="Extract a language model's next-symbol probabilities."
+)
+@click.option("--prompt", metavar="TEXT", help="With --probabilistic: the text before every word.")
+@click.option("--end", metavar="TEXT", help="With --probabilistic: the token that ends a word.")
+@click.option(
+    "--max-length",
+    type=click.IntRange(1),
+    metavar="N",
+    help="With --probabilistic: the most symbols of a word; else 16.",
+)
+@click.option(
     "--max-states", type=click.IntRange(1), metavar="N", help="The most states of the automaton."
 )
 @click.option(
@@ -89,16 +118,17 @@ class _Command(click.Command):
 )
 @click.option("--device", metavar="D", help="cpu, cuda, cuda:1...; by default a GPU if present.")
 @click.version_option(package_name="lstar-extract")
-def main(model: str, alphabet: str, out: str, **options: Any) -> None:
+def main(model: str, alphabet: str, out: str, probabilistic: bool, **options: Any) -> None:
     """Extract a finite automaton from MODEL, and measure how faithful it is.
 
-    MODEL is a Hugging Face sequence classifier or, with --answers, causal language model, by hub
-    name or folder. Or it is module:name, a batched function or an adapter in a Python module
-    found from the working directory.
+    MODEL is a Hugging Face sequence classifier or, with --answers or --probabilistic, causal
+    language model, by hub name or folder. Or it is module:name, a batched function or an adapter
+    in a Python module found from the working directory.
 
     The folder gets result.json, automaton.json, pictures and report.html. Ctrl-C or SIGTERM stops
     early and keeps the best automaton so far, and so does a failure of the model.
     """
+    _refuse_misplaced(probabilistic)
     symbols, folder = parse_alphabet(alphabet), Path(out).expanduser()
     limits = {name: options[name] for name in ("max_states", "max_queries", "seed")}
     limits["time_limit"] = parse_seconds(options["time_limit"])
@@ -112,20 +142,20 @@ def main(model: str, alphabet: str, out: str, **options: Any) -> None:
     show_words(errors, options["words"], symbols, words, labels)
     show_words(errors, options["test_words"], symbols, test_words, test_labels)
     errors.print(shown(f"Loading {model}"))
-    adapter = find_model(model, TextOptions(*(options[f.name] for f in fields(TextOptions))))
+    text_options = TextOptions(*(options[f.name] for f in fields(TextOptions)))
+    adapter = find_model(model, text_options, symbols if probabilistic else None)
     show_example(errors, adapter, symbols, words)
     failure = None
+    of_labels = partial(extract, method=method, accept=accept, target=target)
+    run: Callable[..., Any] = extract_probabilistic if probabilistic else of_labels
     try:
         display = progress_display(errors, limits["time_limit"], limits["max_queries"])
         with stopping_early(), display as progress:
-            result = extract(
+            result = run(
                 adapter,
                 symbols,
                 words=words,
                 test_words=test_words,
-                method=method,
-                accept=accept,
-                target=target,
                 progress=progress,
                 **limits,
                 cache=options["cache"],
@@ -137,13 +167,28 @@ def main(model: str, alphabet: str, out: str, **options: Any) -> None:
 
     with uninterrupted():
         errors.print(shown(f"Writing to {folder}"))
-        labelled = (words, labels) if test_words is None else (test_words, test_labels)
-        result, rates = file_accuracy(result, adapter, accept, *labelled)
         given = {name: options[name] for name in _REPORTED} | limits
         settings = ", ".join(
             f"{key}={value!r}" for key, value in given.items() if value is not None
         )
-        written = write_outputs(folder, result, {"Model": model, "Settings": settings}, rates)
-    show_result(result, rates, written)
+        facts = {"Model": model, "Settings": settings}
+        if probabilistic:
+            written = probabilistic_outputs.write_outputs(folder, result, facts)
+        else:
+            labelled = (words, labels) if test_words is None else (test_words, test_labels)
+            result, rates = file_accuracy(result, adapter, accept, *labelled)
+            written = write_outputs(folder, result, facts, rates)
+    if probabilistic:
+        probabilistic_outputs.show_result(result, written)
+    else:
+        show_result(result, rates, written)
     if failure:
         raise ExtractionError(f"{failure} The result so far is in {folder}.") from failure
+
+
+def _refuse_misplaced(probabilistic: bool) -> None:
+    source = click.get_current_context().get_parameter_source
+    for name in _OF_LABELS if probabilistic else _OF_PROBABILITIES:
+        if source(name) is not click.core.ParameterSource.DEFAULT:
+            need = "is for models that label words, not for" if probabilistic else "needs"
+            raise ExtractionError(f"--{name.replace('_', '-')} {need} --probabilistic.")

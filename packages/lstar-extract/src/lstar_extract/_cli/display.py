@@ -15,6 +15,7 @@ from dfa_core import DFA
 
 from .._base.fidelity import Fidelity
 from .._base.protocols import Label, Word
+from .._results.probabilistic_result import ProbabilisticResult
 from .._results.report.account import (
     parts_of,
     rates_of,
@@ -104,21 +105,32 @@ def show_result(result: Result, rates: Mapping[str, Fidelity], written: Written)
     """The report's main figures."""
     console, automaton = plain_console(stderr=False), result.automaton
     kind = "DFA" if isinstance(automaton, DFA) else "Moore machine"
-    console.print(
-        f"A {automaton.num_states:,}-state {kind}, from {result.queries:,} queries "
-        f"({result.queries_sent:,} sent to the model) in {result.seconds:.1f} s "
-        f"({result.stop_reason}).\n{stop_sentence(result)}",
-        style="bold",
-    )
+    show_opening(console, result, kind)
     if readable := readable_sentence(result):
         console.print(readable)
     _show_rates(console, "Agreement on held-out words", {**rates_of(result), **rates})
     _show_rates(console, "Test words", parts_of(result))
-    console.print()
     sources = [f"{name}: {text}." for name, text in sources_of(result).items()]
-    for line in [*sources, *_target_lines(result), *result.notes]:
+    lines = [*sources, *_target_lines(result), *result.notes]
+    show_closing(console, lines, warnings_of(result), written)
+
+
+def show_opening(console: Console, result: Result | ProbabilisticResult, kind: str) -> None:
+    """The size, the cost and why the run stopped."""
+    console.print(
+        f"A {result.automaton.num_states:,}-state {kind}, from {result.queries:,} queries "
+        f"({result.queries_sent:,} sent to the model) in {result.seconds:.1f} s "
+        f"({result.stop_reason}).\n{stop_sentence(result)}",
+        style="bold",
+    )
+
+
+def show_closing(console: Console, lines: list[str], warnings: list[str], written: Written) -> None:
+    """The notes, the warnings and the files."""
+    console.print()
+    for line in lines:
         console.print(shown(line))
-    for warning in warnings_of(result):
+    for warning in warnings:
         console.print(shown(f"Warning: {warning}"), style="yellow")
     if written.missing:
         console.print(written.missing)

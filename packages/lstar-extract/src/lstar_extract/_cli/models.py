@@ -9,9 +9,9 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, cast
 
-from .._adapters import CausalLanguageModel, HuggingFaceClassifier
+from .._adapters import CausalLanguageModel, HuggingFaceClassifier, HuggingFaceLanguageModel
 from .._base.errors import ExtractionError
-from .._base.protocols import Model
+from .._base.protocols import Model, Word
 from .arguments import parse_row
 
 _PYTHON_NAME = re.compile(r"(.+):([^\W\d][\w.]*)")
@@ -26,15 +26,20 @@ class TextOptions:
     answers: str | None
     empty_label: str | None
     device: str | None
+    prompt: str | None
+    end: str | None
+    max_length: int | None
 
 
-def find_model(text: str, options: TextOptions) -> Model:
-    """Load or import the model that `text` names."""
+def find_model(text: str, options: TextOptions, predicted: Word | None) -> Model:
+    """Load or import the model that `text` names. A language model is to predict those symbols."""
     parts = _PYTHON_NAME.fullmatch(text)
     given = {name: value for name, value in asdict(options).items() if value is not None}
     if parts is None or Path(text).is_dir():
         if text.endswith(".py"):
             raise ExtractionError(f"Say which function or adapter in the file: {text}:NAME.")
+        if predicted is not None:
+            return HuggingFaceLanguageModel(text, predicted, **given)
         return _hugging_face(text, given)
     # The separator also serves the word files.
     if misplaced := [f"--{name.replace('_', '-')}" for name in given if name != "separator"]:
@@ -50,7 +55,7 @@ def find_model(text: str, options: TextOptions) -> Model:
     if isinstance(model, type) or not callable(model):
         raise ExtractionError(
             f"{text} is a {'class' if isinstance(model, type) else type(model).__name__}. Name a "
-            "function from a list of words to their labels, or an adapter object."
+            "function that takes a list of words, or an adapter object."
         )
     return cast(Model, model)
 

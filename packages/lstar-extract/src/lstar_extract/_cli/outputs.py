@@ -5,10 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from dfa_core import Automaton, GraphvizUnavailable, atomic_write, can_draw, save
+from dfa_core import (
+    Automaton,
+    GraphvizUnavailable,
+    ProbabilisticAutomaton,
+    atomic_write,
+    can_draw,
+    save,
+)
 
 from .._base.errors import ExtractionError
 from .._base.fidelity import Fidelity
+from .._results.probabilistic_result import ProbabilisticResult
 from .._results.report import draw_result, render_report
 from .._results.report.pictured import drawn_entry
 from .._results.result import Result
@@ -63,22 +71,38 @@ def write_outputs(
     folder: Path, result: Result, facts: Mapping[str, str], rates: Mapping[str, Fidelity]
 ) -> Written:
     """Write the files, in place of all those of an earlier extraction."""
-    automaton, drawn = result.automaton, drawn_entry(result)
+    drawn = entry.automaton if (entry := drawn_entry(result)) else None
+    write_files(folder, result, drawn, facts, rates)
+    return written(folder, _draw(folder, result, drawn))
+
+
+def write_files(
+    folder: Path,
+    result: Result | ProbabilisticResult,
+    drawn: Automaton | ProbabilisticAutomaton | None,
+    facts: Mapping[str, str],
+    rates: Mapping[str, Fidelity],
+) -> None:
+    """Write all but the pictures, and remove those of an earlier extraction."""
+    automaton = result.automaton
     try:
         result.save(folder)
         save(automaton, folder / "automaton.json")
         for name in _LATER:  # what is there describes another automaton
             (folder / name).unlink(missing_ok=True)
         save(automaton, folder / "automaton.dot")
-        if drawn and drawn.automaton != automaton:
-            save(drawn.automaton, folder / "smaller.json")
+        if drawn is not None and drawn != automaton:
+            save(drawn, folder / "smaller.json")
         title = f"The automaton of {facts['Model']}"
         page = render_report(result, title=title, facts=facts, rates=rates, page=True)
         with atomic_write(folder / "report.html") as file:
             file.write(page.encode(errors="backslashreplace"))
     except OSError as error:
         raise ExtractionError(f"Cannot write the results to {folder}: {error}.") from error
-    missing = _draw(folder, result, drawn.automaton if drawn else None)
+
+
+def written(folder: Path, missing: str | None) -> Written:
+    """The files of an extraction that the folder now holds."""
     return Written([p for name in (*_FIRST, *_LATER) if (p := folder / name).exists()], missing)
 
 

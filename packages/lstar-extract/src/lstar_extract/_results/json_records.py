@@ -13,7 +13,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from dfa_core import DFA, Automaton, AutomatonError, MooreMachine
+from dfa_core import DFA, AutomatonError, MooreMachine, ProbabilisticAutomaton
 
 from .._base.errors import ExtractionError
 from .._base.fidelity import Fidelity
@@ -21,9 +21,10 @@ from .._base.labels import restored_label, stored_label
 from .._base.protocols import Label
 
 # Each kind of automaton, with the constructor argument that holds its outputs.
-_AUTOMATA: dict[str, tuple[type[Automaton], str]] = {
+_AUTOMATA: dict[str, tuple[Any, str]] = {
     "dfa": (DFA, "accepting"),
     "moore": (MooreMachine, "labels"),
+    "probabilistic": (ProbabilisticAutomaton, "probabilities"),
 }
 _NOT_FINITE = {None: math.nan, "inf": math.inf, "-inf": -math.inf}
 _NAMES = {str: "a string", int: "a whole number", bool: "true or false", NoneType: "null"}
@@ -65,6 +66,8 @@ def from_json(value: Any, kind: Any, place: str) -> Any:
     if origin is Mapping:
         pairs = enumerate(_list(value, place))
         return dict(_tuple(pair, parts, f"{place}[{i}]") for i, pair in pairs)
+    if kind is ProbabilisticAutomaton:
+        return _automaton(value, ("probabilistic",), place)
     if isinstance(kind, type) and is_dataclass(kind):
         return _record(value, kind, place)
     if kind is float:
@@ -94,7 +97,7 @@ def _one_of(value: Any, kinds: tuple[Any, ...], place: str) -> Any:
     if type(value) in kinds:
         return value
     if DFA in kinds:
-        return _automaton(value, place)
+        return _automaton(value, ("dfa", "moore"), place)
     others = [kind for kind in kinds if kind is not NoneType]
     if len(others) == 1:
         return from_json(value, others[0], place)
@@ -118,9 +121,9 @@ def _tuple(value: Any, kinds: tuple[Any, ...], place: str) -> tuple[Any, ...]:
     return tuple(from_json(item, kinds[i], f"{place}[{i}]") for i, item in enumerate(items))
 
 
-def _automaton(value: Any, place: str) -> Automaton:
+def _automaton(value: Any, names: tuple[str, ...], place: str) -> Any:
     name = _member(value, "type", place)
-    _require(name in tuple(_AUTOMATA), name, f"one of {list(_AUTOMATA)}", f"{place}.type")
+    _require(name in names, name, f"one of {list(names)}", f"{place}.type")
     kind, outputs = _AUTOMATA[name]
     lists = [
         _list(_member(value, key, place), f"{place}.{key}")

@@ -1,11 +1,12 @@
 """The result of an extraction: its account, and what can be done with it."""
 
 import os
-from numbers import Real
 from pathlib import Path
+from typing import Any
 
-from .._base.errors import ExtractionError
+from .._base.errors import require_margin
 from .._base.records import Account, FrontierEntry
+from .probabilistic_result import ProbabilisticResult
 from .report import render_report
 from .result_file import read_record, write_record
 
@@ -25,11 +26,7 @@ class Result(Account):
         Raises:
             ExtractionError: `within` is not a number from 0 to 1.
         """
-        if isinstance(within, bool) or not (isinstance(within, Real) and 0 <= float(within) <= 1):
-            raise ExtractionError(
-                f"within must be a number from 0 to 1, such as 0.01 for one percentage point, "
-                f"not {within!r:.80}."
-            )
+        require_margin(within)
         judged = [entry for entry in self.frontier if entry.validation.count]
         if not judged:
             chosen = FrontierEntry(self.automaton, self.fidelity, self.fidelity_longer)
@@ -58,12 +55,12 @@ class Result(Account):
         )
 
 
-def load_result(folder: str | os.PathLike[str]) -> Result:
+def load_result(folder: str | os.PathLike[str]) -> Any:
     """Return the result that `Result.save` or the command wrote to a folder, equal to the original.
 
-    The path of the `result.json` itself will do too.
+    It is a `Result` or a `ProbabilisticResult`. The path of the `result.json` itself will do too.
 
     Raises:
         ExtractionError: There is no saved result, it is damaged, or a later release wrote it.
     """
-    return read_record(Result, folder)
+    return read_record((Result, ProbabilisticResult), folder)

@@ -3,17 +3,17 @@
 import json
 import os
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from dfa_core import atomic_write
 
 from .._base.errors import ExtractionError
+from .._base.probabilistic_records import ProbabilisticAccount
 from .json_records import from_json, to_json
-
-Record = TypeVar("Record")
 
 FILE_NAME = "result.json"
 _FORMAT = "lstar-extract-result"
+_PROBABILISTIC = f"{_FORMAT}-probabilistic"
 _VERSION = 1
 _RESTORE = "Restore the file from a copy, or run the extraction again."
 
@@ -31,7 +31,7 @@ def check_replaceable(folder: Path) -> None:
 def write_record(record: object, folder: str | os.PathLike[str]) -> Path:
     """Write a result's fields, one to a line, and return the file's path."""
     place = _as_path(folder)
-    members = {"format": _FORMAT, "version": _VERSION} | to_json(record)
+    members = {"format": _format_of(type(record)), "version": _VERSION} | to_json(record)
     lines = (
         f'  "{key}": {json.dumps(value, ensure_ascii=False, allow_nan=False)}'
         for key, value in members.items()
@@ -51,15 +51,16 @@ def write_record(record: object, folder: str | os.PathLike[str]) -> Path:
     return place / FILE_NAME
 
 
-def read_record(kind: type[Record], folder: str | os.PathLike[str]) -> Record:
-    """Read what `write_record` wrote, given its folder or the file itself."""
+def read_record(kinds: tuple[type, ...], folder: str | os.PathLike[str]) -> Any:
+    """Read one of the `kinds` that `write_record` wrote, given its folder or the file itself."""
     path, members = _read_json(_as_path(folder))
     found = members.get("format") if isinstance(members, dict) else None
     if found == "dfa-core":
         raise ExtractionError(
             f"{path} holds an automaton, not a result. Open it with dfa_core.load({str(path)!r})."
         )
-    if found != _FORMAT:
+    kind = next((kind for kind in kinds if _format_of(kind) == found), None)
+    if kind is None:
         raise ExtractionError(
             f'{path} lacks "format": "{_FORMAT}", so it is not a saved result. Give a folder '
             "that Result.save or the lstar-extract command wrote."
@@ -71,10 +72,13 @@ def read_record(kind: type[Record], folder: str | os.PathLike[str]) -> Record:
             f"{_VERSION}. If a later release wrote it, upgrade lstar-extract."
         )
     try:
-        record: Record = from_json(members, kind, "result")
+        return from_json(members, kind, "result")
     except ExtractionError as error:
         raise ExtractionError(f"{path} is damaged: {error} {_RESTORE}") from None
-    return record
+
+
+def _format_of(kind: type) -> str:
+    return _PROBABILISTIC if issubclass(kind, ProbabilisticAccount) else _FORMAT
 
 
 def _as_path(folder: object) -> Path:

@@ -75,6 +75,11 @@ class Budget:
         return self._query_limit - self.queries
 
     @property
+    def spent(self) -> Literal["time", "queries"] | None:
+        """Which of the budgets has run out, if any."""
+        return "time" if self.seconds_left <= 0 else "queries" if self.queries_left < 1 else None
+
+    @property
     def affordable_queries(self) -> float:
         """How many more queries both budgets allow, at the pace so far."""
         return min(
@@ -113,3 +118,13 @@ class Budget:
             yield
         finally:
             self._time_limit, self._query_limit = limits
+
+    @contextmanager
+    def at_most(self, queries: float) -> Iterator[None]:
+        """Inside the block, allow only so many more queries, also where there was no limit."""
+        limit = self._query_limit
+        self._query_limit = min(limit, self.queries + math.ceil(queries))
+        try:
+            yield
+        finally:
+            self._query_limit = limit

@@ -37,7 +37,10 @@ class Batcher:
     network's rounding, and with it the automaton.
     """
 
-    def __init__(self, codec: Codec, budget: Budget, max_batch: int | None = None) -> None:
+    def __init__(
+        self, codec: Codec, budget: Budget, max_batch: int | None = None, *, labels: bool = True
+    ) -> None:
+        self._labels = labels
         self._codec = codec
         self._budget = budget
         self.largest = min(max_batch or _LARGEST_BATCH, _LARGEST_BATCH)
@@ -82,7 +85,7 @@ class Batcher:
         self._budget.queries_sent += len(batch)
         self._budget.model_calls += 1
         started = time.monotonic()
-        answer = call_model(function, self._codec.decode(batch))
+        answer = call_model(function, self._codec.decode(batch), labels=self._labels)
         self._pace(_Call(time.monotonic() - started, len(batch), _symbols(batch)))
         return answer
 
@@ -128,7 +131,7 @@ def _symbols(batch: Sequence[Code]) -> int:
     return sum(map(len, batch)) + len(batch)
 
 
-def call_model(function: Callable[[list[Word]], T], words: list[Word]) -> T:
+def call_model(function: Callable[[list[Word]], T], words: list[Word], *, labels: bool = True) -> T:
     """Call the model, and turn whatever it raises into an error that shows the input."""
     first, count = words[0], len(words)
     try:
@@ -140,8 +143,9 @@ def call_model(function: Callable[[list[Word]], T], words: list[Word]) -> T:
     except Exception as error:
         hint = ""
         if hasattr(function, "forward"):
-            hint = " If it takes tensors, wrap it in TorchModule or HuggingFaceClassifier."
-        elif () in words:
+            adapters = "TorchModule or HuggingFaceClassifier" if labels else "TorchLanguageModel"
+            hint = f" If it takes tensors, wrap it in {adapters}."
+        elif labels and () in words:
             hint = (
                 " The batch holds the empty word: if the model cannot take that, give its label "
                 "with FunctionModel(model, empty_label=...) or its adapter's empty_label."

@@ -16,6 +16,8 @@ Keep = Callable[[Sequence[Code], list[Any]], None]
 class Source:
     """Obtains answers within the budget. A subclass says how to read them, and keeps them."""
 
+    _gives_labels = True
+
     def __init__(self, model: Model, codec: Codec, budget: Budget, wanted: str) -> None:
         if not callable(model):
             raise ExtractionError(
@@ -28,7 +30,8 @@ class Source:
         if self.longest is not None:
             require_count("The model's longest word", self.longest, 0)
         largest = getattr(model, "max_batch", None)
-        self.batcher = Batcher(codec, budget, largest if isinstance(largest, int) else None)
+        largest = largest if isinstance(largest, int) else None
+        self.batcher = Batcher(codec, budget, largest, labels=self._gives_labels)
         self._function = model
         self._cache: AnswerCache | None = None
 

@@ -4,6 +4,7 @@ from dfa_core import DFA, Label
 
 from ..._base.fidelity import Fidelity
 from ..._base.labels import quoted_label
+from ..._base.probabilistic_records import ProbabilisticAccount
 from ..._base.records import READABLE_STATES, Account, FrontierEntry
 from .wording import counted
 
@@ -16,7 +17,7 @@ _STOPS = {
 }
 
 
-def stop_sentence(result: Account) -> str:
+def stop_sentence(result: Account | ProbabilisticAccount) -> str:
     """Why the extraction stopped."""
     return _STOPS[result.stop_reason]
 

@@ -1,25 +1,26 @@
 """The geometry of a small chart of fidelities. The template turns it into SVG."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..._base.fidelity import Fidelity
+from ..._base.probabilistic_records import ProbabilisticEntry, ProbabilisticFidelity
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 58.0, 424.0, 12.0, 190.0
 
 
 @dataclass(frozen=True)
 class Point:
-    """Pixel positions of one fidelity: its rate, its interval and its majority rate."""
+    """Pixel positions of one fidelity: its rate, its interval and its baseline."""
 
     value: int
-    fidelity: Fidelity
+    fidelity: Fidelity | ProbabilisticFidelity
     x: float
     rate: float
     low: float
     high: float
-    majority: float
+    baseline: float
 
 
 @dataclass(frozen=True)
@@ -42,17 +43,10 @@ def chart_of(fidelities: Mapping[int, Fidelity], longer: Mapping[int, Fidelity])
     longer = {value: f for value, f in longer.items() if f.count and value in fidelities}
     if not fidelities:
         return None
-    first, last = min(fidelities), max(fidelities)
-    logarithmic = first > 0 and last >= 30 * first
-    scale = math.log if logarithmic else float
+    x, x_ticks, logarithmic = _count_axis(min(fidelities), max(fidelities))
     lowest = min(min(f.low, f.majority) for f in (*fidelities.values(), *longer.values()))
     step = next(s for s in (1, 2, 5, 10, 20) if 100 - 5 * s <= 100 * lowest)
     floor = min(100 - step, step * math.floor(100 * lowest / step))
-
-    def x(value: int) -> float:
-        span = scale(last) - scale(first)
-        share = (scale(value) - scale(first)) / span if span else 0.5
-        return round(_LEFT + share * (_RIGHT - _LEFT), 1)
 
     def y(rate: float) -> float:
         return round(_TOP + (100 - 100 * rate) / (100 - floor) * (_BOTTOM - _TOP), 1)
@@ -66,10 +60,45 @@ def chart_of(fidelities: Mapping[int, Fidelity], longer: Mapping[int, Fidelity])
     return Chart(
         points(fidelities),
         points(longer),
-        x_ticks=[(x(value), f"{value:,}") for value in _ticks(first, last, logarithmic)],
+        x_ticks=x_ticks,
         y_ticks=[(y(percent / 100), f"{percent}%") for percent in range(floor, 101, step)],
         logarithmic=logarithmic,
     )
+
+
+def distance_chart(frontier: Sequence[ProbabilisticEntry]) -> Chart:
+    """Lay out mean distances against size, with the n-grams as their baselines."""
+    sizes = [entry.automaton.num_states for entry in frontier]
+    x, x_ticks, logarithmic = _count_axis(sizes[0], sizes[-1])
+    highest = max(max(e.fidelity.tvd_interval[1], e.ngram.tvd, 1e-3) for e in frontier)
+    step = next(m * 10.0**p for p in range(-4, 0) for m in (1, 2, 5) if highest <= 5 * m * 10.0**p)
+    steps = math.ceil(highest / step)
+
+    def y(distance: float) -> float:
+        return round(_BOTTOM - distance / (steps * step) * (_BOTTOM - _TOP), 1)
+
+    points = []
+    for size, entry in zip(sizes, frontier, strict=True):
+        f, baseline = entry.fidelity, y(entry.ngram.tvd)
+        low, high = map(y, f.tvd_interval)
+        points.append(Point(size, f, x(size), y(f.tvd), low, high, baseline))
+    y_ticks = [(y(n * step), f"{n * step:g}") for n in range(steps + 1)]
+    return Chart(points, [], x_ticks, y_ticks, logarithmic)
+
+
+def _count_axis(
+    first: int, last: int
+) -> tuple[Callable[[int], float], list[tuple[float, str]], bool]:
+    """Return the position of a count, the ticks, and whether the scale is logarithmic."""
+    logarithmic = first > 0 and last >= 30 * first
+    scale = math.log if logarithmic else float
+
+    def x(value: int) -> float:
+        span = scale(last) - scale(first)
+        share = (scale(value) - scale(first)) / span if span else 0.5
+        return round(_LEFT + share * (_RIGHT - _LEFT), 1)
+
+    return x, [(x(value), f"{value:,}") for value in _ticks(first, last, logarithmic)], logarithmic
 
 
 def _ticks(first: int, last: int, logarithmic: bool) -> list[int]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from dfa_core import DFA, Automaton, AutomatonError, GraphvizUnavailable, to_svg
 
 from ..._base.fidelity import Fidelity
+from ..._base.probabilistic_records import ProbabilisticAccount
 from ..._base.records import Account
 from .account import (
     label_text,
@@ -22,7 +23,8 @@ from .account import (
 from .chart import Chart, chart_of
 from .explanation import annotations, share, state_uses
 from .pictured import drawn_entry, is_legible
-from .wording import counted, percent, rate_text, spell
+from .probabilistic import page_values
+from .wording import counted, distance_text, percent, rate_text, spell
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -32,7 +34,7 @@ _REGEX_CHARACTERS = 160
 
 
 def render_report(
-    result: Account,
+    result: Account | ProbabilisticAccount,
     *,
     title: str = "Extracted automaton",
     facts: Mapping[str, str] | None = None,
@@ -46,34 +48,42 @@ def render_report(
     smaller one from the frontier is drawn, and the report says so.
 
     Args:
-        result: What `extract` returned.
+        result: What `extract` or `extract_probabilistic` returned.
         title: The heading.
         facts: More rows for the table that describes the run, such as the model's name.
-        rates: More rows for the table of rates.
+        rates: More rows for the table of rates, which a probabilistic result does not have.
         page: Return a whole document, to be saved as UTF-8.
     """
-    return (
-        _environment()
-        .get_template("page.html" if page else "fragment.html")
-        .render(
-            result=result,
-            title=title,
-            facts=facts or {},
-            rates={**rates_of(result), **(rates or {})},
-            parts=parts_of(result),
-            classes=[(label_text(result, y), f) for y, f in result.fidelity_by_class.items()],
-            sources=sources_of(result),
-            warnings=warnings_of(result),
-            stop=stop_sentence(result),
-            readable=other_readable(result),
-            readable_sentence=readable_sentence(result),
-            is_dfa=isinstance(result.automaton, DFA),
-            spell=partial(spell, alphabet=result.automaton.alphabet),
-            label=partial(label_text, result),
-            **_pictures(result),
-            **_charts(result),
-        )
+    if isinstance(result, ProbabilisticAccount):
+        fragment, values = "probabilistic.html", page_values(result)
+    else:
+        fragment, values = "fragment.html", _page_values(result, rates or {})
+    template = _environment().get_template("page.html" if page else fragment)
+    return template.render(
+        fragment=fragment,
+        result=result,
+        title=title,
+        facts=facts or {},
+        stop=stop_sentence(result),
+        spell=partial(spell, alphabet=result.automaton.alphabet),
+        **values,
     )
+
+
+def _page_values(result: Account, rates: Mapping[str, Fidelity]) -> dict[str, object]:
+    return {
+        "rates": {**rates_of(result), **rates},
+        "parts": parts_of(result),
+        "classes": [(label_text(result, y), f) for y, f in result.fidelity_by_class.items()],
+        "sources": sources_of(result),
+        "warnings": warnings_of(result),
+        "readable": other_readable(result),
+        "readable_sentence": readable_sentence(result),
+        "is_dfa": isinstance(result.automaton, DFA),
+        "label": partial(label_text, result),
+        **_pictures(result),
+        **_charts(result),
+    }
 
 
 def _pictures(result: Account) -> dict[str, object]:
@@ -131,4 +141,5 @@ def _environment() -> "Environment":
     environment.filters.update(
         percent=percent, rate=rate_text, share=share, counted=counted, count="{:,}".format, zip=zip
     )
+    environment.filters["distance"] = distance_text
     return environment

@@ -17,6 +17,11 @@ def rate_text(fidelity: Fidelity) -> str:
     return percent(fidelity.rate) if fidelity.count else NOT_MEASURED
 
 
+def distance_text(distance: float) -> str:
+    """A distance or a divergence, to four decimals."""
+    return f"{distance:.4f}"
+
+
 def counted(count: int, noun: str) -> str:
     """Such as "1 state" or "1,024 states"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Adapters of models that predict the next token, for `extract_probabilistic`."""

@@ -1,0 +1,113 @@
+"""What the extraction of a probabilistic automaton returns."""
+
+from dataclasses import dataclass
+
+from dfa_core import ProbabilisticAutomaton
+
+from .records import StopReason
+
+KL_FLOOR = 1e-6
+TIE = 1e-6
+
+
+@dataclass(frozen=True)
+class ProbabilisticFidelity:
+    """How close an automaton's next-symbol distributions are to the model's.
+
+    Each figure is a mean over the prefixes of the test words, with their repeats. Each interval
+    is a 95% percentile bootstrap over those words, or the figure's whole range with only one.
+
+    Attributes:
+        tvd: The total variation distance, which is half the L1 distance, from 0 to 1.
+        kl: KL(model || automaton) in nats. The automaton's probabilities are first raised to a
+            floor of 1e-6 and scaled to sum to 1, so one prefix adds about 13.8 at most.
+        agreement: How often the automaton's likeliest symbol is one of the model's likeliest.
+            Symbols within 1e-6 of the greatest probability tie, and the end counts as a symbol.
+            Where several tie in the automaton, the prefix scores the share of them that are right.
+        prefixes: The number of prefixes.
+        words: The number of test words that hold any of them.
+        unseen: The same on the prefixes that learning never used; None if there are none.
+    """
+
+    tvd: float
+    tvd_interval: tuple[float, float]
+    kl: float
+    kl_interval: tuple[float, float]
+    agreement: float
+    agreement_interval: tuple[float, float]
+    prefixes: int
+    words: int
+    unseen: "ProbabilisticFidelity | None" = None
+
+    @property
+    def unseen_share(self) -> float:
+        """The share of the prefixes that learning never used."""
+        return self.unseen.prefixes / self.prefixes if self.unseen else 0.0
+
+    def __str__(self) -> str:
+        low, high = self.tvd_interval
+        unseen = self.unseen and f"; {self.unseen.tvd:.4f} on the {self.unseen_share:.0%} unseen"
+        return (
+            f"TVD {self.tvd:.4f} (95%: {low:.4f} to {high:.4f}; "
+            f"{self.prefixes:,} prefixes{unseen or ''})"
+        )
+
+
+@dataclass(frozen=True)
+class ProbabilisticEntry:
+    """The best probabilistic automaton found at one size.
+
+    Attributes:
+        automaton: It is minimal.
+        fidelity: Its closeness to the model on the test words.
+        validation_tvd: Its mean TVD on the validation words, on which it was chosen; None if
+            there were none.
+        ngram: The fidelity of the best n-gram model with as many contexts as it has states.
+        ngram_order: That model's n, which was chosen on the validation words.
+    """
+
+    automaton: ProbabilisticAutomaton
+    fidelity: ProbabilisticFidelity
+    validation_tvd: float | None
+    ngram: ProbabilisticFidelity
+    ngram_order: int
+
+
+@dataclass(frozen=True, repr=False)
+class ProbabilisticAccount:
+    """An extracted probabilistic automaton and the account of it.
+
+    Attributes:
+        automaton: The smallest on the frontier that no larger one really beats.
+        fidelity: Its closeness to the model on the test words.
+        ngram: The same for the best n-gram model with as many contexts as it has states.
+        ngram_order: That model's n.
+        unigram: The same for one state with the model's mean distribution.
+        frontier: The best automaton at each size that beats all smaller ones on validation words,
+            smallest first. It holds `automaton`, and nothing above `max_states`.
+        outside: The mean probability, over the test prefixes, that an adapter's model gave to
+            tokens outside the alphabet. It was removed before anything else; 0 for a function.
+        stop_reason: "converged" if the search ran to its end, else "time", "queries",
+            "interrupted" or, on an `ExtractionError`, "failed".
+        queries: The prefixes asked, for any purpose, whether the model or the cache answered.
+        queries_sent: The prefixes that really reached the model, with the probes of a cache.
+        model_calls: The batches that were sent to the model.
+        seconds: The time taken in all.
+        test_source: Where the test words came from, in words.
+        notes: Whatever else qualifies the result, as sentences.
+    """
+
+    automaton: ProbabilisticAutomaton
+    fidelity: ProbabilisticFidelity
+    ngram: ProbabilisticFidelity
+    ngram_order: int
+    unigram: ProbabilisticFidelity
+    frontier: tuple[ProbabilisticEntry, ...]
+    outside: float
+    stop_reason: StopReason
+    queries: int
+    queries_sent: int
+    model_calls: int
+    seconds: float
+    test_source: str
+    notes: tuple[str, ...]

@@ -1,0 +1,1 @@
+"""Probabilistic automata out of models that predict the next symbol."""

@@ -1,0 +1,64 @@
+"""From the ranking and the test words to the result."""
+
+import numpy as np
+
+from dfa_core import ProbabilisticAutomaton
+
+from .._base.probabilistic_records import ProbabilisticEntry
+from .._base.records import StopReason
+from .._results.probabilistic_result import ProbabilisticResult
+from .._teacher.distributions import PrefixOracle
+from .fidelity import Exam
+from .ngrams import Ngrams
+from .prefix_tree import PrefixTree
+from .ranking import Judged, Ranking
+from .words import Words
+
+
+def score(
+    oracle: PrefixOracle,
+    words: Words,
+    training: PrefixTree,
+    validation: PrefixTree,
+    ranking: Ranking,
+    max_states: float,
+    reason: StopReason,
+) -> ProbabilisticResult:
+    """Score the frontier, each entry beside the n-gram of its size that validation prefers."""
+    test, budget = PrefixTree(oracle, words.paths["test"]), oracle.budget
+    unseen = ~oracle.seen[test.nodes] & ~np.isin(test.nodes, validation.nodes)
+    exam, judged = Exam(test, unseen, seed=0), ranking.within(max_states)
+    ngrams = Ngrams(training, judged[-1].size)
+
+    def entry(one: Judged) -> ProbabilisticEntry:
+        models = dict(ngrams.by_order(one.size))
+        order = min(models, key=lambda order: round(validation.loss(models[order]), 9))
+        return ProbabilisticEntry(
+            ProbabilisticAutomaton(oracle.codec.alphabet, one.machine.table, one.machine.rows),
+            exam.fidelity(one.machine),
+            one.tvd if validation.words else None,
+            exam.fidelity(models[order]),
+            order,
+        )
+
+    frontier = {one.size: entry(one) for one in judged}
+    chosen = frontier[ranking.chosen(max_states).size]
+    notes = [*words.notes, *getattr(oracle.model, "_notes", list)()]
+    if not validation.words:
+        notes.append("There were no validation words, so no automaton could be shown to be better.")
+    return ProbabilisticResult(
+        automaton=chosen.automaton,
+        fidelity=chosen.fidelity,
+        ngram=chosen.ngram,
+        ngram_order=chosen.ngram_order,
+        unigram=exam.fidelity(training.unigram()),
+        frontier=tuple(frontier.values()),
+        outside=float(oracle.outside[test.nodes][test.visits].mean()),
+        stop_reason=reason,
+        queries=budget.queries,
+        queries_sent=budget.queries_sent,
+        model_calls=budget.model_calls,
+        seconds=budget.seconds,
+        test_source=words.test_source,
+        notes=tuple(notes),
+    )
