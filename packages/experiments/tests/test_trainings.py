@@ -172,3 +172,15 @@ def test_a_users_model_is_measured_with_the_random_features_it_was_trained_with(
         return sequence_model.build(f"{own_model}:make", {}, (13, 5), 3).state_dict()
 
     torch.testing.assert_close(drawn(), drawn(), rtol=0, atol=0)
+
+
+@pytest.mark.slow
+def test_sharing_a_job_and_measuring_beside_it_change_no_bit(monkeypatch):
+    monkeypatch.setenv("DFA_EXPERIMENTS_CACHE", "off")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    command = "run", "icl-recurrent", *TINY, "model=lstm-68k", "model.width=8,12,16", "epochs=6"
+    command += "model.dropout=0.1", "--seeds", "2"
+    experiments(*command, "--out", "whole")
+    experiments(*command, "--out", "out", "--streams", "3", "--measure-jobs", "1")
+    assert values("out") == values("whole")
+    assert weights("out") == weights("whole") != {}

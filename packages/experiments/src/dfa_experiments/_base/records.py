@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json, to_json
 
 from dfa_core import atomic_write
 from dfa_experiments._base.errors import DamagedFile, ExperimentError
@@ -23,10 +24,11 @@ class StoredFile(BaseModel):
 
     def write(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        fields = json.loads(self.model_dump_json())
-        text = json.dumps(fields | {"checksum": _checksum(fields)}, indent=1, ensure_ascii=False)
+        fields = from_json(self.model_dump_json())
+        # Not json.dumps, which indents in Python: a GPU may be waiting for a training's curves.
+        text = to_json(fields | {"checksum": _checksum(fields)}, indent=1)
         with atomic_write(path) as file:
-            file.write(text.encode() + b"\n")
+            file.write(text + b"\n")
 
     @classmethod
     def read(cls, path: Path) -> Self:

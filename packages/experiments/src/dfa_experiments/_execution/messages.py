@@ -14,7 +14,7 @@ class Assignment:
 
     Attributes:
         index: The group's number.
-        stage: "loading" only imports the study's code.
+        stage: "loading" only imports torch and the study's code.
         share: The part of the device that it takes; None if it must have its worker to itself.
         hardware: That on which the models were trained, if it is known.
     """

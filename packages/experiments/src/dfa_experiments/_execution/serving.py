@@ -1,5 +1,6 @@
 """Inside a worker process: doing assignments, those that share the device each in a thread."""
 
+import importlib
 import multiprocessing
 import os
 import signal
@@ -38,8 +39,7 @@ def serve(pipe: Connection, folder: Folder, device: str, number: int) -> None:
             server.attempt(assignment)
         else:
             # Here, because threads that import one package at once can deadlock.
-            import seq_models  # noqa: F401
-
+            importlib.import_module("seq_models")
             threading.Thread(target=server.attempt_or_exit, args=(assignment,), daemon=True).start()
 
 
@@ -76,6 +76,7 @@ class _Server:
 
     def _do(self, assignment: Assignment, status: StatusWriter) -> None:
         if assignment.stage == "loading":
+            importlib.import_module("seq_models")
             pending_runs(assignment.group, self._folder)
             return
         if assignment.stage == "measuring":

@@ -98,8 +98,13 @@ class Folder:
         return upgraded(Result.read(self._result_file(run_id))) if self.has_result(run_id) else None
 
     def is_finished(self, run_id: str) -> bool:
-        result = None if self.damage_to_run(run_id) else self.result(run_id)
-        return result is not None and result.error is None
+        try:
+            result = self.result(run_id)
+        except DamagedFile:
+            return False
+        if result is None or result.error is not None:
+            return False
+        return not changed_file(self.run(run_id), result.files)
 
     def damage_to_run(self, run_id: str) -> Path | None:
         """The first damaged file of a stored result."""

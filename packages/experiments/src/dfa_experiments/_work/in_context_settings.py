@@ -28,6 +28,10 @@ _RATES = {
     "lstm-68k": 5e-3,
     "lstm-531k": 2e-3,
     "rnn-68k": 1e-3,
+    "gru": 5e-3,
+    "mamba2": 3e-3,
+    "deltanet": 3e-3,
+    "deltaproduct": 3e-3,
 }
 _OTHER_RATE = 1e-3
 _SAMPLES = ("train_samples", "validation_samples", "test_samples")
