@@ -50,6 +50,7 @@ def test_small_groups_share_a_job_and_results_are_stored_while_it_trains():
     assert metric("square") == [1, 2, 4, 5, 9, 10, 16, 17]
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_every_process_and_finished_models_are_kept():
     arguments = *RUN, "shape=1,2", "act=wait", "--seeds", "2", "--streams", "2"
     with started(*arguments, "--measure-jobs", "1") as process:

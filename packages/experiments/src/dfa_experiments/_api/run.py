@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, SupportsFloat
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dfa_core import DFA, MooreMachine, atomic_write, save
+from dfa_core import DFA, MooreMachine, ProbabilisticAutomaton, atomic_write, save
 from dfa_experiments._api.cohort import current_cohort
 from dfa_experiments._api.work import Progress, T, Work
 from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.records import Curve, Exhibit, Metric, Result
 
 if TYPE_CHECKING:
+    from lstar_extract import ProbabilisticResult
     from lstar_extract import Result as Extraction
 
 
@@ -80,7 +81,11 @@ class Run:
         self._result.exhibits.append(Exhibit(kind="text", title=title, content=text))
 
     def automaton(
-        self, title: str, automaton: DFA | MooreMachine, *, marked: Iterable[tuple[int, str]] = ()
+        self,
+        title: str,
+        automaton: DFA | MooreMachine | ProbabilisticAutomaton,
+        *,
+        marked: Iterable[tuple[int, str]] = (),
     ) -> None:
         """Stores an automaton as JSON and draws it, the `marked` (state, symbol) edges in red.
 
@@ -109,7 +114,7 @@ class Run:
             Exhibit(kind="matrix", title=title, content=path.name, axes=(x, y))
         )
 
-    def extraction(self, title: str, result: "Extraction") -> None:
+    def extraction(self, title: str, result: "Extraction | ProbabilisticResult") -> None:
         """Stores a whole result of `lstar_extract`, and shows its own report inside the study's."""
         name = f"extraction-{len(self._result.exhibits)}"
         result.save(self.folder / name)

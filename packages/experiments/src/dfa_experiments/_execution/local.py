@@ -9,7 +9,7 @@ from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._planning.groups import Group
 from dfa_experiments._storage.provenance import cores
 
-_MOST_STREAMS = 8  # CUDA's hardware queues
+MOST_STREAMS = 8  # CUDA's hardware queues
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def keep_busy(
     return Slots(
         slots.devices,
         _threads(usable // (jobs + count)),
-        sharing.streams or (_MOST_STREAMS if on_gpu else 1),
+        sharing.streams or (MOST_STREAMS if on_gpu else 1),
         tuple("cpu" if on_cpu else slots.devices[number % jobs] for number in range(count)),
     )
 

@@ -20,7 +20,13 @@ from dfa_experiments._base.records import Result, SlurmRecord
 from dfa_experiments._execution import slurm_commands
 from dfa_experiments._execution.display import Display
 from dfa_experiments._execution.failures import fail
-from dfa_experiments._execution.local import Sharing, have_bf16, keep_busy, share_machine
+from dfa_experiments._execution.local import (
+    MOST_STREAMS,
+    Sharing,
+    have_bf16,
+    keep_busy,
+    share_machine,
+)
 from dfa_experiments._execution.scheduling import run_in_workers
 from dfa_experiments._execution.slurm_settings import SlurmSettings
 from dfa_experiments._execution.timing import describe_timing
@@ -111,9 +117,9 @@ class JobArray:
     def tasks(self, groups: Mapping[int, Group], most: int) -> list[dict[int, Group]]:
         """Groups that are too small for a GPU share a task, as far as `--jobs` stay busy."""
         packs, room, spare = list[list[int]](), 0.0, len(groups) - (self.at_once or 1)
-        packing = self.device != "cpu" and self.sharing.streams != 1
+        least = 1 / (self.sharing.streams or MOST_STREAMS)
         for index, group in groups.items():
-            share = group.share if packing and group.share else math.inf
+            share = max(group.share, least) if group.share and self.device != "cpu" else math.inf
             if spare > 0 and share <= room:
                 packs[-1].append(index)
                 room, spare = room - share, spare - 1

@@ -30,10 +30,13 @@ def evaluate_in_group(
 
     how = {"free_running": free_running, "probabilities": probabilities}
     cohort = current_cohort()
-    in_hand = [(w, trained) for w, trained in (cohort.in_hand if cohort else ()) if _fuses(w)]
-    work, trained = next(((w, t) for w, t in in_hand if t.model is model), (None, None))
-    if cohort is None or work is None:
+    opened = cohort.in_hand if cohort else []
+    sources = [
+        (work, trained) for work, trained in opened if _fuses(work) and trained.model is model
+    ]
+    if cohort is None or not sources:
         return evaluate(model, data, **how)
+    work, trained = sources[0]
     question, own, shape = (_digest(data), free_running, probabilities), work.key, work.shape()
     if question not in cohort.ahead.get(own, {}):
         others = (
