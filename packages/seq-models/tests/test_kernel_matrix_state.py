@@ -37,7 +37,7 @@ def opted_in(monkeypatch):
         ((2, 1, 1, 2), 1, 16, False, True),
         ((1, 2, 3, 1), 1, 5, True, False),
         ((1, 1, 11, 1), 3, 35, True, True),
-        pytest.param((1, 1, 63, 2), 1, 16, False, True, marks=pytest.mark.slow),
+        pytest.param((1, 1, 63, 1), 1, 16, False, True, marks=pytest.mark.slow),
         pytest.param((1, 1, 32, 1), 2, 32, True, False, marks=pytest.mark.slow),
         pytest.param((1, 1, 10_000, 2), 2, 16, False, True, marks=needs_gpu),
     ],

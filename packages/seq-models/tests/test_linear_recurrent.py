@@ -14,14 +14,15 @@ AWKWARD = {"width": 15, "heads": 3, "head_size": 6, "mlp_width": 10}
 KINDS = {
     "mamba2": ("mamba2", AWKWARD),
     "negative-mamba2": ("mamba2", {"width": 16, "heads": 2, "negative": True, "conv_width": 0}),
-    "deltanet": ("deltanet", {"width": 16, "heads": 1, "conv_width": 1}),
+    "deltanet": ("deltanet", {"width": 16, "heads": 1, "conv_width": 2}),
     "deltaproduct": ("deltaproduct", AWKWARD | {"householders": 3, "negative": True, "gate": True}),
+    "long-convolution": ("deltanet", {"width": 16, "heads": 1, "conv_width": 5, "layers": 1}),
     "ngrams": ("deltanet", {"width": 16, "heads": 1, "ngram_heads": 3}),
     "late-ngrams": ("mamba2", AWKWARD | {"layers": 3, "ngram_heads": 2, "ngram_block": 1}),
     "attention-ngrams": ("conv-attention", {"width": 16, "layers": 2, "ngram_heads": 2}),
     "gru": ("gru", {"width": 19}),
 }
-STEPPED = ["mamba2", "negative-mamba2", "deltanet", "deltaproduct"]
+STEPPED = ["mamba2", "negative-mamba2", "deltanet", "deltaproduct", "long-convolution"]
 LINEAR = [*STEPPED, "ngrams", "late-ngrams"]
 
 

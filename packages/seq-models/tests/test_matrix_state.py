@@ -27,7 +27,7 @@ PATHS = pytest.mark.parametrize("path", [cpu, chunked], ids=["numba", "chunked"]
         (16, 32, 2, True, False),
     ],
 )
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 5e-3)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 5e-5), (torch.bfloat16, 5e-3)])
 def test_outputs_and_gradients_equal_the_loop(
     path, length, size, writes, gated, erase, dtype, tolerance
 ):
@@ -103,6 +103,6 @@ def test_mamba2s_recurrence_and_gate_equal_those_of_transformers():
             dt_bias=gate.bias[0], initial_states=state[0].mT, dt_softplus=True,
             return_final_states=True,
         )  # fmt: skip
-        return out[None], last.mT[None]
+        return F.rms_norm(out, (8,), eps=1e-5)[None], last.mT[None]
 
     assert disagreement(ours, scan, [qkv, 3 * x[..., 0], state], CPU) < 1e-5

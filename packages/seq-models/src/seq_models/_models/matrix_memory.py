@@ -19,7 +19,6 @@ from seq_models._ops.lookup.dispatch import select_rows
 from seq_models._ops.matrix_state.dispatch import matrix_state
 from seq_models._ops.matrix_state.reference import precise
 from seq_models._ops.standardize.dispatch import standardize
-from seq_models._ops.standardize.reference import EPSILON
 
 
 class Decay(nn.Module):
@@ -69,8 +68,7 @@ class MatrixMemory(Mixer):
         read, state = matrix_state(qkv, strength, decay, state, self.erases)
         if cache is not None:
             cache._set(self, "state", state)
-        read = torch.unflatten(select_rows(read.flatten(3), positions), 3, (heads, size))
-        read = F.rms_norm(read, (size,), eps=EPSILON).flatten(3)
+        read = select_rows(read.flatten(3), positions)
         return affine(read, self.gain[..., None] * self.output.weight, self.output.bias)
 
     def state_shapes(self) -> StateShapes:

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 from seq_models._models.cache import Cache
 from seq_models._models.stream import Stream
 from seq_models._ops.convolution.cpu import convolved_silu
+from seq_models._ops.convolution.cpu_kernels import TAPS
 from seq_models._ops.lookup.dispatch import select_rows, sum_rows
 from seq_models._ops.simd import supports
 from seq_models._ops.simd.vectors import LANES
@@ -38,8 +39,9 @@ class ShortConvolution(nn.Module):
 
     def with_silu(self, x: Stream, cache: Cache | None) -> Tensor:
         """SiLU of every row of the convolution."""
-        runs, _, width = self.weight.shape
-        if cache is not None or runs > 1 or width % LANES or not supports(x.values):
+        runs, count, width = self.weight.shape
+        fits = runs == 1 and count <= TAPS and width % LANES == 0
+        if cache is not None or not (fits and supports(x.values)):
             return F.silu(self(x, None, cache))
         taps = self.weight.squeeze(0)
         # Each sequence gets a gradient of the whole table, so that must not be the larger.

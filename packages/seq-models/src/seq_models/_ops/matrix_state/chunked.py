@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from seq_models._ops.matrix_state.reference import unpack
+from seq_models._ops.matrix_state.reference import rms_norm, unpack
 
 CHUNK_WRITES = 64
 _LEAST_DECAY = 1e-12
@@ -66,4 +66,4 @@ def matrix_state(
         written = fresh if recall is None else fresh - recall @ starts
         last = slice(writes - 1, None, writes)  # a token reads after its last write
         out = from_start[..., last, :] * q @ starts + q @ k.mT * between[..., last, :] @ written
-    return out.flatten(3, 4)[:, :, :, :length].transpose(2, 3).to(qkv.dtype), states[-1]
+    return rms_norm(out).flatten(3, 4)[:, :, :, :length].transpose(2, 3).to(qkv.dtype), states[-1]

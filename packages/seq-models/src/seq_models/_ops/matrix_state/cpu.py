@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from seq_models._ops.backend import note_backend
 from seq_models._ops.matrix_state import cpu_kernels
-from seq_models._ops.matrix_state.cpu_kernels import CHUNK
+from seq_models._ops.matrix_state.cpu_kernels import CHUNK, Scratch
 from seq_models._ops.simd import Floats, array, empty
 from seq_models._ops.simd.vectors import LANES
 from seq_models._ops.threads import spread
@@ -29,7 +29,7 @@ def matrix_state(
         qkv, state = F.pad(qkv, (0, spare)), F.pad(state, (0, spare, 0, -size % 4))
     arguments = (qkv, strength, torch.ones(qkv.shape[:4]) if decay is None else decay, state)
     keep = torch.is_grad_enabled() and any(x.requires_grad for x in arguments)
-    out, last = _MatrixState.apply(*arguments, erase, keep)  # type: ignore[no-untyped-call]
+    out, last = _MatrixState.apply(*arguments, (erase, size), keep)  # type: ignore[no-untyped-call]
     return (out[..., :size], last[..., :size, :size]) if spare else (out, last)
 
 
@@ -48,10 +48,10 @@ def _copy_of(x: Tensor) -> Floats:
     return values
 
 
-def _scratch(writes: int, rows: int, size: int) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+def _scratch(writes: int, rows: int, size: int) -> Scratch:
     states, changes = empty(CHUNK * writes + 1, rows, size), empty(CHUNK * writes, size)
     units, d_units = empty(2, CHUNK, 1 + writes, size)
-    return states, changes, units, empty(CHUNK, 1 + writes), d_units
+    return states, changes, units, d_units, empty(CHUNK, 1 + writes), empty(size)
 
 
 class _MatrixState(torch.autograd.Function):
@@ -62,7 +62,7 @@ class _MatrixState(torch.autograd.Function):
         strength: Tensor,
         decay: Tensor,
         start: Tensor,
-        erase: bool,
+        rule: tuple[bool, int],
         keep: bool,
     ) -> tuple[Tensor, Tensor]:
         state, length = _copy_of(start), qkv.shape[2]
@@ -73,12 +73,12 @@ class _MatrixState(torch.autograd.Function):
 
         def work(b: slice) -> None:
             cpu_kernels.forward(
-                (x[b], beta[b], a[b], erase), state[b], out[b], starts[b], empty(size)
+                (x[b], beta[b], a[b], *rule), state[b], out[b], starts[b], empty(size)
             )
 
         spread(work, batch, _COST * beta[0].size * rows * size)
         ctx.save_for_backward(qkv, strength, decay, torch.from_numpy(starts))
-        ctx.erase = erase
+        ctx.rule = rule
         return _by_run(out, qkv).to(qkv.dtype), _by_run(state, qkv)
 
     @staticmethod
@@ -92,7 +92,7 @@ class _MatrixState(torch.autograd.Function):
 
         def work(b: slice) -> None:
             inputs, gradients = (
-                (x[b], beta[b], a[b], ctx.erase),
+                (x[b], beta[b], a[b], *ctx.rule),
                 (d_x[b], d_beta[b], d_a[b], d_state[b]),
             )
             cpu_kernels.backward(inputs, kept[b], d[b], gradients, _scratch(writes, rows, size))

@@ -9,11 +9,12 @@ every span of writes, and the backward kernel computes the others again, one spa
 import triton
 import triton.language as tl
 
-from seq_models._ops.matrix_state.reference import EPSILON
+from seq_models._ops.matrix_state.reference import EPSILON, READ_EPSILON
 
 SPAN = 32
 
-_SPAN, _EPSILON = tl.constexpr(SPAN), tl.constexpr(EPSILON)
+_SPAN = tl.constexpr(SPAN)
+_EPSILON, _READ_EPSILON = tl.constexpr(EPSILON), tl.constexpr(READ_EPSILON)
 _FREE = ["length", "heads", "writes", "size", "erase", "keep"]
 
 
@@ -48,6 +49,14 @@ def _unit(x: tl.tensor) -> tuple[tl.tensor, ...]:
     x = x.to(tl.float32)
     factor = tl.rsqrt(tl.sum(x * x) + _EPSILON)
     return x * factor, factor
+
+
+@triton.jit
+def _read(state: tl.tensor, query: tl.tensor, size: tl.tensor) -> tuple[tl.tensor, ...]:
+    """The RMS norm of query @ state, and its factor."""
+    read = tl.sum(query[:, None] * state, 0)
+    factor = tl.rsqrt(tl.sum(read * read) / size + _READ_EPSILON)
+    return read * factor, factor
 
 
 @triton.jit
@@ -88,7 +97,7 @@ def forward(
             state, _change = _write(state, now, erase)
             query, _factor = _unit(now[0])
             row, n = _place(step, sizes)
-            read = tl.sum(query[:, None] * state, 0)
+            read, _factor = _read(state, query, size)
             tl.store(out + row * size + lane, read, (lane < size) & (n == writes - 1))
             now = following
     tl.debug_barrier()  # every thread has read the first state
@@ -102,17 +111,16 @@ def _unit_back(d_unit: tl.tensor, unit: tl.tensor, factor: tl.tensor) -> tl.tens
 
 @triton.jit
 def _step_back(
-    d_state: tl.tensor,
-    before: tl.tensor,
-    now: tl.tuple,
-    d_read: tl.tensor,
+    d_state: tl.tensor, before: tl.tensor, now: tl.tuple, d_read: tl.tensor, size: tl.tensor,
     erase: tl.tensor,
-) -> tuple[tl.tensor, ...]:
+) -> tuple[tl.tensor, ...]:  # fmt: skip
     """The gradients of the earlier state and of the five inputs."""
     q, k, _, beta, a = now
     after, change = _write(before, now, erase)
     query, of_query = _unit(q)
     key, of_key = _unit(k)
+    read, of_read = _read(after, query, size)
+    d_read = (d_read - read * (tl.sum(d_read * read) / size)) * of_read
     d_state += query[:, None] * d_read[None, :]
     d_added = tl.sum(key[:, None] * d_state, 0)
     d_erased = -beta * erase * d_added
@@ -156,7 +164,9 @@ def backward(
             d_read = tl.load(d_out + row * size + lane, reads, 0.0).to(tl.float32)
             preceding = _fetch(inputs, first + s - 1, sizes, BLOCK)
             earlier = tl.load(scratch + (s - 1) * BLOCK * BLOCK + tile, s > 0, 0.0)
-            d_state, d_q, d_k, d_v, d_beta, d_a = _step_back(d_state, state, now, d_read, erase)
+            d_state, d_q, d_k, d_v, d_beta, d_a = _step_back(
+                d_state, state, now, d_read, size, erase
+            )
             d_x = d_qkv + row * (1 + 2 * writes) * size + lane
             tl.store(d_x, d_q, reads)
             tl.store(d_x + (1 + n) * size, d_k, live)

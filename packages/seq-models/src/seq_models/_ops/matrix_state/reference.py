@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-EPSILON = 1e-6
+# Added to the squared length of a query or key, and to the mean square of what is read.
+EPSILON, READ_EPSILON = 1e-6, 1e-5
 
 
 def precise(x: Tensor) -> Tensor:
@@ -17,6 +18,11 @@ def unpack(qkv: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     directions, values = torch.split(precise(qkv), [1 + writes, writes], dim=-2)
     units = directions * (directions.square().sum(-1, keepdim=True) + EPSILON).rsqrt()
     return units[..., 0, :], units[..., 1:, :], values
+
+
+def rms_norm(read: Tensor) -> Tensor:
+    """Give each row [..., D] a mean square of 1."""
+    return read * (read.square().mean(-1, keepdim=True) + READ_EPSILON).rsqrt()
 
 
 def matrix_state(
@@ -36,8 +42,8 @@ def matrix_state(
         erase: whether a write first removes what its key holds.
 
     Returns:
-        What each token reads, [R, B, T, H, D] in the dtype of qkv, and the last state, which has
-        at least the precision of float32.
+        The RMS norm of what each token reads, [R, B, T, H, D] in the dtype of qkv, and the last
+        state, which has at least the precision of float32.
     """
     queries, keys, values = unpack(qkv)
     state, outputs = state.to(keys.dtype), []
@@ -50,4 +56,4 @@ def matrix_state(
             change = value - (key[..., None] * state).sum(-2) if erase else value
             state = state + key[..., None] * (beta[..., None] * change)[..., None, :]
         outputs.append((query[..., None] * state).sum(-2))
-    return torch.stack(outputs, dim=2).to(qkv.dtype), state
+    return rms_norm(torch.stack(outputs, dim=2)).to(qkv.dtype), state

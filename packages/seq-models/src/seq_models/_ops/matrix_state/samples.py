@@ -13,5 +13,6 @@ def sample(
     runs, batch, _, heads = shape
     qkv = normal(1, *shape, 1 + 2 * writes, size).to(dtype)
     strength = (1 + normal(2, *shape, writes)).clamp(0, 2)
-    decay = (3 * normal(3, *shape)).clamp(-1, 1) * (normal(4, *shape) < 1.7)
+    # An empty state is written to at once: the norm of a zero read would drown all other gradients.
+    decay = (3 * normal(3, *shape)).clamp(-1, 1) * (strength[..., 0] < 2)
     return qkv, strength, decay if gated else None, normal(5, runs, batch, heads, size, size)

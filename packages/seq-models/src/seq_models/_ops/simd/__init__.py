@@ -36,6 +36,11 @@ def part(function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
+def inlined(function: Function) -> Function:
+    """A part that is copied into its caller, so that its loops see the caller's constants."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
 def is_eager() -> bool:
     """False under torch.compile, torch.func and tracers, which cannot follow a kernel."""
     return (

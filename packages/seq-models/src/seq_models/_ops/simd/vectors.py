@@ -102,6 +102,13 @@ def _hashed(builder: Any, x: Any, rows: Any, column: Any, threshold: Any) -> Any
     return builder.select(dropped, ir.Constant(x.type, None), x)
 
 
+def _prefetch(builder: Any, start: Any, offset: Any) -> None:
+    address = builder.bitcast(builder.gep(start, [offset]), cgutils.voidptr_t)
+    signature = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [address, _INT(0), _INT(2), _INT(1)])  # data to read, into L2
+
+
 def _halved(builder: Any, x: Any, y: Any, group: int) -> Any:
     """The lanes of x and then y, in groups, each group folded onto its first half."""
     low = [n for n in range(2 * x.type.count) if n % group < group // 2]
@@ -132,6 +139,7 @@ load_wide = _loader(WIDE_LANES)
 store = _instruction(
     types.none, lambda b, start, offset, x: b.store(x, _address(b, start, offset, x.type.count), 4)
 )
+prefetch = _instruction(types.none, _prefetch)  # any offset is safe
 splat = _instruction(_VectorType(LANES), lambda b, value: _spread(b, value, LANES))
 splat4 = _instruction(_VectorType(4), lambda b, value: _spread(b, value, 4))
 
