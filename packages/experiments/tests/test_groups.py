@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from dfa_experiments import ExperimentError
 from dfa_experiments._execution import local
 from dfa_experiments._execution.slurm import JobArray
 from dfa_experiments._execution.slurm_settings import SlurmSettings
@@ -68,6 +69,11 @@ def test_runs_that_share_a_model_stay_together_however_many_jobs():
 def test_an_option_that_changes_nothing_is_the_same_training():
     arguments = "model=transformer-52k", "curriculum=none", "model.dropout=0,0.0"
     assert sizes("icl-curriculum", *arguments) == [(2, 1)]
+
+
+def test_every_variant_in_a_group_is_checked():
+    with pytest.raises(ExperimentError, match="too few words"):
+        groups("extract-effectiveness", "language=tomita-4", "lengths=[0],[5,6,7]")
 
 
 def test_a_dry_run_shows_the_groups_and_writes_nothing():

@@ -59,13 +59,17 @@ class Work(Settings, Generic[T]):
     def shape(self) -> Hashable:
         """Equal for pieces that one call of `perform` can do together."""
 
+    def variant(self) -> Hashable:
+        """Equal for pieces that pass the same `check` and take the same time."""
+        return self.model_dump_json(exclude={"seed"})
+
     @abstractmethod
     def describe(self) -> str:
         """A few words on its shape, for progress and dry runs."""
 
     @abstractmethod
     def check(self, device: str) -> None:
-        """Raises ValueError, before anything runs, if work of this shape cannot be done."""
+        """Raises ValueError, before anything runs, if work of this variant cannot be done."""
 
     def fill(self, device: str) -> int | None:
         """How many pieces of this shape fill the device, which need not be on this machine.

@@ -36,7 +36,7 @@ class Group:
 
 
 def make_groups(plan: Plan, runs: Sequence[PlannedRun], jobs: int, device: str) -> list[Group]:
-    """Checks each shape of work once. No model is needed by two groups."""
+    """Checks each variant of work once. No model is needed by two groups."""
     with known_as(plan.aliases):
         groups = _groups(plan, runs, jobs, device)
         for run in {identify(run.entry.settings): run for run in runs}.values():
@@ -49,20 +49,20 @@ def make_groups(plan: Plan, runs: Sequence[PlannedRun], jobs: int, device: str) 
 
 def _groups(plan: Plan, runs: Sequence[PlannedRun], jobs: int, device: str) -> list[Group]:
     by_shape = defaultdict[Hashable, list[tuple[list[PlannedRun], _Needs]]](list)
-    kinds: dict[tuple[Hashable, str], Work[Any]] = {}
+    variants: dict[tuple[Hashable, Hashable], Work[Any]] = {}
     for members, needs in _linked(plan, runs):
-        own = {(work.shape(), work.describe()): work for work in needs.values()}
-        kinds |= own
+        own = {(work.shape(), work.variant()): work for work in needs.values()}
+        variants |= own
         by_shape[frozenset(shape for shape, _ in own) or members[0].entry.id].append(
             (members, needs)
         )
     fills: dict[Hashable, int | None] = {}
-    for (shape, description), work in kinds.items():
+    for (shape, _), work in variants.items():
         try:
             work.check(device)
             fills[shape] = fills[shape] if shape in fills else work.fill(device)
         except Exception as error:
-            raise ExperimentError(f"Cannot train {description}: {error}") from error
+            raise ExperimentError(f"Cannot train {work.describe()}: {error}") from error
 
     fill = {shapes: _least_fill(shapes, fills) for shapes in by_shape}
     parts = {

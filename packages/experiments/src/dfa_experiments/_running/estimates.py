@@ -25,8 +25,8 @@ def estimates(launch: Launch) -> Iterator[tuple[int, Estimate | None]]:
         parts = []
         with known_as(group.aliases):
             missing = _untrained(launch, group)
-            for shape, works in missing.items():
-                alike = shape, tuple(work.describe() for work in works)
+            for works in missing.values():
+                alike = tuple(work.variant() for work in works)
                 if alike not in timed:
                     timed[alike] = _time(works, slots)
                 parts.append(timed[alike])

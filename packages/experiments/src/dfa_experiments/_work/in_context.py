@@ -30,6 +30,9 @@ class InContextTraining(Work["TrainedModel"]):
     def shape(self) -> Hashable:
         return json.dumps(self.settings.model_dump(mode="json", exclude=_PER_RUN), sort_keys=True)
 
+    def variant(self) -> Hashable:
+        return self.shape()
+
     def describe(self) -> str:
         settings = self.settings
         model, *tasks = (
