@@ -1,99 +1,102 @@
-"""The classifiers' function of their weights, as training computes it.
+"""The classifiers' function of their weights, as training computes it, for one run or many.
 
 The modules of transformers are the specification, and tests compare logits and every gradient
 with them. At these sizes they spend most of a step in Python and draw dropout from the global
-generator. This form takes its own generator, and runs the last block for [CLS] alone, the only row
-that the head reads. Shapes: B words, T tokens, H heads, D hidden.
+generator. This form hashes its dropout, never waits for the device, and runs the last block for
+[CLS] alone, the only row that the head reads. Shapes: N words, T tokens, H heads, D hidden.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from seq_models._models.encoder_layouts import Layout
+from seq_models._models.encoder_weights import Weights
+from seq_models._ops.dropout import Dropout, Mask
 
-_PAD = 0
-_NORM_EPSILON = 1e-12
+# The sites of dropout outside the blocks. A block has one for each head, and two more.
+_EMBEDDED, _POOLED, _FIRST_BLOCK = range(3)
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """A classifier at the given weights. Dropout is on only with a generator."""
+    """A post-norm encoder with a classifying head, at the given weights."""
 
     layout: Layout
     layers: int
     heads: int
     dropout: float
-    weights: Mapping[str, Tensor]
-    generator: torch.Generator | None = None
+    weights: Weights
 
-    def __call__(self, tokens: Tensor) -> Tensor:
-        """[B, T] right-padded tokens -> [B, labels] logits."""
+    def __call__(self, tokens: Tensor, attended: Tensor, keys: Tensor | None = None) -> Tensor:
+        """Logits [N, labels] for tokens [N, T], of which `attended` marks those that do not pad.
+
+        Dropout is on only with `keys` [N], one 31-bit integer for each word.
+        """
         rows = self._embed(tokens)
-        attended = (tokens != _PAD)[:, None, None, :]
+        masks = None if keys is None or not self.dropout else self._masks(keys, rows)
+        rows = _drop(masks, _EMBEDDED, rows)
+        if self.layout.projection is not None:
+            rows = self.weights.linear(self.layout.projection, rows)
+        attended = attended[:, None, None, :]
         for layer in range(self.layers):
             queries = rows[:, :1] if layer == self.layers - 1 else rows
-            rows = self._block(self.layout.layer.format(layer), queries, rows, attended)
-        pooled = self._linear(self.layout.pooler, rows[:, 0])
+            rows = self._block(layer, queries, rows, attended, masks)
+        pooled = self.weights.linear(self.layout.pooler, rows[:, 0])
         pooled = pooled.tanh() if self.layout.tanh_pooler else pooled.relu()
-        return self._linear("classifier", self._dropout(pooled))
-
-    @property
-    def _drops(self) -> bool:
-        return self.generator is not None and self.dropout > 0
+        return self.weights.linear("classifier", _drop(masks, _POOLED, pooled))
 
     def _embed(self, tokens: Tensor) -> Tensor:
-        prefix = self.layout.embeddings
-        places = self.weights[prefix + "position_embeddings.weight"][: tokens.shape[1]]
+        prefix, named = self.layout.embeddings, self.weights.named
+        places = named[prefix + "position_embeddings.weight"][..., : tokens.shape[1], :]
         if self.layout.token_types:
-            places = places + self.weights[prefix + "token_type_embeddings.weight"][0]
-        rows = functional.embedding(tokens, self.weights[prefix + "word_embeddings.weight"], _PAD)
-        rows = self._dropout(self._norm(prefix + "LayerNorm", rows + places))
-        projection = self.layout.projection
-        return rows if projection is None else self._linear(projection, rows)
+            places = places + named[prefix + "token_type_embeddings.weight"][..., :1, :]
+        rows = self.weights.embed(prefix + "word_embeddings", tokens, places)
+        return self.weights.norm(prefix + "LayerNorm", rows)
 
-    def _block(self, prefix: str, queries: Tensor, rows: Tensor, attended: Tensor) -> Tensor:
-        names = self.layout.block
-        mixed = self._attend(
-            self._heads(prefix + names.query, queries),
-            self._heads(prefix + names.key, rows),
-            self._heads(prefix + names.value, rows),
-            attended,
-        )
-        change = self._linear(prefix + names.attention_out, mixed.transpose(1, 2).flatten(2))
+    def _masks(self, keys: Tensor, rows: Tensor) -> Mask:
+        """Of all sites at once, because hashing takes many small operators."""
+        sites = range(_FIRST_BLOCK + self.layers * (self.heads + 2))
+        places = torch.arange(rows.shape[1], device=rows.device)
+        return Dropout(self.dropout, keys).mask(sites, places, max(rows.shape[1:]))
+
+    def _block(
+        self, layer: int, queries: Tensor, rows: Tensor, attended: Tensor, masks: Mask | None
+    ) -> Tensor:
+        prefix, names = self.layout.layer.format(layer), self.layout.block
+        linear, norm = self.weights.linear, self.weights.norm
+        site = _FIRST_BLOCK + layer * (self.heads + 2)
+        query = self._heads(prefix + names.query, queries)
+        key, value = self._heads(prefix + names.key, rows), self._heads(prefix + names.value, rows)
+        # A GPU's attention kernels work in tiles of many queries, which [CLS] alone would not fill.
+        if masks is None and not (query.is_cuda and query.shape[2] == 1):
+            mixed = functional.scaled_dot_product_attention(query, key, value, attended)
+        else:
+            scores = (query * query.shape[-1] ** -0.5) @ key.transpose(2, 3)
+            mixed = _drop(masks, site + 2, scores.where(attended, -torch.inf).softmax(-1)) @ value
+        change = linear(prefix + names.attention_out, mixed.transpose(1, 2).flatten(2))
         if self.layout.attention_out_dropout:
-            change = self._dropout(change)
-        rows = self._norm(prefix + names.attention_norm, queries + change)
-        wide = self._linear(prefix + names.expand, rows)
-        wide = functional.gelu(wide, approximate=self.layout.gelu)
-        change = self._linear(prefix + names.contract, wide)
+            change = _drop(masks, site, change)
+        rows = norm(prefix + names.attention_norm, queries + change)
+        wide = functional.gelu(linear(prefix + names.expand, rows), approximate=self.layout.gelu)
+        change = linear(prefix + names.contract, wide)
         if self.layout.feed_forward_dropout:
-            change = self._dropout(change)
-        return self._norm(prefix + names.output_norm, rows + change)
+            change = _drop(masks, site + 1, change)
+        return norm(prefix + names.output_norm, rows + change)
 
     def _heads(self, name: str, rows: Tensor) -> Tensor:
-        """[B, T, D] -> [B, H, T, D / H]."""
-        return self._linear(name, rows).view(*rows.shape[:2], self.heads, -1).transpose(1, 2)
+        """[N, T, D] -> [N, H, T, D / H]."""
+        return self.weights.linear(name, rows).view(*rows.shape[:2], self.heads, -1).transpose(1, 2)
 
-    def _attend(self, query: Tensor, key: Tensor, value: Tensor, attended: Tensor) -> Tensor:
-        if not self._drops:
-            return functional.scaled_dot_product_attention(query, key, value, attended)
-        scores = (query * query.shape[-1] ** -0.5) @ key.transpose(2, 3)
-        return self._dropout(scores.where(attended, -torch.inf).softmax(-1)) @ value
 
-    def _linear(self, name: str, rows: Tensor) -> Tensor:
-        return functional.linear(rows, self.weights[name + ".weight"], self.weights[name + ".bias"])
-
-    def _norm(self, name: str, rows: Tensor) -> Tensor:
-        scale, shift = self.weights[name + ".weight"], self.weights[name + ".bias"]
-        return functional.layer_norm(rows, scale.shape, scale, shift, _NORM_EPSILON)
-
-    def _dropout(self, rows: Tensor) -> Tensor:
-        if not self._drops:
-            return rows
-        rate = self.dropout
-        draws = torch.rand(rows.shape, generator=self.generator, device=rows.device)
-        return rows * draws.ge_(rate).div_(1 - rate)
+def _drop(masks: Mask | None, site: int, x: Tensor) -> Tensor:
+    """Dropout on x [N, C] or [N, T, C] at one site, or on x [N, H, T, C] at H sites from it."""
+    if masks is None:
+        return x
+    cells = x.reshape(len(x), *[1] * (4 - x.ndim), *x.shape[1:])
+    sites = slice(site, site + cells.shape[1])
+    of_row = masks.of_row[:, sites, : cells.shape[2]]
+    of_column = masks.of_column[:, sites, : cells.shape[3]]
+    return replace(masks, of_row=of_row, of_column=of_column)(cells).view(x.shape)

@@ -10,19 +10,24 @@ except ModuleNotFoundError as error:
     ) from error
 
 from seq_models.hf._classifier import Classifier, build_classifier, load_classifier
+from seq_models.hf._estimate import estimate_classifiers
 from seq_models.hf._examples import LabelledWords
 from seq_models.hf._history import ClassifierEpoch, ClassifierHistory
+from seq_models.hf._runs import ClassifierRun
 from seq_models.hf._settings import ClassifierConfig, ClassifierTraining
-from seq_models.hf._training import train_classifier
+from seq_models.hf._training import train_classifier, train_classifiers
 
 __all__ = [
     "Classifier",
     "ClassifierConfig",
     "ClassifierEpoch",
     "ClassifierHistory",
+    "ClassifierRun",
     "ClassifierTraining",
     "LabelledWords",
     "build_classifier",
+    "estimate_classifiers",
     "load_classifier",
     "train_classifier",
+    "train_classifiers",
 ]
