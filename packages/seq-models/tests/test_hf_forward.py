@@ -39,12 +39,12 @@ def encoded(classifier):
     return classifier.tokenizer(texts, padding=True, return_tensors="pt")
 
 
-def own_logits(classifier, keys=None, words=slice(None)):
+def own_logits(classifier, noise=None, words=slice(None)):
     encoder = Packed(classifier).encoder(OneRun(dict(classifier.model.named_parameters())))
     batch = encoded(classifier)
     width = batch["attention_mask"][words].sum(1).max()
     tokens, attended = (batch[name][words, :width] for name in ("input_ids", "attention_mask"))
-    return encoder(tokens, attended.bool(), keys)
+    return encoder(tokens, attended.bool(), noise)
 
 
 def stacked_logits(classifiers, keys=None):
@@ -70,15 +70,17 @@ def test_logits_and_every_gradient_are_those_of_transformers(architecture, layer
     )
 
 
+@pytest.mark.parametrize("noise", [torch.Generator(), KEYS], ids=["drawn", "hashed"])
 @pytest.mark.parametrize("architecture", LAYOUTS)
-def test_dropout_acts_where_transformers_has_it(architecture, monkeypatch):
+def test_dropout_acts_where_transformers_has_it(architecture, noise, monkeypatch):
     # When every unit survives, each site only scales by 1 / (1 - p), which shows in the logits.
     classifier = scrambled(architecture, dropout=0.25)
     classifier.model.config._attn_implementation = "eager"
     monkeypatch.setattr(functional, "dropout", lambda x, p, *_, **__: x / (1 - p))
+    monkeypatch.setattr(torch, "rand", lambda shape, **_: torch.ones(shape, dtype=torch.float64))
     monkeypatch.setattr(Mask, "__call__", lambda mask, x: x * mask.gain)
     theirs = classifier.model.train()(**encoded(classifier)).logits
-    torch.testing.assert_close(own_logits(classifier, KEYS), theirs, atol=1e-5, rtol=0)
+    torch.testing.assert_close(own_logits(classifier, noise), theirs, atol=1e-5, rtol=0)
     assert not torch.allclose(own_logits(classifier), theirs, atol=1e-3)
 
 

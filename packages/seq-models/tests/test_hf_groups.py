@@ -32,6 +32,9 @@ from simulated_cuda import card, train_on_a_simulated_card
 
 CONFIG = ClassifierConfig(hidden=8, intermediate=8, max_length=6, init_scale=0.2)
 SHORT = ClassifierTraining(epochs=4, batch_size=16, lr=1e-2, warmup_steps=3)
+SLOW_ARCHITECTURES = [
+    pytest.param(name, marks=pytest.mark.slow) for name in ("albert", "distilbert")
+]
 
 
 class Interrupted(Exception):
@@ -74,6 +77,11 @@ def assert_same(found, expected, tolerance=1e-6):
         torch.testing.assert_close(*weights, atol=tolerance, rtol=0)
 
 
+@pytest.fixture(scope="module")
+def alone():
+    return trained(unlike_runs())
+
+
 @pytest.fixture
 def fuse(monkeypatch):
     """Call it to go on as a GPU would. It returns the list of the groups' sizes."""
@@ -97,17 +105,23 @@ def fuse(monkeypatch):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize(
-    ("architecture", "dropout"), [("bert", 0), ("bert", 0.2), ("albert", 0), ("distilbert", 0.2)]
-)
-def test_unlike_runs_share_a_replayed_step_and_end_as_they_do_alone(fuse, architecture, dropout):
-    alone = trained(unlike_runs(architecture, dropout=dropout))
+@pytest.mark.parametrize("architecture", ["bert", *SLOW_ARCHITECTURES])
+def test_unlike_runs_share_a_replayed_step_and_end_as_they_do_alone(fuse, alone, architecture):
+    alone = alone if architecture == "bert" else trained(unlike_runs(architecture))
     sizes = fuse()
-    runs, histories = trained(unlike_runs(architecture, dropout=dropout))
+    runs, histories = trained(unlike_runs(architecture))
     assert_same((runs, histories), alone)
     assert [len(history.epochs) for history in histories] == [4, 4, 3, 1]
     assert sizes == [4] and card.captures >= 2 and card.is_tidy
     assert histories[0].backend["step"] == "cuda-graph"
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_dropout_in_a_replayed_step_does_not_depend_on_the_group(fuse, alone):
+    fuse()
+    runs, histories = trained(unlike_runs(dropout=0.2)[::2])
+    assert_same((runs[:1], histories[:1]), trained(unlike_runs(dropout=0.2)[:1]))
+    assert histories[0].epochs[0].train_loss != pytest.approx(alone[1][0].epochs[0].train_loss)
 
 
 def test_on_a_cpu_each_run_has_the_bits_of_train_classifier():
@@ -142,7 +156,7 @@ def test_the_saved_folder_has_the_figures_of_the_fused_validation(
     assert best.validation_accuracy == pytest.approx(accuracy.item())
 
 
-def test_runs_resume_from_different_epochs_and_on_another_device(fuse, tmp_path):
+def test_runs_resume_from_different_epochs_and_on_another_device(fuse, alone, tmp_path):
     def stop_at(index, number):
         def progress(run, epoch):
             if (run, epoch.epoch) == (index, number):
@@ -150,7 +164,7 @@ def test_runs_resume_from_different_epochs_and_on_another_device(fuse, tmp_path)
 
         return progress
 
-    unbroken, seen, ended = trained(unlike_runs()), [], []
+    seen, ended = [], []
     with pytest.raises(Interrupted):
         train_classifiers(unlike_runs(folder=tmp_path), progress=stop_at(0, 2))
     fuse()
@@ -161,7 +175,7 @@ def test_runs_resume_from_different_epochs_and_on_another_device(fuse, tmp_path)
         progress=lambda run, epoch: seen.append((run, epoch.epoch)),
         finished=lambda run, _: ended.append(run),
     )
-    assert_same(resumed, unbroken)
+    assert_same(resumed, alone)
     assert sorted(seen) == [(0, 4), (1, 2), (1, 3), (1, 4), (2, 2), (2, 3)]
     assert ended == [3, 0, 2, 1]
 
@@ -191,8 +205,10 @@ def test_a_checkpoint_of_another_precision_is_taken_only_by_auto(monkeypatch, tm
     assert train_classifiers(unlike_runs(folder=tmp_path)[3:], precision="auto") == first
 
 
-def test_a_run_is_handed_back_as_it_ends_and_the_rest_regroup_when_that_pays(fuse, monkeypatch):
-    alone, runs, events = trained(unlike_runs()), unlike_runs(), []
+def test_a_run_is_handed_back_as_it_ends_and_the_rest_regroup_when_that_pays(
+    fuse, alone, monkeypatch
+):
+    runs, events = unlike_runs(), []
     sizes = fuse()
     monkeypatch.setattr(FusedGroup, "regroup_steps", 1)
 
@@ -222,8 +238,8 @@ def test_a_diverged_run_keeps_its_first_weights_and_disturbs_no_other(fuse):
         assert vars(histories[index].best) == pytest.approx(vars(alone[index].best), abs=1e-4)
 
 
-def test_a_group_that_runs_out_of_memory_goes_on_in_halves(fuse, monkeypatch):
-    alone, scores, calls = trained(unlike_runs()), Validation.scores, []
+def test_a_group_that_runs_out_of_memory_goes_on_in_halves(fuse, alone, monkeypatch):
+    scores, calls = Validation.scores, []
 
     def full_the_second_time(*arguments):
         calls.append(None)

@@ -2,19 +2,19 @@
 
 The modules of transformers are the specification, and tests compare logits and every gradient
 with them. At these sizes they spend most of a step in Python and draw dropout from the global
-generator. This form hashes its dropout, never waits for the device, and runs the last block for
+generator. This form takes its own noise, never waits for the device, and runs the last block for
 [CLS] alone, the only row that the head reads. Shapes: N words, T tokens, H heads, D hidden.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from seq_models._models.encoder_dropout import Drop, drawn, hashed, no_dropout
 from seq_models._models.encoder_layouts import Layout
 from seq_models._models.encoder_weights import Weights
-from seq_models._ops.dropout import Dropout, Mask
 
 # The sites of dropout outside the blocks. A block has one for each head, and two more.
 _EMBEDDED, _POOLED, _FIRST_BLOCK = range(3)
@@ -30,23 +30,25 @@ class Encoder:
     dropout: float
     weights: Weights
 
-    def __call__(self, tokens: Tensor, attended: Tensor, keys: Tensor | None = None) -> Tensor:
+    def __call__(
+        self, tokens: Tensor, attended: Tensor, noise: torch.Generator | Tensor | None = None
+    ) -> Tensor:
         """Logits [N, labels] for tokens [N, T], of which `attended` marks those that do not pad.
 
-        Dropout is on only with `keys` [N], one 31-bit integer for each word.
+        Dropout is on only with `noise`: a CPU's generator, or an integer key [N] for each word.
         """
         rows = self._embed(tokens)
-        masks = None if keys is None or not self.dropout else self._masks(keys, rows)
-        rows = _drop(masks, _EMBEDDED, rows)
+        drop = self._dropout(noise, *rows.shape[1:])
+        rows = drop(_EMBEDDED, rows)
         if self.layout.projection is not None:
             rows = self.weights.linear(self.layout.projection, rows)
         attended = attended[:, None, None, :]
         for layer in range(self.layers):
             queries = rows[:, :1] if layer == self.layers - 1 else rows
-            rows = self._block(layer, queries, rows, attended, masks)
+            rows = self._block(layer, queries, rows, attended, drop)
         pooled = self.weights.linear(self.layout.pooler, rows[:, 0])
         pooled = pooled.tanh() if self.layout.tanh_pooler else pooled.relu()
-        return self.weights.linear("classifier", _drop(masks, _POOLED, pooled))
+        return self.weights.linear("classifier", drop(_POOLED, pooled))
 
     def _embed(self, tokens: Tensor) -> Tensor:
         prefix, named = self.layout.embeddings, self.weights.named
@@ -56,47 +58,40 @@ class Encoder:
         rows = self.weights.embed(prefix + "word_embeddings", tokens, places)
         return self.weights.norm(prefix + "LayerNorm", rows)
 
-    def _masks(self, keys: Tensor, rows: Tensor) -> Mask:
-        """Of all sites at once, because hashing takes many small operators."""
-        sites = range(_FIRST_BLOCK + self.layers * (self.heads + 2))
-        places = torch.arange(rows.shape[1], device=rows.device)
-        return Dropout(self.dropout, keys).mask(sites, places, max(rows.shape[1:]))
+    def _dropout(self, noise: torch.Generator | Tensor | None, length: int, width: int) -> Drop:
+        if noise is None or not self.dropout:
+            return no_dropout
+        if isinstance(noise, torch.Generator):
+            return drawn(self.dropout, noise)
+        return hashed(self.dropout, noise, self._first_site(self.layers), length, width)
+
+    def _first_site(self, layer: int) -> int:
+        return _FIRST_BLOCK + layer * (self.heads + 2)
 
     def _block(
-        self, layer: int, queries: Tensor, rows: Tensor, attended: Tensor, masks: Mask | None
+        self, layer: int, queries: Tensor, rows: Tensor, attended: Tensor, drop: Drop
     ) -> Tensor:
         prefix, names = self.layout.layer.format(layer), self.layout.block
         linear, norm = self.weights.linear, self.weights.norm
-        site = _FIRST_BLOCK + layer * (self.heads + 2)
+        site = self._first_site(layer)
         query = self._heads(prefix + names.query, queries)
         key, value = self._heads(prefix + names.key, rows), self._heads(prefix + names.value, rows)
         # A GPU's attention kernels work in tiles of many queries, which [CLS] alone would not fill.
-        if masks is None and not (query.is_cuda and query.shape[2] == 1):
+        if drop is no_dropout and not (query.is_cuda and query.shape[2] == 1):
             mixed = functional.scaled_dot_product_attention(query, key, value, attended)
         else:
             scores = (query * query.shape[-1] ** -0.5) @ key.transpose(2, 3)
-            mixed = _drop(masks, site + 2, scores.where(attended, -torch.inf).softmax(-1)) @ value
+            mixed = drop(site + 2, scores.where(attended, -torch.inf).softmax(-1)) @ value
         change = linear(prefix + names.attention_out, mixed.transpose(1, 2).flatten(2))
         if self.layout.attention_out_dropout:
-            change = _drop(masks, site, change)
+            change = drop(site, change)
         rows = norm(prefix + names.attention_norm, queries + change)
         wide = functional.gelu(linear(prefix + names.expand, rows), approximate=self.layout.gelu)
         change = linear(prefix + names.contract, wide)
         if self.layout.feed_forward_dropout:
-            change = _drop(masks, site + 1, change)
+            change = drop(site + 1, change)
         return norm(prefix + names.output_norm, rows + change)
 
     def _heads(self, name: str, rows: Tensor) -> Tensor:
         """[N, T, D] -> [N, H, T, D / H]."""
         return self.weights.linear(name, rows).view(*rows.shape[:2], self.heads, -1).transpose(1, 2)
-
-
-def _drop(masks: Mask | None, site: int, x: Tensor) -> Tensor:
-    """Dropout on x [N, C] or [N, T, C] at one site, or on x [N, H, T, C] at H sites from it."""
-    if masks is None:
-        return x
-    cells = x.reshape(len(x), *[1] * (4 - x.ndim), *x.shape[1:])
-    sites = slice(site, site + cells.shape[1])
-    of_row = masks.of_row[:, sites, : cells.shape[2]]
-    of_column = masks.of_column[:, sites, : cells.shape[3]]
-    return replace(masks, of_row=of_row, of_column=of_column)(cells).view(x.shape)

@@ -35,7 +35,7 @@ class ByWeight:
         pools = np.arange(self.words) // (_POOL * self.batch_size)
         rows = np.full((self.steps_per_epoch, self.batch_size), -1)
         rows.flat[: self.words] = order[np.lexsort((self._data.needed[order], pools))]
-        return np.stack([rows[rng.permutation(len(rows))], keys.integers(2**31, size=rows.shape)])
+        return np.stack([rows[rng.permutation(len(rows))], keys.integers(2**63, size=rows.shape)])
 
     def sizes(self, seed: int, epoch: int) -> NDArray[np.int64]:
         """The words in each batch of an epoch."""

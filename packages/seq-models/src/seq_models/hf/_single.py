@@ -31,13 +31,14 @@ class SingleClassifier(Group):
         vector = self.optimizer.parameters[0]
         self._matrices = vector[: packed.packing.in_matrices]
         self.settings.weight_decay.zero_()
+        self._noise = torch.Generator()
         self._encoder = packed.encoder(OneRun(packed.packing.leaves(vector)))
 
     def steps(self, plan: NDArray[np.int64]) -> Generator[None, None, None]:
         weights, decay = list(self._encoder.weights.named.values()), self.states[0].run.weight_decay
         for log, rows, keys in zip(self.log, *plan[:, :, 0], strict=False):
             tokens, _, targets = self.data.batch(rows[rows >= 0], self.device)
-            logits = self._encoder(tokens, tokens != PAD, torch.from_numpy(keys[rows >= 0]))
+            logits = self._encoder(tokens, tokens != PAD, self._noise.manual_seed(int(keys[0])))
             with torch.no_grad():
                 log.copy_(self.lesson.objective.sums(logits[None, :, None], targets[None]))
             # The same loss, as one node of the graph: a step this small is mostly overhead.
