@@ -24,6 +24,7 @@ from lstar_extract import (
 Method = Literal["surrogate", "auto"]
 
 QUICK: dict[str, object] = {"epochs": 25, "surrogate_epochs": 20, "max_queries": 60_000}
+PAPER: dict[str, object] = {"precision": "auto"}
 
 
 class ExtractionSettings(ClassifierSettings):

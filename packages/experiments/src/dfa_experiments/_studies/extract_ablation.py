@@ -4,7 +4,7 @@ from functools import partial
 
 from dfa_experiments._api import Preset, Study, Table
 from dfa_experiments._measures.consistency import RATES, longer_and_readable, measure_surrogate
-from dfa_experiments._measures.extraction import QUICK, ExtractionSettings, needs_classifier
+from dfa_experiments._measures.extraction import PAPER, QUICK, ExtractionSettings, needs_classifier
 from dfa_experiments._papers.zhang import TABLE_4
 
 _BOTH = {"align": [True, False]}
@@ -15,8 +15,9 @@ study = Study(
     settings=ExtractionSettings,
     needs=needs_classifier,
     measure=partial(measure_surrogate, compare="align", values=_BOTH["align"]),
+    measure_on_cpu=True,
     quick=Preset(QUICK | {"language": ["tomita-3", "d2"]} | _BOTH),
-    paper=Preset({"language": list(TABLE_4)} | _BOTH, seeds=3),
+    paper=Preset(PAPER | {"language": list(TABLE_4)} | _BOTH, seeds=3),
     views=[
         Table(
             title="Extraction",

@@ -9,7 +9,7 @@ from dfa_experiments._measures.consistency import (
     longer_and_readable,
     measure_surrogate,
 )
-from dfa_experiments._measures.extraction import QUICK, ExtractionSettings, needs_classifier
+from dfa_experiments._measures.extraction import PAPER, QUICK, ExtractionSettings, needs_classifier
 from dfa_experiments._papers.zhang import TABLE_2
 
 _CELLS = ["lstm", "gru"]
@@ -24,8 +24,9 @@ study = Study(
     settings=ExtractionSettings,
     needs=needs_classifier,
     measure=partial(measure_surrogate, compare="cell", values=_CELLS),
+    measure_on_cpu=True,
     quick=Preset(*(QUICK | {"language": "tomita-7"} | pair for pair in _PAIRS)),
-    paper=Preset(*({"language": list(TABLE_2)} | pair for pair in _PAIRS), seeds=3),
+    paper=Preset(*(PAPER | {"language": list(TABLE_2)} | pair for pair in _PAIRS), seeds=3),
     views=[
         Table(
             title="Extraction",

@@ -13,6 +13,7 @@ from dfa_experiments._measures.consistency import (
     record_rate,
 )
 from dfa_experiments._measures.extraction import (
+    PAPER,
     QUICK,
     ExtractionSettings,
     Method,
@@ -96,8 +97,9 @@ study = Study(
     settings=ExtractionSettings,
     needs=needs_classifier,
     measure=measure,
+    measure_on_cpu=True,
     quick=Preset(QUICK | {"language": ["tomita-2", "tomita-4", "mod-3", "mod-4"]}),
-    paper=Preset({"language": list(PAPER_LANGUAGES)}, seeds=3),
+    paper=Preset(PAPER | {"language": list(PAPER_LANGUAGES)}, seeds=3),
     views=[
         Table(
             title="What the transformers learned",

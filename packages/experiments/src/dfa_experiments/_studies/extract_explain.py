@@ -13,6 +13,7 @@ from dfa_experiments._measures.consistency import (
     record_rate,
 )
 from dfa_experiments._measures.extraction import (
+    PAPER,
     QUICK,
     ExtractionSettings,
     Method,
@@ -102,8 +103,9 @@ study = Study(
     settings=ExplainSettings,
     needs=needs_classifier,
     measure=measure,
+    measure_on_cpu=True,
     quick=Preset(QUICK | {"language": ["tomita-4", "mod-3"]} | _BOTH),
-    paper=Preset({"language": ["tomita-3", "tomita-4", "d4", "mod-3"]} | _BOTH, seeds=3),
+    paper=Preset(PAPER | {"language": ["tomita-3", "tomita-4", "d4", "mod-3"]} | _BOTH, seeds=3),
     views=[
         Table(
             title="Extracted automata",

@@ -84,6 +84,7 @@ study = Study(
     settings=QuickstartSettings,
     needs=needs,
     measure=measure,
+    measure_on_cpu=True,
     views=[
         Table(
             title="Automata into a model",

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, PlainSerializer
 
 import icl_data
-from dfa_experiments._api.settings import MAY_BE_FILE, Settings
+from dfa_experiments._api.settings import MAY_BE_FILE, Precision, Settings
 from dfa_experiments._base.identity import identify
 
 
@@ -62,3 +62,5 @@ class ClassifierSetUp(Settings):
     """The deviation of the first weights. The paper has 0.02."""
     stop_accuracy: float | None = Field(default=1.0, ge=0, le=1)
     """The validation accuracy that ends the training; none for never."""
+    precision: Precision = "float32"
+    """Of the classifier's training. bf16 needs a GPU, and auto takes it where the GPU has it."""
