@@ -36,6 +36,7 @@ PARTS = {
     "fused-block": "gpu_opt_in.block_parity",
     "opt-in-size": "gpu_opt_in.full_size",
     "opt-in-speed": "gpu_opt_in.speed",
+    "classifiers": "gpu_classifiers.classifiers",
     "sweep": "gpu_studies.sweep",
     "extraction": "gpu_studies.extraction",
 }
@@ -55,11 +56,15 @@ SUITES = {
         (("opt-in-size",), 200),
         (("opt-in-speed",), 430),
     ),
-    "studies": ((("sweep",), 360), (("extraction",), 540)),
+    "studies": ((("classifiers",), 90), (("sweep",), 360), (("extraction",), 540)),
 }
 # What a part imports that a bare node may lack.
 _RUNNER = ("pydantic", "platformdirs", "filelock", "rich", "jinja2", "matplotlib", "pylatexenc")
-NEEDS = {"sweep": _RUNNER, "extraction": (*_RUNNER, "transformers", "sklearn")}
+NEEDS = {
+    "classifiers": ("transformers",),
+    "sweep": _RUNNER,
+    "extraction": (*_RUNNER, "transformers", "sklearn"),
+}
 _SKIPPED = 77
 
 
