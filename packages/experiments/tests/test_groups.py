@@ -72,7 +72,7 @@ def test_an_option_that_changes_nothing_is_the_same_training():
 
 
 def test_every_variant_in_a_group_is_checked():
-    with pytest.raises(ExperimentError, match="too few words"):
+    with pytest.raises(ExperimentError, match="no non-member of the chosen lengths"):
         groups("extract-effectiveness", "language=tomita-4", "lengths=[0],[5,6,7]")
 
 
