@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from dfa_experiments._api.task import Task
+from dfa_experiments._tasks.language_model import LanguageModelOptions
 from dfa_experiments._tasks.regbench import RegBenchOptions
 from dfa_experiments._tasks.tracking import FROM_SOURCE, TrackingOptions
 
-NamedOptions = type[RegBenchOptions] | type[TrackingOptions]
+NamedOptions = type[LanguageModelOptions] | type[RegBenchOptions] | type[TrackingOptions]
 
-NAMES = f"regbench, parity, arithmetic-5, a group such as Z7, S3 or A5, or {FROM_SOURCE}"
+NAMES = f"language-model, regbench, parity, arithmetic-5, {FROM_SOURCE} or a group such as Z7 or S3"
 
 _PATTERNS: dict[str, NamedOptions] = {
+    "language-model": LanguageModelOptions,
     "regbench": RegBenchOptions,
     f"parity|arithmetic-[0-9]+|[ZSA][0-9]+|{FROM_SOURCE}": TrackingOptions,
 }

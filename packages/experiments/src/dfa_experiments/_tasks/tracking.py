@@ -31,7 +31,7 @@ class TrackingOptions(Settings):
 
     source: str | None = None
     length: int = Field(40, ge=1, strict=True)
-    growth: int = Field(0, ge=0, strict=True)
+    growth: int = Field(10, ge=0, strict=True)
     test_from: int | None = Field(None, ge=0, strict=True)
     test_length: int = Field(256, ge=1, strict=True)
 
