@@ -7,6 +7,7 @@ So what is compiled is what a GPU would be given, with the same specialisations.
 import itertools
 import json
 import os
+import re
 import sys
 
 import torch
@@ -119,12 +120,17 @@ def compile_everything(arch):
     return list(compiled.values()), counts
 
 
+def memory_order(kernel):
+    """What one program's view of another's stores rests on, in the order that it was compiled."""
+    return " ".join(re.findall(r"\b(acquire|release|barrier|cg|store)\b", kernel.asm["ttgir"]))
+
+
 if __name__ == "__main__":
     arch = int(sys.argv[1])
     kernels, counts = compile_everything(arch)
     rows = [
         {"name": name, "constants": constants, "shared": kernel.metadata.shared}
-        | {"cubin": len(kernel.asm["cubin"])}
+        | {"cubin": len(kernel.asm["cubin"]), "order": memory_order(kernel)}
         for kernel, name, constants in kernels
     ]
     json.dump({"kernels": rows, "counts": counts, "limit": SHARED_BYTES[arch]}, sys.stdout)

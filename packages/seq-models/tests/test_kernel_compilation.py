@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -50,3 +51,13 @@ def test_every_configuration_compiles_within_shared_memory(compilations, arch):
     assert [kernel for kernel in report["kernels"] if kernel["shared"] > report["limit"]] == []
     # Other lengths and batches need no other kernel, so none is compiled during a graph capture.
     assert len(set(report["counts"])) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("arch", ARCHES)
+def test_the_compiler_keeps_a_teams_exchange_between_its_barriers(compilations, arch):
+    kernels = json.loads(compilations[arch].stdout)["kernels"]
+    orders = [kernel["order"] for kernel in kernels if "team_kernels" in kernel["name"]]
+    assert len(orders) == 2
+    for order in orders:
+        assert re.match(r"acquire acquire barrier cg (store )+barrier release", order), order
