@@ -1,4 +1,7 @@
-"""Training on the CPU against plain PyTorch, and the memory of training and long evaluation."""
+"""Training on the CPU against plain PyTorch, and the memory of training and long evaluation.
+
+`python -m benchmarks.bench_training [MODEL]...` measures some of the models alone.
+"""
 
 import resource
 import statistics
@@ -14,18 +17,23 @@ import numpy as np
 import torch
 from torch import nn
 
-from benchmarks.plain_models import PlainRecurrent, PlainTransformer, plain_step
+from benchmarks.plain_linear import plain_linear, plain_scan
+from benchmarks.plain_models import PlainRecurrent, PlainTransformer, plain_step, update
 from icl_data import TrajectoryTask, make_trajectories
-from seq_models import Progress, Stage, build_model, evaluate, train
+from seq_models import MODEL_NAMES, LinearRecurrent, Progress, Stage, build_model, evaluate, train
 
 BATCH, WARM_UP, STEPS = 24, 2, 10
 LONG_QUERY, LONG_SAMPLES = 10_000, 4
+USUAL_LENGTH = 767
+CHUNKS = (8, 16, 32)
+LINEAR = ("mamba2", "deltanet", "deltaproduct")
 
 PEERS: dict[str, Callable[[], nn.Module]] = {
     "transformer-52k": PlainTransformer,
     "lstm-531k": PlainRecurrent,
     "lstm-68k": partial(PlainRecurrent, width=64, layers=2),
     "rnn-68k": partial(PlainRecurrent, width=128, layers=2, cell="rnn"),
+    "gru": partial(PlainRecurrent, width=64, layers=2, cell="gru"),
 }
 
 
@@ -33,8 +41,9 @@ class Enough(Exception):
     """Ends a training after the timed steps."""
 
 
-def build(name: str, seed: int = 0) -> nn.Module:
-    return build_model(name, vocab_size=13, num_classes=5, seed=seed)
+def build(name: str, seed: int = 0, ngram_heads: int = 0) -> nn.Module:
+    settings = {"ngram_heads": ngram_heads} if ngram_heads else {}
+    return build_model(name, vocab_size=13, num_classes=5, seed=seed, **settings)
 
 
 def median_step(stamps: list[float]) -> float:
@@ -58,19 +67,47 @@ def ours(name: str) -> float:
     return median_step(stamps)
 
 
-def plain(name: str) -> float:
-    """Seconds a step, each batch cut to its longest row."""
+def loop(model: nn.Module, *, takes_positions: bool) -> float:
+    """Seconds a step of a user's own loop, each batch cut to its longest row."""
     torch.set_flush_denormal(True)
     np.empty(31 << 20, np.uint8)  # as the trainer does, so that glibc keeps freed memory
-    data, model = make_trajectories("5S5A").train, PEERS[name]()
+    data = make_trajectories("5S5A").train
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.0, fused=True)
     stamps = []
     for rows in np.arange((WARM_UP + STEPS) * BATCH).reshape(-1, BATCH):
-        tokens = data.tokens[rows, : data.lengths[rows].max()]
-        batch = map(torch.from_numpy, (tokens, data.positions[rows], data.targets[rows]))
-        plain_step(model, optimizer, *batch)
+        batch = data.tokens[rows, : data.lengths[rows].max()], data.positions[rows]
+        (tokens, positions), targets = (
+            map(torch.from_numpy, batch),
+            torch.from_numpy(data.targets[rows]),
+        )
+        if takes_positions:
+            update(model, optimizer, model(tokens, positions), targets)
+        else:
+            plain_step(model, optimizer, tokens, positions, targets)
         stamps.append(time.perf_counter())
     return median_step(stamps)
+
+
+def own_loop(name: str) -> float:
+    return loop(build(name), takes_positions=True)
+
+
+def plain(name: str, chunk: int = 0) -> float:
+    model = build(name)
+    if isinstance(model, LinearRecurrent):
+        peer = plain_linear(model.config, plain_scan(model.config, chunk))
+        return loop(peer, takes_positions=False)
+    return loop(PEERS[name](), takes_positions=False)
+
+
+def step_memory(name: str, length: int, ngram_heads: int) -> float:
+    """The MiB by which a forward and backward pass raises the process's peak."""
+    model = build(name, ngram_heads=ngram_heads)
+    tokens = torch.randint(13, (BATCH, length), generator=torch.Generator().manual_seed(0))
+    model(tokens[:2, :32]).sum().backward()  # loads the kernels
+    before = peak()
+    model(tokens).sum().backward()
+    return peak() - before
 
 
 def long_evaluation(name: str) -> float:
@@ -83,44 +120,78 @@ def long_evaluation(name: str) -> float:
     return (time.perf_counter() - start) / LONG_SAMPLES
 
 
-def with_peak(work: Callable[[str], float], name: str) -> tuple[float, float]:
-    seconds = work(name)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)
+def peak() -> float:
+    """In MiB."""
+    most = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return most / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def measure(work: Callable[[str], float], name: str) -> tuple[float, float]:
-    """Seconds and peak MiB, in a process of its own."""
+def with_peak(work: Callable[..., float], *arguments: object) -> tuple[float, float]:
+    return work(*arguments), peak()
+
+
+def measure(work: Callable[..., float], *arguments: object) -> tuple[float, float]:
+    """The work's answer and the peak MiB, in a process of its own."""
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
-        return pool.submit(with_peak, work, name).result()
+        return pool.submit(with_peak, work, *arguments).result()
 
 
-def main() -> None:
+def speed_table(names: list[str]) -> None:
     print(
         f"One run on {torch.get_num_threads()} threads, 5S5A batches of {BATCH}, float32, no "
         f"dropout: the median of {STEPS} steps (forward, backward, clipping, AdamW) after "
-        f"{WARM_UP} of warm-up. Plain is `scaled_dot_product_attention`, `nn.LSTM` or `nn.RNN` "
-        "with fused AdamW and denormals flushed. Memory is the peak of a whole process that holds "
-        "all 10,000 samples; ours includes a validation of 200.\n"
+        f"{WARM_UP} of warm-up. Plain is `scaled_dot_product_attention`, `nn.LSTM`, `nn.RNN`, "
+        f"`nn.GRU` or the chunked form at the best chunk size of {CHUNKS}, in a loop with fused "
+        "AdamW and denormals flushed. Our models run in `train`, and in that same loop. Memory is "
+        "the peak of a whole process that holds all 10,000 samples; the trainer's includes a "
+        "validation of 200.\n"
     )
-    print("| model | plain, ms | ours, ms | speed-up | plain, MiB | ours, MiB |")
-    print("|---|---:|---:|---:|---:|---:|")
-    for name in (*PEERS, "conv-attention"):
-        seconds, memory = measure(ours, name)
-        cells = ["", f"{1e3 * seconds:.0f}", "", "", f"{memory:.0f}"]
-        if name in PEERS:
-            peer, peer_memory = measure(plain, name)
-            cells[0], cells[2] = f"{1e3 * peer:.0f}", f"{peer / seconds:.1f}x"
-            cells[3] = f"{peer_memory:.0f}"
+    print(
+        "| model | plain, ms | trainer, ms | speed-up | own loop, ms | speed-up | plain, MiB "
+        f"| trainer, MiB |\n|---|{'---:|' * 7}"
+    )
+    for name in names:
+        chunks = CHUNKS if name in LINEAR else (0,) * (name in PEERS)
+        peer, peer_memory = min((measure(plain, name, chunk) for chunk in chunks), default=(0, 0))
+        (in_trainer, memory), (in_loop, _) = measure(ours, name), measure(own_loop, name)
+        cells = [f"{1e3 * peer:.0f}" if peer else ""]
+        for seconds in (in_trainer, in_loop):
+            cells += [f"{1e3 * seconds:.0f}", f"{peer / seconds:.1f}x" if peer else ""]
+        cells += [f"{peer_memory:.0f}" if peer else "", f"{memory:.0f}"]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def memory_table(names: list[str]) -> None:
+    lengths = (USUAL_LENGTH, 10 * USUAL_LENGTH)
+    print(
+        f"\nThe memory that a forward and backward pass of {BATCH} rows adds, all tokens scored.\n"
+    )
+    print(f"| model | {lengths[0]:,} tokens, MiB | {lengths[1]:,} tokens, MiB | ratio |")
+    print("|---|---:|---:|---:|")
+    for name, orders in (("gru", 0), *((name, 0) for name in LINEAR), ("mamba2", 3)):
+        if name in names:
+            short, long = (measure(step_memory, name, length, orders)[0] for length in lengths)
+            label = f"{name} with {orders} n-gram heads" if orders else name
+            print(f"| {label} | {short:.0f} | {long:.0f} | {long / short:.1f} |", flush=True)
+
+
+def evaluation_table(names: list[str]) -> None:
     print(
         f"\nTeacher-forced evaluation of {LONG_SAMPLES} samples of query length {LONG_QUERY:,}.\n"
     )
     print("| model | seconds a sample | peak MiB |\n|---|---:|---:|")
-    for name in ("transformer-52k", "conv-attention", "lstm-531k"):
-        seconds, memory = measure(long_evaluation, name)
-        print(f"| {name} | {seconds:.2f} | {memory:.0f} |", flush=True)
+    for name in ("transformer-52k", "conv-attention", "lstm-531k", "deltanet"):
+        if name in names:
+            seconds, memory = measure(long_evaluation, name)
+            print(f"| {name} | {seconds:.2f} | {memory:.0f} |", flush=True)
+
+
+def main(names: list[str]) -> None:
+    if unknown := [name for name in names if name not in MODEL_NAMES]:
+        sys.exit(f"No model {unknown[0]!r}. There are: {', '.join(MODEL_NAMES)}.")
+    for table in (speed_table, memory_table, evaluation_table):
+        table(names or list(MODEL_NAMES))
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -37,6 +37,9 @@ PARTS = {
     "opt-in-size": "gpu_opt_in.full_size",
     "opt-in-speed": "gpu_opt_in.speed",
     "classifiers": "gpu_classifiers.classifiers",
+    "delta-rule": "gpu_linear.operator_parity",
+    "linear-size": "gpu_linear.full_size",
+    "linear-speed": "gpu_linear.speed",
     "sweep": "gpu_studies.sweep",
     "extraction": "gpu_studies.extraction",
 }
@@ -52,10 +55,11 @@ SUITES = {
         (("sharing",), 540),
     ),
     "opt-in": (
-        (("gru", "resident-lstm", "fused-block"), 150),
+        (("gru", "resident-lstm", "fused-block", "delta-rule"), 150),
         (("opt-in-size",), 200),
         (("opt-in-speed",), 430),
     ),
+    "linear": ((("linear-size",), 130), (("linear-speed",), 540)),
     "studies": ((("classifiers",), 90), (("sweep",), 360), (("extraction",), 540)),
 }
 # What a part imports that a bare node may lack.

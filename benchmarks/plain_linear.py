@@ -101,11 +101,13 @@ class PlainLinearBlock(nn.Module):
         return out
 
 
-def plain_linear(
-    config: LinearRecurrentConfig, scan: Scan | None = None, chunk: int = 32
-) -> nn.Module:
-    """A preset's model, [B, T] -> [B, T, classes], on this scan or on chunks of so many tokens."""
-    scan = scan or partial(ssd if config.mixer == "mamba2" else delta_rule, size=chunk)
+def plain_scan(config: LinearRecurrentConfig, chunk: int) -> Scan:
+    """A preset's scan, in chunks of so many tokens."""
+    return partial(ssd if config.mixer == "mamba2" else delta_rule, size=chunk)
+
+
+def plain_linear(config: LinearRecurrentConfig, scan: Scan) -> nn.Module:
+    """A preset's model around this scan: [B, T] -> [B, T, classes]."""
     return nn.Sequential(
         nn.Embedding(config.vocab_size, config.width),
         *(PlainLinearBlock(config, scan) for _ in range(config.layers)),

@@ -80,6 +80,13 @@ def plain_step(
 ) -> Tensor:
     """Forward, the loss at the scored positions, backward, clipping at 1, and the update."""
     logits = model(tokens).take_along_dim(positions.clamp(min=0)[..., None], dim=1)
+    return update(model, optimizer, logits, targets)
+
+
+def update(
+    model: nn.Module, optimizer: torch.optim.Optimizer, logits: Tensor, targets: Tensor
+) -> Tensor:
+    """The rest of a step, from the logits at the scored positions."""
     loss = F.cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=-1)
     optimizer.zero_grad()
     torch.autograd.backward(loss)

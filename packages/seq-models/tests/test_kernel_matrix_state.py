@@ -8,6 +8,7 @@ from kernel_fixtures import (
     DTYPES,
     ON_GPU,
     ROUNDING,
+    forget_choices,
     fused_group,
     needs_gpu,
     needs_triton,
@@ -15,6 +16,7 @@ from kernel_fixtures import (
     train_epochs,
 )
 from seq_fixtures import small
+from seq_models._ops import timing
 from seq_models._ops.backend import record_backends
 from seq_models._ops.matrix_state import cuda, reference
 from seq_models._ops.matrix_state.samples import sample
@@ -28,6 +30,14 @@ pytestmark = needs_triton
 @pytest.fixture(autouse=True)
 def opted_in(monkeypatch):
     monkeypatch.setenv(VARIABLE, "delta-rule")
+
+
+def choose_the_first_backend(monkeypatch):
+    if ON_GPU:
+        forget_choices(monkeypatch)
+        monkeypatch.setattr(timing, "seconds", lambda *_, **__: 1.0)
+    else:
+        take_the_gpu_path(monkeypatch, verdict=True)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -58,13 +68,12 @@ def test_the_check_at_first_use_notices_a_kernel_that_ignores_the_decay():
     assert cuda.error(faulty, variant, 1, 5) > 0.1
 
 
-@pytest.mark.parametrize(("named", "backend"), [("", "reference"), ("delta-rule", "triton")])
+@pytest.mark.parametrize(("named", "backend"), [("", "chunked"), ("delta-rule", "triton")])
 def test_a_model_takes_the_kernel_only_when_asked(monkeypatch, named, backend):
     model, tokens = small("mamba2", layers=1).to(DEVICE), torch.tensor([[1, 2, 3]], device=DEVICE)
     expected = small("mamba2", layers=1)(tokens.cpu())
     monkeypatch.setenv(VARIABLE, named)
-    if not ON_GPU:
-        take_the_gpu_path(monkeypatch, verdict=True)
+    choose_the_first_backend(monkeypatch)
     with record_backends() as used:
         torch.testing.assert_close(model(tokens).cpu(), expected, atol=1e-4, rtol=1e-4)
     assert used["matrix_state"] == backend
@@ -74,8 +83,7 @@ def test_a_model_takes_the_kernel_only_when_asked(monkeypatch, named, backend):
 def test_fused_runs_train_on_the_kernel_as_on_the_cpu(monkeypatch):
     settings = {"rows": 3, "layers": 1, "heads": 1}
     expected = train_epochs(fused_group("deltaproduct", "cpu", **settings), 1)
-    if not ON_GPU:
-        take_the_gpu_path(monkeypatch, verdict=True)
+    choose_the_first_backend(monkeypatch)
     with record_backends() as used:
         found = train_epochs(fused_group("deltaproduct", DEVICE, **settings), 1)
     assert used["matrix_state"] == "triton"

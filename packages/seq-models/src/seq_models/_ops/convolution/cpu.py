@@ -26,11 +26,11 @@ class _ConvolvedSilu(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, tables: Tensor, index: Tensor, taps: Tensor) -> Tensor:
         saved, out = list(map(array, (tables, index, taps))), empty(*index.shape, taps.shape[1])
-        spread(
-            lambda rows: cpu_kernels.forward(*_inputs(saved, rows), out[rows]),
-            len(out),
-            _COST * out[0].size,
-        )
+
+        def work(rows: slice) -> None:
+            cpu_kernels.forward(*_inputs(saved, rows), out[rows])
+
+        spread(work, len(out), _COST * out[0].size)
         ctx.save_for_backward(tables, index, taps)
         return torch.from_numpy(out)
 

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from seq_models._ops.matrix_state.reference import rms_norm, unpack
 
-CHUNK_WRITES = 64
+CHUNK_WRITES = 32
 _LEAST_DECAY = 1e-12
 
 

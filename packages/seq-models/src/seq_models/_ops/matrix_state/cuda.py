@@ -20,9 +20,11 @@ def _triton(*arguments: Any) -> tuple[Tensor, Tensor]:
 
 
 def backends(variant: Variant) -> dict[str, Operator]:
-    """Those that can run this variant, besides the chunked form."""
-    able = variant.dtype in KERNEL_DTYPES and variant.size <= LARGEST_HEAD
-    return {"triton": _triton} if able and opted_in("delta-rule") else {}
+    """Those that can run this variant."""
+    found: dict[str, Operator] = {}
+    if opted_in("delta-rule") and variant.dtype in KERNEL_DTYPES and variant.size <= LARGEST_HEAD:
+        found["triton"] = _triton
+    return found | {"chunked": chunked.matrix_state}
 
 
 def error(backend: Operator, variant: Variant, batch: int = 3, length: int = 35) -> float:
