@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 _LOG = "training.json"
 _MODEL = "classifier"
 _STATE = "state.safetensors"
-_TOO_FEW_WORDS = "it has too few words to hold any out. Add lengths."
 # In one step of a group: 64 words of about 32 tokens for each multiprocessor of an H100.
 _WORDS_THAT_FILL = 8192
 
@@ -50,8 +49,9 @@ class ClassifierWork(Work[TrainedClassifier]):
     def check(self, device: str) -> None:
         if self.settings.precision == "bf16" and device == "cpu":
             raise ExperimentError("precision=bf16 needs a GPU. Use float32 or auto.")
-        if self._lacks_words():
-            raise ExperimentError(_TOO_FEW_WORDS)
+        data = self._data()
+        if not (len(data.seen_lengths("validation")) and len(data.test)):
+            raise ExperimentError("it has too few words to hold any out. Add lengths.")
 
     def fill(self, device: str) -> int:
         return 1 if device == "cpu" else max(1, _WORDS_THAT_FILL // self.settings.batch_size)
@@ -105,10 +105,6 @@ class ClassifierWork(Work[TrainedClassifier]):
         epochs = TrainingLog.read(folder / _LOG).stages
         history = hf.ClassifierHistory(tuple(hf.ClassifierEpoch(**epoch) for epoch in epochs))
         return TrainedClassifier(classifier, self._data(), history)
-
-    def _lacks_words(self) -> bool:
-        data = self._data()
-        return not (len(data.seen_lengths("validation")) and len(data.test))
 
     def _data(self) -> icl_data.WordSplits:
         settings = self.settings
@@ -164,8 +160,3 @@ class ClassifierSettings(ClassifierSetUp):
         """The training that these settings describe. A subclass's own fields are no part of it."""
         own = {name: getattr(self, name) for name in ClassifierSetUp.model_fields}
         return ClassifierWork(settings=ClassifierSetUp(**own), seed=seed)
-
-    def _check(self) -> None:
-        """The runner checks one training of each language, and a sweep may vary its words."""
-        if (work := self.training(0))._lacks_words():
-            raise ExperimentError(f"Cannot train {work.describe()}: {_TOO_FEW_WORDS}")

@@ -41,7 +41,7 @@ class ByWeight:
         """The words in each batch of an epoch."""
         if self.words % self.batch_size == 0:
             return np.full(self.steps_per_epoch, self.batch_size)
-        return np.count_nonzero(self.draw(seed, epoch)[0] >= 0, axis=1)
+        return np.asarray((self.draw(seed, epoch)[0] >= 0).sum(axis=1))
 
     def _resample(self, rng: np.random.Generator) -> NDArray[np.intp]:
         """Systematic resampling: row i comes words * weights[i] times, rounded up or down."""
