@@ -33,7 +33,7 @@ def seconds(batch_size: int, steps: int) -> list[float]:
     settings = ClassifierTraining(
         epochs=1, batch_size=batch_size, words_per_epoch=batch_size * steps
     )
-    sides = plain, ours, partial(ours, fused=True)
+    sides: list[Callable[..., Callable[[], object]]] = [plain, ours, partial(ours, fused=True)]
     best = [float("inf")] * len(sides)
     for _ in range(_REPEATS):
         for index, side in enumerate(sides):

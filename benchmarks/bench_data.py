@@ -1,13 +1,10 @@
-"""icl-data beside plain Python generators, and the classifiers' training beside a plain loop."""
+"""icl-data beside plain Python generators."""
 
 import random
 import time
 from collections.abc import Callable
 
-import torch
-
-from icl_data import balanced_words, language, make_trajectories, make_words
-from seq_models.hf import ClassifierTraining, build_classifier, train_classifier
+from icl_data import balanced_words, language, make_trajectories
 
 _STATES = _ACTIONS = 5
 _SEPARATOR, _QUERY, _PAD = 10, 11, 12
@@ -67,33 +64,6 @@ def words_by_rejection(name: str) -> list[str]:
     return words
 
 
-def training_pair(batch_size: int, steps: int) -> tuple[Callable[[], object], Callable[[], object]]:
-    """One epoch of `train_classifier`, and as many steps through the modules of transformers."""
-    data = make_words("tomita-4")
-    train, validation = data.train, data.validation.subset(slice(1))
-    settings = ClassifierTraining(
-        epochs=1, batch_size=batch_size, words_per_epoch=batch_size * steps
-    )
-    ours, theirs = build_classifier("bert", "01"), build_classifier("bert", "01")
-    weights = list(theirs.model.train().parameters())
-    optimizer = torch.optim.AdamW(weights, fused=True)
-    rows = sorted(random.Random(0).choices(range(len(train)), k=batch_size * steps))
-    batches = []
-    for start in range(0, len(rows), batch_size):
-        own = train.subset(rows[start : start + batch_size])
-        batch = theirs.tokenizer(list(map(" ".join, own.words)), padding=True, return_tensors="pt")
-        batches.append({**batch, "labels": torch.tensor(own.labels).long()})
-
-    def plain_loop() -> None:
-        for batch in batches:
-            theirs.model(**batch).loss.backward()
-            torch.nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
-            optimizer.step()
-            optimizer.zero_grad()
-
-    return lambda: train_classifier(ours, train, validation, settings), plain_loop
-
-
 def report(job: str, peer: str, ours: Callable[[], object], theirs: Callable[[], object]) -> None:
     best = [float("inf")] * 2
     for _ in range(_REPEATS):
@@ -114,12 +84,9 @@ def report_words(name: str) -> None:
 
 
 def main() -> None:
-    torch.set_num_threads(1)
     print(
         f"Seconds on one thread, best of {_REPEATS}, the two sides taking turns. Words have "
-        "lengths 8 to 15 and 20, without near misses. Training is BERT at the paper's size on "
-        "Tomita 4, without dropout; the plain loop has fused AdamW, clipping, and batches sorted "
-        "by length and tokenised beforehand.\n"
+        "lengths 8 to 15 and 20, without near misses.\n"
     )
     print("| job | ours | peer | peer's time | ratio |\n|---|---|---|---|---|")
     report(
@@ -130,9 +97,6 @@ def main() -> None:
     )
     report_words("tomita-4")
     report_words("tomita-7")
-    for batch_size in (1, 32, 128):
-        job = f"300 training steps, batch size {batch_size}"
-        report(job, "plain loop over transformers", *training_pair(batch_size, 300))
 
 
 if __name__ == "__main__":
