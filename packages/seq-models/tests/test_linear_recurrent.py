@@ -2,13 +2,28 @@
 
 import json
 from dataclasses import asdict
+from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
 from torch.nn import functional as F
 
-from seq_fixtures import CLASSES, VOCAB, echo_data, shake, tensors
-from seq_models import Cache, ModelError, build_model, check_causal, load_model, save_model
+from kernel_fixtures import take_the_gpu_path
+from seq_fixtures import CLASSES, VOCAB, assert_same_result, echo_data, shake, tensors
+from seq_models import (
+    Cache,
+    ModelError,
+    Run,
+    Stage,
+    build_model,
+    check_causal,
+    load_model,
+    save_model,
+    train,
+)
+from seq_models._ops.backend import record_backends
+from seq_models._ops.parity import relative_error
 
 AWKWARD = {"width": 15, "heads": 3, "head_size": 6, "mlp_width": 10}
 KINDS = {
@@ -154,6 +169,10 @@ def test_a_bad_step_is_refused():
         model.step(model.start(2), torch.zeros(2, 1, dtype=torch.int64))
     with pytest.raises(ModelError, match="tokens holds 7"):
         model.start(2, prefix=[VOCAB])
+    with pytest.raises(ModelError, match=r"such as \[2\]"):
+        model.start(2, prefix=2)
+    with pytest.raises(ModelError, match="each token of prefix"):
+        model.start(2, prefix="ab")
     with pytest.raises(ModelError, match="no state of fixed size"):
         build("ngrams").start(1)
 
@@ -175,3 +194,73 @@ def test_a_bad_step_is_refused():
 def test_bad_settings_are_refused_by_name(name, settings, message):
     with pytest.raises(ModelError, match=message):
         build_model(name, vocab_size=VOCAB, num_classes=CLASSES, **settings)
+
+
+@pytest.mark.parametrize("kind", ["deltaproduct", "late-ngrams"])
+def test_a_resumed_run_has_the_bits_of_one_that_never_stopped(kind, tmp_path):
+    def stop(now):
+        if now.steps_done == 3:
+            raise KeyboardInterrupt
+
+    make, stages = (
+        partial(build, kind, dropout=0.1),
+        [Stage(echo_data(30), echo_data(4), max_epochs=2)],
+    )
+    runs = [Run(checkpoint=tmp_path)]
+    with pytest.raises(KeyboardInterrupt):
+        train(make, stages, runs, progress=stop)
+    assert_same_result(*train(make, stages, runs), *train(make, stages))
+
+
+@pytest.mark.parametrize("kind", ["mamba2", "deltaproduct", "ngrams"])
+@pytest.mark.parametrize("how", ["autocast", "cast"])
+def test_in_bf16_a_model_keeps_its_kernel_and_stays_near_float32(kind, how):
+    model, cache = build(kind), Cache()
+    tokens, _, _ = tensors(echo_data(3))
+    expected = model(tokens)
+    if how == "cast":
+        model.bfloat16()
+    with torch.autocast("cpu", enabled=how == "autocast"), record_backends() as used:
+        found = model(tokens)
+        pieces = [model(piece, cache=cache) for piece in tokens.split([20, 1, 9], dim=1)]
+    found.float().sum().backward()
+    assert used["matrix_state"] == "numba" and found.dtype == torch.bfloat16
+    assert all(p.grad.isfinite().all() for p in model.parameters())
+    assert relative_error([found, torch.cat(pieces, dim=1)], [expected, expected]) < 0.1
+
+
+@pytest.mark.parametrize("on_gpu", [False, True])
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [("mamba2", {"ngram_heads": 3}), ("deltaproduct", {"householders": 4, "gate": True})],
+)
+def test_what_training_keeps_is_linear_in_length_and_within_the_estimate(
+    monkeypatch, name, settings, on_gpu
+):
+    if on_gpu:
+        take_the_gpu_path(monkeypatch, verdict=False)
+    model = build_model(name, vocab_size=VOCAB, num_classes=CLASSES, **settings)
+
+    def floats_a_token(length):
+        kept = {}
+
+        def keep(x):
+            kept[x.untyped_storage().data_ptr()] = x.untyped_storage()
+            return x.detach()
+
+        with torch.autograd.graph.saved_tensors_hooks(keep, lambda x: x):
+            model(torch.arange(length)[None] % VOCAB)
+        return sum(storage.nbytes() for storage in kept.values()) / 4 / length
+
+    short, long = floats_a_token(96), floats_a_token(960)
+    estimate = model._floats_per_token(960, training=True)
+    assert long <= short
+    assert estimate / 4 < long < estimate
+
+
+def test_the_stored_sample_gives_the_logits_that_it_gave():
+    samples = Path(__file__).parent / "samples"
+    expected = json.loads((samples / "linear-recurrent-v1.json").read_text())
+    model = load_model(samples / "linear-recurrent-v1.safetensors")
+    found = model(torch.tensor([expected["tokens"]]))[0, -1]
+    torch.testing.assert_close(found, torch.tensor(expected["last logits"]))

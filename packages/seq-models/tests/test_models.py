@@ -134,7 +134,7 @@ def test_models_are_causal(kind):
     assert check_causal(shaken(kind), vocab_size=VOCAB) is None
 
 
-@pytest.mark.parametrize("kind", ["rope", "conv", "lstm"])
+@pytest.mark.parametrize("kind", ["rope", "conv", "lstm", "mamba2", "deltaproduct", "ngram"])
 def test_float64_and_torch_func_take_the_plain_path(kind):
     model = shaken(kind)
     tokens, _, _ = tensors(echo_data(8))

@@ -1,6 +1,6 @@
 """Models with a state of fixed size, which can be held, copied and advanced by one token."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +21,7 @@ class SteppedModel(RunModel):
     and no gradient, and a state is never changed in place.
     """
 
-    def start(self, count: int, prefix: Sequence[int] = ()) -> State:
+    def start(self, count: int, prefix: Iterable[int] = ()) -> State:
         """The state of `count` sequences that have read `prefix`. Before any token, logits are 0.
 
         Raises:
@@ -30,7 +30,10 @@ class SteppedModel(RunModel):
         require_count("count", count)
         like = next(self.parameters())
         state = tuple(like.new_zeros(count, *shape) for shape in self._shapes())
+        if not isinstance(prefix, Iterable):
+            raise ModelError(f"prefix must be a sequence of tokens, such as [{prefix!r}].")
         for token in prefix:
+            require_count("each token of prefix", token, least=0)
             state = self.step(state, torch.full((count,), token, device=like.device))
         return state
 
