@@ -76,7 +76,7 @@ def test_every_part_has_a_deadline_within_nine_minutes():
 
 
 def test_a_failed_row_fails_the_part_and_the_next_row_still_runs(capsys):
-    report = runpy.run_path(SCRIPT.with_name("gpu_report.py"))["Report"](small=True)
+    report = runpy.run_path(str(SCRIPT.with_name("gpu_report.py")))["Report"](small=True)
     report.table("Method.", "case", "error")
     with report.row("raises"):
         raise RuntimeError("illegal memory access")
