@@ -81,8 +81,8 @@ class _Attention(torch.autograd.Function):
                 empty(size + 1, LANES),
                 zeros(1, LANES),
             )
-            inputs = (*_cut(own, *operands, rows), turns)
-            masks = (*_cut(own, *hashes[:2]), *hashes[2:])
+            inputs: Any = (*_cut(own, *operands, rows), turns)
+            masks: Any = (*_cut(own, *hashes[:2]), *hashes[2:])
             cpu_kernels.forward(inputs, masks, mixed[own], log_sums[own], scratch)
 
         spread(go, batch, q[0].numel() * length)
@@ -109,8 +109,8 @@ class _Attention(torch.autograd.Function):
                 *empty(3, size + 1, LANES),
                 zeros(1, LANES),
             )
-            inputs = (*_cut(own, *operands, rows), turns)
-            masks = (*_cut(own, *hashes[:2]), *hashes[2:])
+            inputs: Any = (*_cut(own, *operands, rows), turns)
+            masks: Any = (*_cut(own, *hashes[:2]), *hashes[2:])
             cpu_kernels.backward(inputs, masks, _cut(own, *saved), _cut(own, *gradients), scratch)
 
         spread(go_back, batch, 3 * q[0].numel() * length)
