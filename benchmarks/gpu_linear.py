@@ -120,9 +120,10 @@ def _peers_agree(report: Report) -> None:
         writes, gated = _config(name).householders, name == "mamba2"
         qkv = F.normalize(normal(0, 1, 2, 70, 4, 1 + 2 * writes, 16), dim=-1)
         gates = normal(1, 1, 2, 70, 4, writes).sigmoid()
-        rule = (torch.ones_like(gates), gates[..., 0]) if gated else (gates, None)
-        expected, _ = reference.matrix_state(qkv, *rule, torch.zeros(1, 2, 4, 16, 16), not gated)
-        q, k, v = qkv[0].transpose(2, 3).to(report.device).split([1, writes, writes], dim=2)
+        beta, decay = (torch.ones_like(gates), gates[..., 0]) if gated else (gates, None)
+        state = torch.zeros(1, 2, 4, 16, 16)
+        expected, _ = reference.matrix_state(qkv, beta, decay, state, not gated)
+        q, k, v = torch.split(qkv[0].transpose(2, 3).to(report.device), [1, writes, writes], dim=2)
         theirs = (gates.log() if gated else gates)[0].mT.to(report.device)
         for peer, scan in _scans(report, name).items():
             with report.row(name, peer) as row:

@@ -86,9 +86,8 @@ class PlainLinearBlock(nn.Module):
         # As an image with its channels last, which is several times as fast as `nn.Conv1d`.
         image = F.pad(self.qkv(normed), (0, 0, config.conv_width - 1, 0))[:, None]
         qkv = F.silu(self.convolution(image.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).squeeze(1))
-        q, k, v = qkv.unflatten(2, (-1, config.heads, config.head_size)).split(
-            [1, writes, writes], 2
-        )
+        heads = torch.unflatten(qkv, 2, (-1, config.heads, config.head_size))
+        q, k, v = torch.split(heads, [1, writes, writes], dim=2)
         gates = self.gates(normed).unflatten(2, (writes, -1))
         if self.log_rate is None:
             gates = gates.sigmoid()

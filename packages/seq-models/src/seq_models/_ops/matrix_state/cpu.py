@@ -88,13 +88,11 @@ class _MatrixState(torch.autograd.Function):
         x, beta, a, d = map(_rows, (*saved, d_out))
         (rows, size), writes, kept = starts.shape[3:], beta.shape[3], array(starts)
         d_x, d_beta, d_a = (empty(*values.shape) for values in (x, beta, a))
-        d_state = _copy_of(d_last)
+        d_state, (erase, entries) = _copy_of(d_last), ctx.rule
 
         def work(b: slice) -> None:
-            inputs, gradients = (
-                (x[b], beta[b], a[b], *ctx.rule),
-                (d_x[b], d_beta[b], d_a[b], d_state[b]),
-            )
+            inputs = (x[b], beta[b], a[b], erase, entries)
+            gradients = (d_x[b], d_beta[b], d_a[b], d_state[b])
             cpu_kernels.backward(inputs, kept[b], d[b], gradients, _scratch(writes, rows, size))
 
         spread(work, len(x), 3 * _COST * beta[0].size * rows * size)

@@ -6,6 +6,7 @@ which its size is a constant.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ from seq_models._ops.simd.vectors import (
 
 CHUNK = 16
 _AHEAD = 1024  # floats
-_ONE = np.float32(1)
+_ONE: Any = np.float32(1)
 
 # qkv [B, T, H, 1 + 2 N, D], strength [B, T, H, N], decay [B, T, H], `erase`, and D before padding.
 Inputs = tuple[Floats, Floats, Floats, bool, int]

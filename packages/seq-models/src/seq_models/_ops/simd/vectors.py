@@ -121,7 +121,8 @@ def _folded(builder: Any, x: Any, group: int) -> Any:
     while group > 1:
         count = x.type.count // 2
         halves = (ir.VectorType(_INT, count)(list(range(n, n + count))) for n in (0, count))
-        x = _halved(builder, *(builder.shuffle_vector(x, x, half) for half in halves), group)
+        low, high = (builder.shuffle_vector(x, x, half) for half in halves)
+        x = _halved(builder, low, high, group)
         group //= 2
     return x
 
