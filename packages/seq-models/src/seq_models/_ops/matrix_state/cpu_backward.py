@@ -1,15 +1,11 @@
-"""The matrix-state recurrence on one core, token by token, with the state in the first cache.
+"""The gradients of the matrix-state recurrence on one core, one chunk of one head at a time.
 
-The forward pass keeps the state at the start of every chunk, and the backward pass computes the
-others again, one chunk of one head at a time. The usual head, of 16, gets a copy of each loop in
-which its size is a constant.
+A chunk's states are computed again from the first, which the forward pass kept.
 """
 
 import math
-from typing import Any
 
-import numpy as np
-
+from seq_models._ops.matrix_state.cpu_forward import CHUNK, ONE, Inputs, unit_read
 from seq_models._ops.matrix_state.cpu_steps import (
     Shape,
     clear,
@@ -17,12 +13,11 @@ from seq_models._ops.matrix_state.cpu_steps import (
     dot,
     normalize,
     normalize_back,
-    read,
     read_back,
     write,
     write_back,
 )
-from seq_models._ops.matrix_state.reference import EPSILON, READ_EPSILON
+from seq_models._ops.matrix_state.reference import EPSILON
 from seq_models._ops.simd import Floats, inlined, kernel
 from seq_models._ops.simd.vectors import (
     LANES,
@@ -36,71 +31,11 @@ from seq_models._ops.simd.vectors import (
     total,
 )
 
-CHUNK = 16
-_AHEAD = 1024  # floats
-_ONE: Any = np.float32(1)
-
-# qkv [B, T, H, 1 + 2 N, D], strength [B, T, H, N], decay [B, T, H], `erase`, and D before padding.
-Inputs = tuple[Floats, Floats, Floats, bool, int]
 # Those of qkv, strength, decay and the state.
 Gradients = tuple[Floats, Floats, Floats, Floats]
 # For a chunk: the states [CHUNK N + 1, K, D], what each write returned [CHUNK N, D], the unit
 # queries and keys [CHUNK, 1 + N, D], their gradients, and their factors [CHUNK, 1 + N]; a row [D].
 Scratch = tuple[Floats, Floats, Floats, Floats, Floats, Floats]
-
-
-@inlined
-def _unit_read(row: Pointer, state: Pointer, query: Pointer, shape: Shape, entries: int) -> float:
-    """The RMS norm of query @ state, over the square root of `entries`. Returns the factor."""
-    for j in range(0, shape[1], LANES):
-        store(row, j, read(at(state, j), query, shape))
-    return normalize(row, row, shape[1], entries * READ_EPSILON)
-
-
-@inlined
-def _forward(
-    inputs: Inputs, state: Floats, out: Floats, starts: Floats, unit: Pointer, shape: Shape
-) -> None:
-    (qkv, strength, decay, erase, entries), (rows, size) = inputs, shape
-    (batch, length, heads, writes), area = strength.shape, rows * size
-    packed, gain = (1 + 2 * writes) * size, math.sqrt(entries)
-    for b in range(batch):
-        states = at(state, b * heads * area)
-        for t in range(length):
-            if t % CHUNK == 0:
-                copy(states, states, heads * area)  # flushes what has decayed
-                if starts.shape[1]:
-                    start = at(starts, (b * starts.shape[1] + t // CHUNK) * heads * area)
-                    copy(start, states, heads * area)
-            for h in range(heads):
-                row, own = (b * length + t) * heads + h, at(states, h * area)
-                x, y = at(qkv, row * packed), at(out, row * size)
-                for j in range(0, packed, LANES):
-                    prefetch(x, j + _AHEAD)
-                prefetch(y, _AHEAD)
-                for n in range(writes):
-                    normalize(unit, at(x, (1 + n) * size), size, EPSILON)
-                    how = (unit, strength[b, t, h, n], _ONE if n else decay[b, t, h], erase)
-                    for j in range(0, size, LANES):
-                        value = load(x, (1 + writes + n) * size + j)
-                        write(at(own, j), at(own, j), value, how, shape)
-                normalize(unit, x, size, EPSILON)
-                _unit_read(y, own, unit, shape, entries)
-                for j in range(0, size, LANES):
-                    store(y, j, load(y, j) * gain)
-
-
-@kernel
-def forward(inputs: Inputs, state: Floats, out: Floats, starts: Floats, unit: Floats) -> None:
-    """Advance state [B, H, K, D] in place, and fill out [B, T, H, D].
-
-    starts [B, chunks, H, K, D] is filled unless it has no chunks. unit [D] is scratch.
-    """
-    _, _, rows, size = state.shape
-    if rows == LANES and size == LANES:
-        _forward(inputs, state, out, starts, at(unit, 0), (LANES, LANES))
-    else:
-        _forward(inputs, state, out, starts, at(unit, 0), (rows, size))
 
 
 @inlined
@@ -122,7 +57,7 @@ def _replay(
         values = at(qkv, ((b * length + t) * heads + h) * packed + (1 + writes) * size)
         for n in range(writes):
             step, key = s * writes + n, at(units, (s * (1 + writes) + 1 + n) * size)
-            how = (key, strength[b, t, h, n], _ONE if n else decay[b, t, h], erase)
+            how = (key, strength[b, t, h, n], ONE if n else decay[b, t, h], erase)
             for j in range(0, size, LANES):
                 before, value = at(states, step * area + j), load(values, n * size + j)
                 store(changes, step * size + j, write(at(before, area), before, value, how, shape))
@@ -147,13 +82,13 @@ def _token_back(
     d_values = at(d_qkv, (((b * length + t) * heads + h) * (1 + 2 * writes) + 1 + writes) * size)
     if dot(d_read, d_read, size) != 0:  # most rows of a last layer are not scored
         after = at(states, (s + 1) * writes * area)
-        factor = _unit_read(row, after, query, shape, entries)
+        factor = unit_read(row, after, query, shape, entries)
         normalize_back(row, d_read, row, factor * math.sqrt(entries), size)
         for j in range(0, size, LANES):
             read_back(at(d_state, j), d_query, at(after, j), query, load(row, j), shape)
     for n in range(writes - 1, -1, -1):
         step, key, d_key = s * writes + n, at(query, (1 + n) * size), at(d_query, (1 + n) * size)
-        how = (key, strength[b, t, h, n], _ONE if n else decay[b, t, h], erase)
+        how = (key, strength[b, t, h, n], ONE if n else decay[b, t, h], erase)
         of_strength = of_decay = splat(0.0)
         for j in range(0, size, LANES):
             before, change = at(states, step * area + j), load(changes, step * size + j)
