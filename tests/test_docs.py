@@ -15,7 +15,8 @@ import pytest
 from markdown_blocks import BLOCK
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("packages/*/README.md"), *ROOT.glob("docs/*.md")])
+READMES = [ROOT / "README.md", *ROOT.glob("packages/*/README.md")]
+PAGES = sorted([*READMES, *ROOT.glob("docs/**/*.md")])
 
 
 def cases():
