@@ -26,6 +26,8 @@ class Table(_View):
         pool: Settings to average over: each seed's mean is taken first, and `at_least` then
             leaves out single runs. It excludes `best`, and takes a `*` too.
         without: Metrics to leave out, where `metrics` would take them in.
+        named_by: The settings that name a row. Another is shown only if these leave rows alike.
+            Without any, all that differ are shown.
         note: Text under the heading.
     """
 
@@ -37,6 +39,7 @@ class Table(_View):
     at_least: dict[str, float] = {}
     pool: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
+    named_by: tuple[str, ...] = ()
 
 
 class Plot(_View):
@@ -69,6 +72,7 @@ class Curves(_View):
         x: The label of the x axis.
         log_x: Whether it is logarithmic.
         band: Draw the mean over seeds, in a band from the lowest seed to the highest.
+        named_by: The settings that name a line, as for a `Table`.
         note: Text under the heading.
     """
 
@@ -77,6 +81,7 @@ class Curves(_View):
     x: str = "step"
     log_x: bool = False
     band: bool = False
+    named_by: tuple[str, ...] = ()
 
 
 View = Annotated[Table | Plot | Curves, Field(discriminator="kind")]

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dfa_experiments._api.views import Curves, Plot
 from dfa_experiments._base.records import Curve
 from dfa_experiments._report.names import matching
-from dfa_experiments._report.results import Results, StoredRun, Summary, Variant, differing
+from dfa_experiments._report.results import Results, StoredRun, Summary, Variant, differing, naming
 from dfa_experiments._storage.fidelity_definition import COLUMN
 
 STYLE: dict[Any, Any] = {
@@ -47,8 +47,7 @@ def draw_curves(results: Results, view: Curves) -> Figure | None:
         variants = list({_curves_of(v, names): v for v in reversed(variants)}.values())[::-1]
     # What only tells a pattern's panels apart takes no colour, so a line has the same one in each.
     apart = [[name] for name in names] if set(names) - set(view.names) else [names]
-    within = {k for own in apart for k in differing([v.settings for v in _having(variants, own)])}
-    keys = [key for key in results.keys if key in within]
+    keys = naming([_having(variants, own) for own in apart], view.named_by)
     # A colour for each combination of settings, or for each seed of the only one.
     colours: dict[str, list[StoredRun]] = {}
     for variant in variants:

@@ -167,6 +167,17 @@ def differing(rows: Sequence[dict[str, Any]]) -> list[str]:
     return [key for key in keys if len({repr(row.get(key, ...)) for row in rows}) > 1]
 
 
+def naming(sets: Sequence[Sequence[Variant]], named_by: Sequence[str]) -> list[str]:
+    """The settings that tell the variants of each set apart. Others go only where those fail."""
+    keys = differing([variant.settings for variants in sets for variant in variants])
+    alike: dict[tuple[int, str], list[dict[str, Any]]] = {}
+    for index, variants in enumerate(sets):
+        for variant in variants:
+            alike.setdefault((index, variant.label(named_by)), []).append(variant.settings)
+    needed = {key for rows in alike.values() for key in differing(rows)} - set(named_by)
+    return [key for key in named_by if key in keys] + [key for key in keys if key in needed]
+
+
 def describe(entry: RunEntry, keys: Iterable[str]) -> str:
     settings = columns(entry)
     return " ".join(f"{key}={show(settings[key])}" for key in keys if key in settings)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dfa_experiments._api.views import Table
 from dfa_experiments._report.names import matching
 from dfa_experiments._report.pooling import pooled
-from dfa_experiments._report.results import Results, Summary, Variant, differing
+from dfa_experiments._report.results import Results, Summary, Variant, differing, naming
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ def _table(results: Results, view: Table) -> TextTable | None:
     keys = differing([variant.settings for variant in variants])
     if not view.pool:
         variants = _chosen(view, variants, keys)
+    if view.named_by:
+        keys = naming([variants], view.named_by)
     if not variants and view.at_least:
         bars = " and ".join(f"{name} {least:g}" for name, least in view.at_least.items())
         return TextTable(view.title, view.note, ["result"], [[f"Nothing reaches {bars}."]], 1)

@@ -40,6 +40,7 @@ study = Study(
         Table(
             title="Models",
             metrics=("accuracy", "TVD", "parameters", "steps"),
+            named_by=("train_samples", "model", "model.ngram_heads"),
             note="Accuracy is the share of positions whose likeliest letter is legal. TVD is the "
             "mean total variation distance to the true distribution of the next letter. Test "
             f"automata are never training automata. {MODELS}",
@@ -52,6 +53,11 @@ study = Study(
             "of the probability to letters that have not yet followed the context.",
         ),
         Plot(title="TVD by training automata", x="train_samples*", y=("TVD",), log_x=True),
-        Curves(title="Training", names=("training loss", "validation loss"), band=True),
+        Curves(
+            title="Training",
+            names=("training loss", "validation loss"),
+            band=True,
+            named_by=("train_samples", "model", "model.ngram_heads"),
+        ),
     ],
 )
