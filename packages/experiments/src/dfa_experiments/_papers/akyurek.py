@@ -39,6 +39,9 @@ LEARNER = SET_UP | {
     "model": "conv-attention",
     "model.ngram_heads": 3,
     "model.layers": 2,
+    "model.heads": 2,
     "model.mlp_width": 128,
-    "epochs": 20,
+    "lr": 5e-3,
+    "batch_size": 8,
+    "epochs": 12,
 }
