@@ -9,7 +9,7 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from dfa_experiments import ExperimentError, Run
-from dfa_experiments._measures import language_model
+from dfa_experiments._measures import pretrained_model
 from dfa_experiments._planning.plan import make_plan
 from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._planning.studies import find_study
@@ -43,8 +43,8 @@ def settings_of(folder, values=()):
 
 def by_whole_texts(settings, test, row):
     """Each symbol's probability, as that of the whole text that ends in it."""
-    model = language_model.load(settings.name, "cpu", "float32")
-    tokenizer, form = language_model.tokenizer_and_config(settings.name)[0], settings._format()
+    model = pretrained_model.load(settings.name, "cpu", "float32")
+    tokenizer, form = pretrained_model.tokenizer_and_config(settings.name)[0], settings._format()
     pieces = form.pieces(test.token_names, 5)
     for position in test.positions[row][test.positions[row] >= 0]:
         text = form.instruction + "".join(pieces[t] for t in test.tokens[row, : position + 1])
@@ -66,19 +66,19 @@ def by_whole_texts(settings, test, row):
 def test_a_symbol_is_scored_as_the_text_that_the_model_would_write(folder, values):
     settings = settings_of(folder, values)
     task = settings.tested()
-    model = language_model.load(settings.name, "cpu", "float32")
-    found = language_model.answer(model, settings.tokens(task), lambda *_: None).probabilities
+    model = pretrained_model.load(settings.name, "cpu", "float32")
+    found = pretrained_model.answer(model, settings.tokens(task), lambda *_: None).probabilities
     plain = [p for row in range(3) for p in by_whole_texts(settings, task.tests[""], row)]
     np.testing.assert_allclose(found, plain, atol=2e-4)
 
 
 def test_the_shared_prefix_is_computed_once_and_each_prompt_in_one_pass(folder, monkeypatch):
-    monkeypatch.setitem(language_model._LOGITS, "cpu", 1)
+    monkeypatch.setitem(pretrained_model._LOGITS, "cpu", 1)
     settings, read = settings_of(folder), []
     prompts = settings.tokens(settings.tested())
-    model = language_model.load(settings.name, "cpu", "float32")
+    model = pretrained_model.load(settings.name, "cpu", "float32")
     with model.register_forward_pre_hook(lambda _, given: read.extend(given[0].tolist())):
-        language_model.answer(model, prompts, lambda *_: None)
+        pretrained_model.answer(model, prompts, lambda *_: None)
     assert read == [prompts.prefix, *prompts.rows]
 
 

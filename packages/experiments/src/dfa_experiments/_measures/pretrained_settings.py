@@ -81,7 +81,7 @@ class PretrainedSettings(Settings):
         return replace(task, tests={"": test.subset(slice(self.prompts))}, data=None)
 
     def tokens(self, task: Task) -> Prompts:
-        from dfa_experiments._measures.language_model import check_length, tokenizer_and_config
+        from dfa_experiments._measures.pretrained_model import check_length, tokenizer_and_config
 
         (tokenizer, config), form = tokenizer_and_config(self.name), self._format()
         test: Any = task.tests[""]

@@ -46,7 +46,7 @@ def tokenized(
 
     # Some tokenizers put a space before a text, so each piece is read after another.
     anchor = encode(pieces[0])
-    table = []
+    table: list[list[int]] = []
     for piece in pieces:
         ids = encode(pieces[0] + piece)
         if ids[: len(anchor)] != anchor or len(ids) == len(anchor):

@@ -11,7 +11,7 @@ _SHOWN_TOKENS = 400
 
 
 def measure(settings: PretrainedSettings, run: Run) -> None:
-    from dfa_experiments._measures.language_model import answer, load, tokenizer_and_config
+    from dfa_experiments._measures.pretrained_model import answer, load, tokenizer_and_config
 
     task = settings.tested()
     test, prompts = task.tests[""], settings.tokens(task)

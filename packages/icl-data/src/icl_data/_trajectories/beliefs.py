@@ -49,4 +49,5 @@ def _softmax(logarithms: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _scaled(weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.divide(weights, weights.sum(axis=-1, keepdims=True))
+    scaled: NDArray[np.float64] = weights / weights.sum(axis=-1, keepdims=True)
+    return scaled

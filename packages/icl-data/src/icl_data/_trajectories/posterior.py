@@ -35,7 +35,7 @@ def posterior_probabilities(data: TrajectorySet, *, beam: int = 32) -> NDArray[n
     beam = checked_count("beam", beam, 1)
     classes, demos = data.vocabulary.num_states, data.demonstrations
     if data.task.table_in_prompt or not len(data):
-        return (data.targets[..., None] == np.arange(classes)).astype(np.float32)
+        return np.asarray(data.targets[..., None] == np.arange(classes), np.float32)
     found = np.zeros((*data.targets.shape, classes), np.float32)
     told = np.where(data.hidden, -1, data.targets)
     for rows, tables in by_size(data.tables):
