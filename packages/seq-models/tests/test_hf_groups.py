@@ -9,7 +9,7 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification
 
-from kernel_fixtures import needs_gpu
+from kernel_fixtures import ON_GPU, needs_gpu, needs_triton, take_the_gpu_path
 from seq_models import ModelError
 from seq_models._training import capacity
 from seq_models._training.fused import FusedGroup
@@ -305,6 +305,25 @@ def test_bad_runs_are_refused_by_their_index(change, message):
 def test_bf16_is_refused_on_a_cpu():
     with pytest.raises(ModelError, match="needs CUDA"):
         train_classifiers(unlike_runs(), precision="bf16")
+
+
+@pytest.mark.slow
+@needs_triton
+@pytest.mark.skipif(ON_GPU, reason="needs Triton's interpreter")
+def test_the_triton_kernels_serve_the_fused_step(monkeypatch):
+    def runs():
+        # So small that a norm with another epsilon than BERT's would show.
+        options = {"hidden": 32, "layers": 1, "init_scale": 0.002}
+        two = unlike_runs(dtype=torch.float32, **options)[2:]
+        return [replace(run, settings=replace(SHORT, epochs=1, warmup_steps=0)) for run in two]
+
+    expected = train_classifiers(runs())
+    take_the_gpu_path(monkeypatch, verdict=True)
+    monkeypatch.setattr(_teams, "fuses", lambda device: True)
+    monkeypatch.setattr(capacity, "usable_bytes", lambda device: 1 << 30)
+    for found, alone in zip(train_classifiers(runs()), expected, strict=True):
+        assert vars(found.best) == pytest.approx(vars(alone.best), abs=2e-6)
+        assert found.backend == {"adamw": "triton", "standardize": "triton"}
 
 
 @needs_gpu
