@@ -17,14 +17,14 @@ _SECTIONS = ("memory", "queries", "rare", "equal", "sooner", "capped")
 _NETWORKS = ("bert", "chance", "gru", "wide", "long")
 
 
-def _table(method: str, header: list[str], rows: Iterable[list[str]]) -> None:
+def print_table(method: str, header: list[str], rows: Iterable[list[str]]) -> None:
     print(f"\n{method}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|", flush=True)
     for row in rows:
         print(f"| {' | '.join(row)} |", flush=True)
 
 
 def _memory() -> None:
-    _table(
+    print_table(
         "A random DFA of 5,000 states, checked with 7 million random Wp tests. The peak is the "
         "whole process's resident memory.",
         ["states", "exact", "queries", "peak GB", "seconds"],
@@ -33,7 +33,7 @@ def _memory() -> None:
 
 
 def _queries() -> None:
-    _table(
+    print_table(
         "Random minimal DFAs of 1,000 states over 2 symbols. Both check the same words, then the "
         "same number of random Wp tests. Cells: words labelled by the black box (ours includes its "
         "test words), whether the result is exact, seconds. AALpy's own cache needs the label of "
@@ -44,7 +44,7 @@ def _queries() -> None:
 
 
 def _rare() -> None:
-    _table(
+    print_table(
         "Generated regular languages over 4 symbols whose members or non-members are rare, with "
         f"every default but a time limit of {extraction_rare.SECONDS:g} seconds.",
         ["family", "languages", "most states", "exact", "longest run, seconds"],
@@ -65,7 +65,7 @@ def _networks(section: str, chosen: str) -> None:
         from benchmarks import extraction_release as release
 
         with release.released() as old:
-            _table(
+            print_table(
                 f"`auto` with {release.QUERIES:,} queries, now and at commit {release.COMMIT}. "
                 "Cells: errors on the words that neither asked (states), for the frontier's best "
                 "automaton within the cap and for the chosen one.",
@@ -73,7 +73,7 @@ def _networks(section: str, chosen: str) -> None:
                 (row for race in races for row in release.rows(race, old)),
             )
     elif section == "equal":
-        _table(
+        print_table(
             f"{short:g} seconds each, on networks that have not learned their language. Both learn "
             "from the same words, their prefixes and splices of them, and choose their automaton "
             "on validation words. Cells: fidelity on words that none of the three asked "
@@ -83,7 +83,7 @@ def _networks(section: str, chosen: str) -> None:
             map(networks.equal_time, races),
         )
     elif section == "sooner":
-        _table(
+        print_table(
             f"AALpy for {networks.LONG_RUN:g} seconds, or until it converges, with its better "
             f"cache; and the first time limit of {networks.LADDER} at which `auto` is as "
             "faithful.",
@@ -91,7 +91,7 @@ def _networks(section: str, chosen: str) -> None:
             map(networks.sooner, races),
         )
     else:
-        _table(
+        print_table(
             f"At most {networks.CAP} states: `auto` in {short:g} seconds, and the best such "
             "hypothesis of AALpy's long run.",
             ["network", "words", "auto", "AALpy"],

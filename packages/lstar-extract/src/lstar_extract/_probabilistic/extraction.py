@@ -54,7 +54,7 @@ class Extraction:
         oracle, budget = self._oracle, self._budget
         usual = _USUAL_QUERIES if budget.queries_left == np.inf else budget.queries_left
         oracle.start()
-        with budget.share(time=0.45), budget.at_most(usual / 2):
+        with budget.share(time=0.45), budget.at_most(0.6 * usual):
             self._words.gather()
         budget.report(stage="learning")
         with budget.share(time=0.5):

@@ -23,7 +23,10 @@ class Ngrams:
         self._tree, self._width = tree, tree.rows.shape[1] - 1
         self._start = chr(self._width)
         counts = self._commonest(_SPARE_CONTEXTS * most)
-        self._contexts = sorted(counts, key=lambda context: (-counts[context], len(context)))
+        ranked = sorted(counts, key=lambda context: (-counts[context], len(context)))
+        orders = range(1, _LONGEST_CONTEXT + 2)
+        self._allowed = {n: [context for context in ranked if len(context) < n] for n in orders}
+        self._machines: dict[tuple[int, int], Machine] = {}
 
     def by_order(self, size: int) -> Iterator[tuple[int, Machine]]:
         """Yield each n that gives another model, and the model with `size` contexts in use.
@@ -31,15 +34,21 @@ class Ngrams:
         A context's distribution is the mean over the prefixes that use it. One that longer
         contexts hide altogether takes none of the places.
         """
-        for order in range(1, _LONGEST_CONTEXT + 2):
-            allowed = [context for context in self._contexts if len(context) < order]
-            kept, machine = size, self._tree.fitted(self._table(allowed[:size]))
+        for order, allowed in self._allowed.items():
+            kept, machine = size, self._machine(order, size)
             while len(machine) < size and kept < len(allowed):
                 kept += size - len(machine)
-                machine = self._tree.fitted(self._table(allowed[:kept]))
+                machine = self._machine(order, kept)
             if max(map(len, allowed[:kept])) < order - 1:
                 return
             yield order, machine
+
+    def _machine(self, order: int, kept: int) -> Machine:
+        contexts = self._allowed[order][:kept]
+        key = max(map(len, contexts)), len(contexts)
+        if key not in self._machines:
+            self._machines[key] = self._tree.fitted(self._table(contexts))
+        return self._machines[key]
 
     def _commonest(self, count: int) -> dict[Code, float]:
         tree, base = self._tree, self._width + 1

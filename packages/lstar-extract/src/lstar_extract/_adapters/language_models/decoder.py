@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _CACHE_BYTES = 1 << 29  # of one length; a step holds up to four such caches
 _MOST_WORDS = 512
-_CACHE_NAMES = ("past_key_values", "cache")  # transformers 5 has renamed it
+_CACHE_NAMES = ("cache", "past_key_values")  # older releases of transformers have the second
 # Other layers hold recurrent states, or more than keys and values.
 _PLAIN_LAYERS = {"DynamicLayer", "DynamicSlidingWindowLayer"}
 
@@ -124,7 +124,7 @@ class Decoder:
 
 
 def _cache_of(output: Any) -> Any:
-    return next((output[name] for name in _CACHE_NAMES if name in output), None)
+    return next((value for name, value in output.items() if name in _CACHE_NAMES), None)
 
 
 def _selected(cache: Any, rows: list[int]) -> Any:
