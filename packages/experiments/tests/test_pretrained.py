@@ -1,5 +1,6 @@
 """Pretrained models in context: a tiny local one, against one plain call for each position."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -115,6 +116,13 @@ def test_a_random_model_is_found_out_on_the_prompts_of_the_trained_ones(folder):
 def test_what_would_be_scored_wrongly_is_refused(folder, values, message):
     with pytest.raises(ExperimentError, match=message):
         settings_of(folder, values)._check()
+
+
+def test_damaged_weights_are_named(folder):
+    shutil.copytree(folder, "cut")
+    Path("cut/model.safetensors").write_bytes(b"cut short")
+    with pytest.raises(ExperimentError, match="hf:cut cannot be loaded"):
+        pretrained_model.load("cut", "cpu", "float32")
 
 
 def test_other_weights_in_a_folder_are_another_run():

@@ -21,10 +21,11 @@ SMALL |= {"task.length": 11, "task.test_length": 30}
 
 
 class Runs(torch.nn.Module):
-    """Runs the task's own machine, but for one wrong transition, or until it tires."""
+    """Runs the task's own machine, but for a wrong transition or some slips, or until it tires."""
 
-    def __init__(self, data, wrong=None, tires=None):
+    def __init__(self, data, wrong=None, tires=None, slips=0):
         super().__init__()
+        self.slips = np.random.default_rng(0).random(2**13) < slips
         self.table, self.data, self.tires = data.machine.transitions.copy(), data, tires
         if wrong:
             self.table[wrong] = (self.table[wrong] + 1) % len(self.table)
@@ -34,6 +35,8 @@ class Runs(torch.nn.Module):
         for at in range(1, tokens.shape[1])[: self.tires]:
             symbols = tokens[:, at].numpy() % self.table.shape[1]
             states[:, at] = self.table[states[:, at - 1], symbols]
+        words = (tokens.numpy() << np.arange(tokens.shape[1])).cumsum(axis=1)
+        states ^= self.slips[(words + (1 << np.arange(tokens.shape[1]))) % 8191]
         classes = self.data.classes
         logits = [[label == own for own in classes] for label in self.data.machine.labels]
         return torch.tensor(logits).float()[states]
@@ -73,6 +76,12 @@ def test_a_model_that_tires_past_the_training_length_is_exact_and_still_found_ou
     curve = result.curves["accuracy on parity"]
     assert (curve.x, curve.y[:15]) == (list(range(31)), [1] * 15)
     assert max(curve.y[15:]) < 0.75
+
+
+def test_a_model_that_only_resembles_the_machine_is_not_exact():
+    found, result = measured("parity", slips=0.1)
+    assert (found["states"], found["shortest difference"], found["exact"]) == (2, None, 0)
+    assert "does not follow it" in result.exhibits[0].content
 
 
 def test_training_words_grow_and_are_new_in_each_epoch():

@@ -34,13 +34,19 @@ class Answers:
 
 
 def _loaded(loader: Any, name: str, **options: Any) -> Any:
+    logging: Any = transformers.utils.logging
+    draws_bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()  # They would tear the runner's own display.
     try:
         return loader.from_pretrained(name, trust_remote_code=False, **options)
-    except (OSError, ValueError, KeyError) as error:
+    except Exception as error:  # the hub, the tokenizer and safetensors each have their own
         reason = str(error).strip().partition("\n")[0]
         raise ExperimentError(
             f"hf:{name} cannot be loaded as a causal language model: {reason}"
         ) from error
+    finally:
+        if draws_bars:
+            logging.enable_progress_bar()
 
 
 @lru_cache(maxsize=1)

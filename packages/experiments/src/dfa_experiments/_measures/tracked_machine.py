@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 _UNSCORED = "-"
 _MOST_EDGES_DRAWN = 60
 _STATES_OF_SLACK = 20
+# The true machine can be the best small likeness of a model that is often wrong.
+_LEAST_FIDELITY = 0.99
 
 
 class Tracker:
@@ -73,10 +75,14 @@ def record_machine(run: Run, tracker: Tracker, result: Result, errors: Sequence[
     assert result.target is not None
     difference = machine.distinguishing_word(truth)
     error = min([*(e.word for e in result.target.model_errors), *errors], key=len, default=None)
-    run.record("exact", difference is None, percent=True)
+    fidelity = result.fidelity
+    faithful = (
+        fidelity.rate >= _LEAST_FIDELITY if fidelity.count else not result.target.model_errors
+    )
+    run.record("exact", difference is None and faithful, percent=True)
     run.record("states", machine.num_states)
     run.record("true states", truth.num_states)
-    run.record("fidelity", result.fidelity.rate, percent=True)
+    run.record("fidelity", fidelity.rate, percent=True)
     run.record("shortest difference", np.nan if difference is None else len(difference))
     run.record("shortest error", np.nan if error is None else len(error))
 
@@ -85,6 +91,8 @@ def record_machine(run: Run, tracker: Tracker, result: Result, errors: Sequence[
         return f"{shown}, where it gives {own} in place of {truth.outputs([word])[0]}."
 
     lines = [f"The extracted machine is the true one, with {truth.num_states} states."]
+    if not faithful:
+        lines = ["The extracted machine equals the true one, but the model does not follow it."]
     if difference is not None:
         lines = [
             "The extracted machine is not the true one. A shortest word on which it fails is "
