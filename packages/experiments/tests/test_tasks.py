@@ -131,7 +131,7 @@ def test_what_cannot_work_is_refused(study, settings, message):
 
 @pytest.mark.slow
 def test_the_manuals_task_survives_a_kill(monkeypatch):
-    page = Path(__file__).parents[3].joinpath("docs/guide/extending.md").read_text()
+    page = Path(__file__).parents[3].joinpath("docs/guide/comparing.md").read_text()
     code = re.search(r"(?s)<!-- file: echo.py -->\n```python\n(.*?)```", page)[1]
     assert len(code.splitlines()) < 30
     Path("echo.py").write_text(code)
