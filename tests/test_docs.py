@@ -12,11 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from markdown_blocks import BLOCK
-
-ROOT = Path(__file__).parents[1]
-READMES = [ROOT / "README.md", *ROOT.glob("packages/*/README.md")]
-PAGES = sorted([*READMES, *ROOT.glob("docs/**/*.md")])
+from markdown_blocks import BLOCK, PAGES, ROOT
 
 
 def cases():
@@ -44,8 +40,32 @@ def test_examples_run(page, slow, tmp_path, monkeypatch):
             exec(compile(text, page, "exec"), namespace)
 
 
+def anchors(page):
+    """The ids that GitHub gives the headings."""
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text("utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text("utf-8")))
+    return re.findall(r"\]\((?!https?:)([^)]+)\)", prose)
+
+
+def broken_links(page):
+    def leads_somewhere(link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    return [link for link in links(page) if not leads_somewhere(link)]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text("utf-8")))
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert broken_links(page) == []
+
+
+def test_broken_links_are_found(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("# A `b`, c\n[1](#a-b-c) [2](page.md#a-b-c) [3](gone.md) [4](page.md#gone)")
+    assert broken_links(page) == ["gone.md", "page.md#gone"]
