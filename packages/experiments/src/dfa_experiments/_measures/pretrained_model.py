@@ -89,12 +89,10 @@ def check_length(config: Any, prompts: Prompts) -> None:
 def answer(model: Any, prompts: Prompts, progress: Progress) -> Answers:
     """One pass over a prompt gives all its positions, and the shared prefix is computed once."""
     device, shared = model.device, None
-    if prompts.prefix:
-        output = model(torch.tensor([prompts.prefix], device=device), use_cache=True)
-        shared = output.get("cache", output.get("past_key_values"))
     # A recurrent model's state cannot be copied to a batch in any one way.
-    if type(shared) is not transformers.DynamicCache or getattr(model, "_is_stateful", False):
-        shared = None
+    if prompts.prefix and not getattr(model, "_is_stateful", False):
+        output = model(torch.tensor([prompts.prefix], device=device), use_cache=True)
+        shared = next((v for v in output.values() if type(v) is transformers.DynamicCache), None)
     head = prompts.prefix if shared is None else []
     takes = inspect.signature(model.forward).parameters
     selects = "logits_to_keep" in takes

@@ -54,7 +54,7 @@ class PretrainedSettings(Settings):
     data_seed: int = Field(0, ge=0)
     """Seeds the data."""
     format: Literal["letters", "digits", "arrows"] = "letters"
-    """How a walk is written: "A b C", "0 b 2" or "A -b-> C"."""
+    """How a walk is written: "A 1 C", "0 b 2" or "A -1-> C"."""
     format_options: dict[str, JsonValue] = Field(default_factory=dict)
     """Changes the format: instruction, symbols, actions, symbol, action, separator and query."""
     precision: Precision = "float32"

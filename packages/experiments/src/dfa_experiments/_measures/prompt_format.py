@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from string import ascii_lowercase, ascii_uppercase
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
 from dfa_experiments._api.settings import Settings
 from dfa_experiments._base.errors import ExperimentError
+
+_NUMBERS = tuple(map(str, range(100)))
 
 
 def _has_one_gap(template: str) -> str:
@@ -39,8 +42,9 @@ class PromptFormat(Settings):
     """
 
     instruction: Text = "All lines follow the same rules.\n"
-    symbols: Names = tuple("ABCDEFGHIJKLMNOPQRSTUVWXYZ")
-    actions: Names = tuple("abcdefghijklmnopqrstuvwxyz")
+    symbols: Names = tuple(ascii_uppercase)
+    # Not small letters, which a model takes for the capitals that name the states.
+    actions: Names = _NUMBERS
     symbol: Template = " {}"
     action: Template = " {}"
     separator: Text = "\n"
@@ -71,6 +75,6 @@ class PromptFormat(Settings):
 
 FORMATS: dict[str, dict[str, Any]] = {
     "letters": {},
-    "digits": {"symbols": "0123456789"},
+    "digits": {"symbols": list(_NUMBERS), "actions": ascii_lowercase},
     "arrows": {"action": " -{}->"},
 }
