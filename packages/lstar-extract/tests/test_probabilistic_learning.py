@@ -154,6 +154,7 @@ def test_a_tie_in_the_automaton_scores_its_share():
     assert run(even.next_probabilities, "ab", 500).fidelity.agreement == 1
 
 
+@pytest.mark.slow
 def test_the_interval_covers_the_true_distance_about_as_often_as_it_says():
     target = random_automaton(6, 3, 5)
     many = prefixes_of(target.sample(4000, seed=9, max_length=100))

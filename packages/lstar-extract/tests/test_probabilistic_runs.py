@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from dfa_core import ProbabilisticAutomaton, load
 from lstar_extract import (
     ExtractionError,
+    FunctionModel,
     extract,
     extract_probabilistic,
     load_result,
@@ -55,6 +56,10 @@ def test_it_asks_in_large_batches():
     result = run(max_queries=30_000, progress=lambda now: stages.append(now.stage))
     assert result.queries > 30 * result.model_calls
     assert list(dict.fromkeys(stages)) == ["labelling", "learning", "shrinking", "scoring"]
+
+
+def test_a_model_that_takes_small_batches_still_gets_the_whole_budget():
+    assert run(FunctionModel(MARKOV, max_batch=1)).queries == run(MARKOV).queries > 1500
 
 
 def test_a_cold_partial_or_full_cache_gives_the_same_result(tmp_path):

@@ -1,12 +1,16 @@
-"""Files written by lstar-extract 0.2.0, which every later release must open. Never remake them."""
+"""Files written by earlier releases, which every later release must open. Never remake them."""
 
 import shutil
 from pathlib import Path
 
+import numpy as np
+
 from learning_models import TOMITA_4, Recorded, all_words, no_three_zeros
-from lstar_extract import FunctionModel, evaluate, extract, load_result
+from lstar_extract import FunctionModel, evaluate, extract, extract_probabilistic, load_result
+from probabilistic_targets import counter
 
 STORED = Path(__file__).parent / "stored" / "v1"
+PROBABILISTIC = STORED.with_name("probabilistic-v1")
 
 
 def test_a_result_of_format_1_opens_whole():
@@ -26,3 +30,14 @@ def test_a_cache_of_format_1_still_answers(tmp_path):
     result = extract(model, "01", words=words, method="passive", cache=cache, time_limit=None)
     assert result.automaton == TOMITA_4.minimize()
     assert len(recorded.words) < len(words)
+
+
+def test_a_probabilistic_result_and_cache_of_format_1_open_whole(tmp_path):
+    result, target = load_result(PROBABILISTIC), counter(3)
+    assert (result.automaton.transitions == target.transitions).all()
+    np.testing.assert_allclose(result.automaton.probabilities, target.probabilities)
+    assert result.fidelity.tvd < 1e-9 < result.unigram.tvd == result.frontier[0].fidelity.tvd
+    cache = shutil.copy(PROBABILISTIC / "answers.db", tmp_path)
+    words = target.sample(30, max_length=8)
+    again = extract_probabilistic(target.next_probabilities, "ab", words=words, cache=cache)
+    assert again.automaton.num_states == 3 and again.queries_sent <= 48 < again.queries

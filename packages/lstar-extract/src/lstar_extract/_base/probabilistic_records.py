@@ -46,7 +46,7 @@ class ProbabilisticFidelity:
 
     def __str__(self) -> str:
         low, high = self.tvd_interval
-        unseen = self.unseen and f"; {self.unseen.tvd:.4f} on the {self.unseen_share:.0%} unseen"
+        unseen = self.unseen and f"; {self.unseen.tvd:.4f} on {self.unseen.prefixes:,} unseen"
         return (
             f"TVD {self.tvd:.4f} (95%: {low:.4f} to {high:.4f}; "
             f"{self.prefixes:,} prefixes{unseen or ''})"

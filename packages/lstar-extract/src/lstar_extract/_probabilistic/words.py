@@ -22,6 +22,7 @@ _LONGEST_SAMPLED = 100
 _LONGEST_GIVEN = 2000
 _FIRST_WAVE = 20
 _GROWTH = 12
+_WIDEST_WAVE = 4096
 _MOST_WORDS = 20_000
 _TURNS: tuple[Part, ...] = ("test", "training", "validation", "training", "training")
 
@@ -120,8 +121,11 @@ class Words:
             longest = self._longest if given is None else max(map(len, given[:_FIRST_WAVE] or [""]))
             return int(min(left, _FIRST_WAVE, max(budget.queries_left / (longest + 1), len(turns))))
         affordable = 0.9 * budget.affordable_queries * done / max(self._paid, 1)
-        count = int(min(left, _GROWTH * done, affordable, self._oracle.batcher.largest))
-        return count if count == left or 20 * count >= done else 0
+        if affordable < min(left, done / 20):
+            return 0
+        # An adapter keeps the states of one batch, and goes on from those.
+        widest = self._oracle.batcher.largest if self._oracle.is_network else _WIDEST_WAVE
+        return int(min(left, _GROWTH * done, affordable, widest))
 
     def _sample(self, parts: list[Part]) -> None:
         oracle, end = self._oracle, len(self._oracle.codec.letters)
