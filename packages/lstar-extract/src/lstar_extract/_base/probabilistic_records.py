@@ -75,27 +75,7 @@ class ProbabilisticEntry:
 
 @dataclass(frozen=True, repr=False)
 class ProbabilisticAccount:
-    """An extracted probabilistic automaton and the account of it.
-
-    Attributes:
-        automaton: The smallest on the frontier that no larger one really beats.
-        fidelity: Its closeness to the model on the test words.
-        ngram: The same for the best n-gram model with as many contexts as it has states.
-        ngram_order: That model's n.
-        unigram: The same for one state with the model's mean distribution.
-        frontier: The best automaton at each size that beats all smaller ones on validation words,
-            smallest first. It holds `automaton`, and nothing above `max_states`.
-        outside: The mean probability, over the test prefixes, that an adapter's model gave to
-            tokens outside the alphabet. It was removed before anything else; 0 for a function.
-        stop_reason: "converged" if the search ran to its end, else "time", "queries",
-            "interrupted" or, on an `ExtractionError`, "failed".
-        queries: The prefixes asked, for any purpose, whether the model or the cache answered.
-        queries_sent: The prefixes that really reached the model, with the probes of a cache.
-        model_calls: The batches that were sent to the model.
-        seconds: The time taken in all.
-        test_source: Where the test words came from, in words.
-        notes: Whatever else qualifies the result, as sentences.
-    """
+    """The fields of a `ProbabilisticResult`, which describes them."""
 
     automaton: ProbabilisticAutomaton
     fidelity: ProbabilisticFidelity

@@ -15,7 +15,35 @@ _ROUNDING = 1e-12
 
 
 class Result(Account):
-    __doc__ = Account.__doc__
+    """An extracted automaton and the account of it.
+
+    Attributes:
+        automaton: Minimal; a DFA for Boolean or 0/1 labels or with `accept`, else a MooreMachine.
+        fidelity: C(T,A), its agreement with the model on test words that learning never asked.
+        frontier: The best automaton at each size that beats all smaller ones on validation words,
+            smallest first. It holds `automaton`, and nothing above `max_states`.
+        fidelity_by_length: Fidelity on the test words of each length.
+        fidelity_by_class: Fidelity on the test words to which the model gives each label.
+        disagreements: The test words on which the model and the automaton differ, shortest first.
+        stop_reason: "converged" if the method ran to its end, else "time", "queries",
+            "interrupted" or, on an `ExtractionError`, "failed".
+        method: The method's name.
+        queries: The words asked, for any purpose, whether the model or the cache answered.
+        model_calls: The batches that were sent to the model.
+        seconds: The time taken in all.
+        test_source: Where the test words came from, in words.
+        test_labels: The model's label for each word that `fidelity` counts, spelt as the
+            automaton's labels are.
+        test_words_asked: How many test words learning asked about, which were therefore dropped.
+        notes: Whatever else qualifies the result, such as words left out, as sentences.
+        target: The comparison with `target`, if one was given.
+        surrogate: The surrogate's own scores, if one was trained.
+        fidelity_longer: The agreement on words longer than all given ones; None if there are none.
+        held_out: The test words kept, dropped and fresh, and the longer words.
+        readable: The entry of `automaton` if that has at most 30 states, else the one that would
+            be chosen under that cap.
+        queries_sent: The words that really reached the model, with the probes of a cache.
+    """
 
     def smallest(self, within: float = 0.01) -> FrontierEntry:
         """Return the smallest frontier entry whose validation rate is `within` of the best one.
