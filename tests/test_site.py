@@ -48,10 +48,12 @@ def test_the_api_reference_has_every_public_name(copy):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("link", ["gone.md", "index.md#gone"])
-def test_a_broken_link_fails_the_build(link, copy):
-    with (copy / "docs/tour.md").open("a", encoding="utf-8") as page:
-        page.write(f"\n[Nowhere]({link})\n")
+@pytest.mark.parametrize(("link", "missing"), [("gone.md", "page"), ("index.md#gone", "anchor")])
+def test_a_broken_link_fails_the_build(link, missing, copy):
+    for page in copy.glob("docs/reference/api/*.md"):
+        page.write_text("# Left out, to save time\n")
+    with (copy / "docs/tour.md").open("a", encoding="utf-8") as tour:
+        tour.write(f"\n[Nowhere]({link})\n")
     done = build(copy)
     assert done.returncode != 0
-    assert "gone" in done.stdout + done.stderr
+    assert (done.stdout + done.stderr).count(f"{missing} does not exist") == 1
