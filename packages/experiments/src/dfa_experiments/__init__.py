@@ -8,15 +8,17 @@ if TYPE_CHECKING:
     from dfa_experiments._api.settings import Settings
     from dfa_experiments._api.study import Preset, Study
     from dfa_experiments._api.task import Task
-    from dfa_experiments._api.views import Curves, Plot, Table
+    from dfa_experiments._api.views import Answer, Curves, Introduction, Plot, Table
     from dfa_experiments._base.errors import ExperimentError
     from dfa_experiments._running.from_python import StudyResults, load_results, run_study
     from dfa_experiments._work.in_context import InContextSettings
 
 __all__ = [
+    "Answer",
     "Curves",
     "ExperimentError",
     "InContextSettings",
+    "Introduction",
     "Plot",
     "Preset",
     "Run",

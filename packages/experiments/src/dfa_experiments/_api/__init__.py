@@ -4,6 +4,17 @@ from dfa_experiments._api.run import Run
 from dfa_experiments._api.settings import Settings
 from dfa_experiments._api.study import Preset, Study
 from dfa_experiments._api.task import Task
-from dfa_experiments._api.views import Curves, Plot, Table
+from dfa_experiments._api.views import Answer, Curves, Introduction, Plot, Table
 
-__all__ = ["Curves", "Plot", "Preset", "Run", "Settings", "Study", "Table", "Task"]
+__all__ = [
+    "Answer",
+    "Curves",
+    "Introduction",
+    "Plot",
+    "Preset",
+    "Run",
+    "Settings",
+    "Study",
+    "Table",
+    "Task",
+]

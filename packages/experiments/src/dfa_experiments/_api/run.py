@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, SupportsFloat
 
@@ -13,11 +13,14 @@ from dfa_core import DFA, MooreMachine, ProbabilisticAutomaton, atomic_write, sa
 from dfa_experiments._api.cohort import current_cohort
 from dfa_experiments._api.work import Progress, T, Work
 from dfa_experiments._base.errors import ExperimentError
-from dfa_experiments._base.records import Curve, Exhibit, Metric, Result
+from dfa_experiments._base.records import Curve, Exhibit, Metric, Prompt, Result
 
 if TYPE_CHECKING:
     from lstar_extract import ProbabilisticResult
     from lstar_extract import Result as Extraction
+
+_MOST_TARGETS = 100
+_KEPT_AT_EACH_END = 400  # of a stretch of tokens that has no target
 
 
 class Run:
@@ -60,21 +63,69 @@ class Run:
     ) -> None:
         """Stores a metric, with its confidence interval and a paper's figure to stand beside it.
 
-        `percent` shows a fraction as a percentage in the report. NaN means not measured. Raises
-        ExperimentError for a name that the run has recorded already.
+        `percent` shows a fraction as a percentage in the report, and a bool is shown as yes or no.
+        NaN means not measured. Raises ExperimentError for a name that the run has recorded already.
         """
         if name in self._result.metrics:
             raise ExperimentError(f"The metric {name!r} is recorded twice in one run.")
         if interval is not None and not all(map(math.isfinite, (value, *interval))):
             interval = None
         self._result.metrics[name] = Metric(
-            value=_finite(value), interval=interval, paper=paper, percent=percent
+            value=_finite(value),
+            interval=interval,
+            paper=paper,
+            percent=percent,
+            yes_no=isinstance(value, bool | np.bool_),
         )
 
-    def curve(self, name: str, x: Iterable[SupportsFloat], y: Iterable[SupportsFloat]) -> None:
-        """Stores a curve for the `Curves` views. Raises ValueError if the lengths differ."""
+    def curve(
+        self,
+        name: str,
+        x: Iterable[SupportsFloat],
+        y: Iterable[SupportsFloat],
+        *,
+        percent: bool = False,
+    ) -> None:
+        """Stores a curve for the `Curves` views. `percent` draws fractions as percentages.
+
+        Raises ValueError if the lengths differ.
+        """
         points = [(float(a), _finite(b)) for a, b in zip(x, y, strict=True) if math.isfinite(a)]
-        self._result.curves[name] = Curve(x=[a for a, _ in points], y=[b for _, b in points])
+        self._result.curves[name] = Curve(
+            x=[a for a, _ in points], y=[b for _, b in points], percent=percent
+        )
+
+    def prompt(
+        self,
+        title: str,
+        tokens: Sequence[str],
+        targets: Mapping[int, str],
+        *,
+        mistakes: Mapping[int, str] | None = None,
+        note: str = "",
+    ) -> None:
+        """Stores one input of the model. The top of the report shows those of one run.
+
+        `targets` has the right answer at each scored token, by the token's index, and `mistakes`
+        has the model's answer wherever that is wrong. A very long prompt is shortened. Raises
+        ExperimentError for an index outside the tokens, or a mistake without a target.
+        """
+        mistakes = mistakes or {}
+        if stray := [at for at in targets if at not in range(len(tokens))]:
+            raise ExperimentError(f"{title!r} has {len(tokens)} tokens, and none at {stray[0]}.")
+        if stray := [at for at in mistakes if at not in targets]:
+            raise ExperimentError(f"{title!r} has a mistake at {stray[0]}, where it has no target.")
+        prompt, start = Prompt(title=title, note=note, tokens=[], targets={}), 0
+        for at in sorted(targets)[:_MOST_TARGETS]:
+            prompt.tokens += _shortened(tokens[start : at + 1], _KEPT_AT_EACH_END)
+            prompt.targets[len(prompt.tokens) - 1] = str(targets[at])
+            if at in mistakes:
+                prompt.mistakes[len(prompt.tokens) - 1] = str(mistakes[at])
+            start = at + 1
+        prompt.tokens += _shortened(
+            tokens[start:], 0 if len(targets) > _MOST_TARGETS else _KEPT_AT_EACH_END
+        )
+        self._result.prompts.append(prompt)
 
     def note(self, title: str, text: str) -> None:
         """Shows plain text in the report."""
@@ -122,6 +173,13 @@ class Run:
 
     def _next_file(self, stem: str, suffix: str) -> Path:
         return self.folder / f"{stem}-{len(self._result.exhibits)}.{suffix}"
+
+
+def _shortened(tokens: Sequence[str], kept: int) -> list[str]:
+    left_out = len(tokens) - 2 * kept
+    if left_out > 1:
+        tokens = [*tokens[:kept], f"… {left_out:,} more tokens …", *tokens[len(tokens) - kept :]]
+    return list(map(str, tokens))
 
 
 def _finite(value: SupportsFloat) -> float | None:

@@ -50,7 +50,8 @@ class Study(Generic[S]):
             together where they share a shape.
         quick: The default preset, which takes minutes on a laptop.
         paper: The full-size preset.
-        views: The report's tables and plots. Without a `Table`, one shows every metric.
+        views: The report's introduction, answers, tables and plots. Without a `Table`, one shows
+            every metric.
         names: What the report shows in place of a setting's value, such as a model's name.
         measure_on_cpu: Whether `measure` is work for a CPU, as an extraction is. While a GPU
             trains, the spare cores then measure, and `Run.device` is "cpu".

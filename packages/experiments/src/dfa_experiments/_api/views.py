@@ -1,8 +1,8 @@
 """What a report shows. Views are data, stored in the folder, so a report needs no study's code."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 
 class _View(BaseModel):
@@ -10,6 +10,61 @@ class _View(BaseModel):
 
     title: str
     note: str = ""
+
+
+class Introduction(_View):
+    """The top of the report.
+
+    Attributes:
+        title: The question that the study asks.
+        source: The paper that the question comes from.
+        note: What a run does, in words that hold for any settings. The report adds the settings.
+        terms: Definitions, each shown where its term first appears in the report. A `#` in a term
+            stands for a number, which then takes the place of a `#` in the definition.
+    """
+
+    kind: Literal["introduction"] = "introduction"
+    source: str = ""
+    terms: dict[str, str] = {}
+
+
+class Answer(_View):
+    """A question that the report answers from the results, for each combination of settings.
+
+    With `reaches` or `beats`, the answer is yes or no, by the mean over the seeds. With neither, it
+    is a ranking. Each bar is a number or a metric; of several metrics, the best one counts.
+
+    Attributes:
+        title: The question.
+        metric: The metric that decides it. A `*` in a name stands for any text, and one that ends
+            both this name and the bar's stands for the same text in both.
+        reaches: The bar that the metric must equal or pass, less the `margin`.
+        beats: The bar that the metric must pass by more than the `margin`.
+        margin: In the metric's own unit, so 0.01 is one percentage point.
+        lowest: Whether lower is better.
+        also: Further metrics to quote.
+        over: The settings among which a ranking is made; all when empty. It takes a `*` too.
+        pool: Settings to average over first, as in `Table`.
+        at_least: The least mean of some metrics, as in `Table`.
+        note: Text under the answer.
+    """
+
+    kind: Literal["answer"] = "answer"
+    metric: str
+    reaches: float | str | None = None
+    beats: float | str | None = None
+    margin: float = Field(default=0, ge=0)
+    lowest: bool = False
+    also: tuple[str, ...] = ()
+    over: tuple[str, ...] = ()
+    pool: tuple[str, ...] = ()
+    at_least: dict[str, float] = {}
+
+    @model_validator(mode="after")
+    def _one_bar(self) -> Self:
+        if self.reaches is not None and self.beats is not None:
+            raise ValueError("An answer takes `reaches` or `beats`, not both.")
+        return self
 
 
 class Table(_View):
@@ -26,8 +81,6 @@ class Table(_View):
         pool: Settings to average over: each seed's mean is taken first, and `at_least` then
             leaves out single runs. It excludes `best`, and takes a `*` too.
         without: Metrics to leave out, where `metrics` would take them in.
-        named_by: The settings that name a row. Another is shown only if these leave rows alike.
-            Without any, all that differ are shown.
         note: Text under the heading.
     """
 
@@ -39,7 +92,6 @@ class Table(_View):
     at_least: dict[str, float] = {}
     pool: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
-    named_by: tuple[str, ...] = ()
 
 
 class Plot(_View):
@@ -52,7 +104,7 @@ class Plot(_View):
             that takes several numbers.
         y: The metrics to draw. A `*` in a name stands for any text.
         by: With a metric as `x`, the setting that colours the points.
-        log_x: Whether the x axis is logarithmic.
+        log_x: Whether the x axis is logarithmic. It also is where the values span a factor of 30.
         note: Text under the heading.
     """
 
@@ -72,7 +124,6 @@ class Curves(_View):
         x: The label of the x axis.
         log_x: Whether it is logarithmic.
         band: Draw the mean over seeds, in a band from the lowest seed to the highest.
-        named_by: The settings that name a line, as for a `Table`.
         note: Text under the heading.
     """
 
@@ -81,7 +132,6 @@ class Curves(_View):
     x: str = "step"
     log_x: bool = False
     band: bool = False
-    named_by: tuple[str, ...] = ()
 
 
-View = Annotated[Table | Plot | Curves, Field(discriminator="kind")]
+View = Annotated[Introduction | Answer | Table | Plot | Curves, Field(discriminator="kind")]

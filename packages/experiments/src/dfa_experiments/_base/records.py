@@ -65,11 +65,23 @@ class Metric(BaseModel):
     interval: tuple[float, float] | None = None
     paper: float | None = None
     percent: bool = False
+    yes_no: bool = False
 
 
 class Curve(BaseModel):
     x: list[float]
     y: list[float | None]
+    percent: bool = False
+
+
+class Prompt(BaseModel):
+    """One input of a model. `targets` and `mistakes` are by the index of a token."""
+
+    title: str
+    note: str = ""
+    tokens: list[str]
+    targets: dict[int, str]
+    mistakes: dict[int, str] = {}
 
 
 class Exhibit(BaseModel):
@@ -93,6 +105,7 @@ class Result(StoredFile):
     metrics: dict[str, Metric] = {}
     curves: dict[str, Curve] = {}
     exhibits: list[Exhibit] = []
+    prompts: list[Prompt] = []
     models: list[str] = []
     fidelity_definition: Definition | None = None
     """None where nothing was extracted."""

@@ -4,6 +4,7 @@ from dfa_experiments._cli.interrupts import raise_at_ctrl_c
 from dfa_experiments._cli.terminal import console, print_table
 from dfa_experiments._execution.local import Slots
 from dfa_experiments._planning.resolve import show
+from dfa_experiments._report.answers import make_answers
 from dfa_experiments._report.results import describe, read_results, varying
 from dfa_experiments._report.tables import make_tables
 from dfa_experiments._running.launch import Launch, execute, holding
@@ -51,6 +52,12 @@ def report(folder: Folder) -> None:
         print_table(out, table.header, table.rows[:_MOST_ROWS])
         if len(table.rows) > _MOST_ROWS:
             out.print(f"... and {len(table.rows) - _MOST_ROWS} more rows in the report.")
+    if more := len(results.keys) - len(results.naming):
+        out.print(f"\nThe rows differ in {_count(more, 'more setting')}, which the report lists.")
+    for answer in make_answers(results):
+        out.print(f"\n{answer.question}", style="bold", soft_wrap=True)
+        for line in (answer.verdict, *(f"  {mark:<4} {text}" for mark, text in answer.lines)):
+            out.print(line, soft_wrap=True)
     out.print(f"\n{results.tally()}")
     for run in results.failed[:_MOST_FAILURES]:
         out.print(f"  {results.name(run)}: {run.result.error}", soft_wrap=True)

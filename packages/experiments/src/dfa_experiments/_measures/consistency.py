@@ -14,20 +14,16 @@ from dfa_experiments._papers.zhang import Published, published
 from lstar_extract import Fidelity, Result
 
 RATES = (
-    "C(X,Y) is the share of held-out words on which two of these agree: the language L, the "
-    "transformer T, its surrogate D and the automaton A. One constant answer would agree with X at "
-    "X's majority rate. C(L,T) has all the test words, and C(T,A) only those that none of the "
-    "compared extractions asked; a dash means that none was left. The paper scores on words that "
-    "L* was given, so its figures are not like for like."
+    "C(T,A) is measured on the test words that none of the compared extractions "
+    "asked about, and a dash means that none was left. The paper scores on words "
+    "that L* was given, so its figures are not directly comparable."
 )
 SPARSE = (
-    "For a sparse language, C(L,T) is on the lengths seen in training, whose only members cannot "
-    "be held out, and C(T,A) also has the unseen lengths."
+    "A sparse language has too few words of each length to hold any out. Its "
+    "C(L,T) is measured on the lengths seen in training, and its C(T,A) on unseen "
+    "lengths too."
 )
-LONGER = (
-    "Longer words are unasked words of the 20 lengths past the data's: read that rate beside its "
-    "own majority rate. The readable automaton is the one chosen under a cap of 30 states."
-)
+LONGER = "Read each rate on longer words beside the majority rate on the same words."
 
 _LEARNABLE = 0.9
 
@@ -64,8 +60,25 @@ def record_classifier(run: Run, subject: Subject, paper: Published) -> Fidelity:
     run.record("words", found.count)
     steps = [epoch.step for epoch in epochs]
     run.curve("training loss", steps, [epoch.train_loss for epoch in epochs])
-    run.curve("validation accuracy", steps, [epoch.validation_accuracy for epoch in epochs])
+    run.curve("validation accuracy", steps, [e.validation_accuracy for e in epochs], percent=True)
+    record_word(run, subject)
     return found
+
+
+def record_word(run: Run, subject: Subject) -> None:
+    """The middle one of the test words by length, as the report's example of an input."""
+    words = sorted(subject.data.test.words, key=len)
+    for word in words[len(words) // 2 :][:1]:
+        labels = ("reject", "accept")
+        right = labels[subject.language.accepts(word)]
+        given = labels[int(subject.trained.classifier.predict([word])[0])]
+        run.prompt(
+            "One test word",
+            [*word, "END"],
+            {len(word): right},
+            mistakes={len(word): given} if given != right else None,
+            note="The transformer reads the whole word, and then gives one answer.",
+        )
 
 
 def record_extractions(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from dfa_experiments._api.run import Run
 from dfa_experiments._api.work import Work
+from dfa_experiments._measures.example import record_prompt
 from dfa_experiments._measures.together import evaluate_in_group
 from dfa_experiments._work.in_context import InContextSettings
 from icl_data import TrajectorySet
@@ -24,9 +25,9 @@ AUTO: dict[str, object] = {"precision": "auto"}
 """For the grids of a `paper` preset."""
 
 SCORING = (
-    "Accuracy is for each step of the query, teacher-forced, on automata that training never saw. "
-    "The ceiling is the table solver on the same samples, teacher-forced and also learning from "
-    "the query so far."
+    "Accuracy is the share of the query's steps at which the next state is "
+    "predicted, on automata that training never saw. The model and the solver are "
+    "both teacher-forced."
 )
 
 _WINDOW = 25
@@ -50,7 +51,9 @@ def solver_hits(data: TrajectorySet, *, free_running: bool = False) -> Hits:
 def record_accuracy(
     run: Run, model: "nn.Module", data: TrajectorySet, paper: float | None = None
 ) -> Hits:
-    hits = model_hits(model, data)
+    predictions = evaluate_in_group(model, data).predictions
+    record_prompt(run, data, predictions)
+    hits: Hits = np.equal(predictions, data.targets)
     run.record("accuracy", hits.mean(), paper=paper, percent=True)
     run.record("ceiling", solver_hits(data).mean(), percent=True)
     return hits
@@ -80,7 +83,7 @@ def record_training(run: Run, trained: "TrainedModel", parameters: int | None = 
             points[name].append((start + len(history.losses), np.nan))  # a gap between stages
         start += len(history.losses)
     for name, curve in points.items():
-        run.curve(name, *zip(*curve[:-1], strict=True))
+        run.curve(name, *zip(*curve[:-1], strict=True), percent=name.endswith("accuracy"))
 
 
 def step_reaching(accuracies: NDArray[np.floating[Any]], level: float) -> float:

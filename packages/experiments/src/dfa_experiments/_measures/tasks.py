@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from dfa_experiments._api.run import Run
 from dfa_experiments._api.task import Task
+from dfa_experiments._measures.example import record_prompt
 from dfa_experiments._measures.together import evaluate_in_group
 from dfa_experiments._tasks.scoring import baseline_predictions, needs_probabilities, scores
 from icl_data import TrajectorySplits
@@ -32,8 +33,10 @@ def record_tests(
     `paper` is a published accuracy, and `papers` has published figures by the metric's name.
     """
     cited = {"accuracy": paper, **(papers or {})}
-    for suffix, data in _tests(task).items():
+    for place, (suffix, data) in enumerate(_tests(task).items()):
         found = evaluate_in_group(model, data, probabilities=needs_probabilities(task, data))
+        if place == 0:
+            record_prompt(run, data, found.predictions, origin=task.data)
         answers = found.predictions if found.probabilities is None else found.probabilities
         for name, value in scores(task, data, answers).items():
             metric = name + suffix

@@ -4,6 +4,11 @@ from typing import Any
 
 from dfa_experiments._work.in_context import InContextSettings
 
+SOURCE = (
+    "The task comes from “In-Context Learning and Finite Automata” (Agarwal, "
+    "Davis, Lee and O'Bannon, 2025)."
+)
+
 # The trainings that several studies share, so that each is done once.
 # Batches of 16 are in the paper's grid; on validation they left the plateaus sooner than its 24.
 # With the paper's init a seed can stall in either stage: icl-curriculum compares the two.
@@ -25,8 +30,8 @@ RECIPES = {
 }
 
 INIT = (
-    "The paper's figures are for its own first embeddings, which model.init=shared replaces; "
-    "the architecture is the same."
+    "The paper's figures are for its own initialisation of the embeddings, which "
+    "model.init=shared replaces. The architecture is the same."
 )
 
 QUERY_LENGTHS = [100, 200, 300, 400, 500, 600]

@@ -1,5 +1,7 @@
 """RegBench set-ups, and the figures that the plots of Akyürek et al. (2024) show."""
 
+SOURCE = "RegBench comes from “In-Context Language Learning” (Akyürek et al., 2024)."
+
 NGRAMS = {
     "baseline 2-gram: accuracy": 0.834,
     "baseline 2-gram: TVD": 0.337,

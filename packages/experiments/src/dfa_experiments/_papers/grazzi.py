@@ -3,6 +3,12 @@
 from dfa_experiments._tasks.tracking import TrackingOptions
 from dfa_experiments._work.in_context import InContextSettings
 
+SOURCE = (
+    "The question comes from “Unlocking State-Tracking in Linear RNNs Through "
+    "Negative Eigenvalues” (Grazzi et al., 2025) and “DeltaProduct” (Siems et al., "
+    "2025)."
+)
+
 _TASKS = ("parity", "arithmetic-5")
 _SCALED_ACCURACY = {  # by model and `negative`
     ("transformer-52k", False): (0.022, 0.031),

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple, Protocol
 
+SOURCE = "The method comes from “Automata Extraction from Transformers” (Zhang, Wei and Sun, 2024)."
+
 
 class _SetUp(Protocol):
     language: str

@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import jinja2
@@ -16,14 +16,19 @@ from dfa_core import GraphvizUnavailable, atomic_write, can_draw, load, to_svg
 from dfa_experiments._api.views import Curves, Plot, Table
 from dfa_experiments._base.records import Exhibit
 from dfa_experiments._planning.resolve import show
+from dfa_experiments._report import top
+from dfa_experiments._report.answers import make_answers
+from dfa_experiments._report.canvas import STYLE
+from dfa_experiments._report.curves import draw_curves
 from dfa_experiments._report.latex import write_tables
 from dfa_experiments._report.names import file_stem
-from dfa_experiments._report.plots import STYLE, draw_curves, draw_matrix, draw_plot
+from dfa_experiments._report.plots import draw_matrix, draw_plot
 from dfa_experiments._report.results import Results, StoredRun, columns, read_results
 from dfa_experiments._report.spreadsheet import results_csv
 from dfa_experiments._report.tables import make_tables
 
 _MOST_EXHIBITING_RUNS = 100
+_PIXELS_IN_AN_INCH = 116  # on the page
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,9 @@ class _Block:
     title: str
     note: str = ""
     png: str = ""
+    narrow_png: str = ""
+    """The same panels in one column, for a phone."""
+    width: int = 0
     markup: Markup | None = None
     text: str = ""
     files: str = ""
@@ -68,6 +76,8 @@ def _write_report(results: Results) -> str:
     shown = {table.title for table in tables} | {figure.title for figure in figures}
     # A plot against a pattern of settings is an offer, which few commands take up.
     shown |= {view.title for view in config.views if isinstance(view, Plot) and "*" in view.x}
+    drawn = [view for view in config.views if isinstance(view, Table | Plot | Curves)]
+    introduction = top.introduction_of(results)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -77,12 +87,18 @@ def _write_report(results: Results) -> str:
     page = environment.get_template("page.html.jinja").render(
         results=results,
         config=config,
+        introduction=introduction,
+        define=top.Glossary(introduction.terms),
+        what_was_run=top.what_was_run(results),
+        answers=make_answers(results),
+        prompted=top.prompted_run(results),
+        further=top.further_settings(results),
         presets=list(dict.fromkeys(run.preset for run in config.runs)),
         overrides=list(dict.fromkeys(o for command in config.commands for o in command.overrides)),
         tables=list(zip(tables, write_tables(tables, path / "tables"), strict=True)),
         undrawn=undrawn,
         earlier=[f.path.relative_to(path).as_posix() for f in results.folder.earlier_folders()],
-        empty_views=[view.title for view in config.views if view.title not in shown],
+        empty_views=[view.title for view in drawn if view.title not in shown],
         figures=figures,
         exhibits=exhibits,
         more_exhibits=len(exhibiting) - len(exhibits),
@@ -96,7 +112,7 @@ def _write_report(results: Results) -> str:
 def _figures(results: Results) -> list[_Block]:
     blocks: dict[str, _Block] = {}
     for view in results.config.views:
-        if isinstance(view, Table):
+        if not isinstance(view, Plot | Curves):
             continue
         figure = (
             draw_curves(results, view) if isinstance(view, Curves) else draw_plot(results, view)
@@ -104,6 +120,10 @@ def _figures(results: Results) -> list[_Block]:
         if figure is not None:
             name = file_stem(view.title, "figure", blocks)
             blocks[name] = _picture(results, figure, name, view.title, view.note)
+            if isinstance(view, Curves) and len(figure.axes) > 1:
+                narrow = draw_curves(results, view, narrow=True) or figure
+                png = base64.b64encode(_saved(narrow, "png")).decode()
+                blocks[name] = replace(blocks[name], narrow_png=png)
     return list(blocks.values())
 
 
@@ -140,14 +160,19 @@ def _stored_exhibit(results: Results, run: StoredRun, exhibit: Exhibit) -> _Bloc
 
 
 def _picture(results: Results, figure: Figure, name: str, title: str, note: str) -> _Block:
-    files = {}
-    for suffix, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
-        buffer = io.BytesIO()
-        figure.savefig(buffer, format=suffix, dpi=150, metadata=metadata)
-        files[suffix] = buffer.getvalue()
-        _write(results.folder.path / "figures" / f"{name}.{suffix}", files[suffix])
+    files = {suffix: _saved(figure, suffix) for suffix in ("png", "pdf")}
+    for suffix, data in files.items():
+        _write(results.folder.path / "figures" / f"{name}.{suffix}", data)
+    width = round(_PIXELS_IN_AN_INCH * figure.get_figwidth())
     png = base64.b64encode(files["png"]).decode()
-    return _Block(title, note, png=png, files=f"figures/{name}.png and .pdf")
+    return _Block(title, note, png=png, width=width, files=f"figures/{name}.png and .pdf")
+
+
+def _saved(figure: Figure, suffix: str) -> bytes:
+    buffer, metadata = io.BytesIO(), {"CreationDate": None} if suffix == "pdf" else {}
+    figure.savefig(buffer, format=suffix, dpi=180, metadata=metadata)
+    figure.set_layout_engine("none")  # The layout takes most of the time, and is now done.
+    return buffer.getvalue()
 
 
 def _machine(run: StoredRun) -> str:

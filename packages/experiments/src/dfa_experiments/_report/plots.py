@@ -1,103 +1,82 @@
-"""The views' figures, drawn without pyplot and so without global state or a screen."""
+"""The figure of a `Plot` view, and the picture of a matrix."""
 
-import math
-import textwrap
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from dfa_experiments._api.views import Curves, Plot
-from dfa_experiments._base.records import Curve
+from dfa_experiments._api.views import Plot
+from dfa_experiments._report.axes import fit_x, fit_y, spans_decades
+from dfa_experiments._report.canvas import canvas
+from dfa_experiments._report.colours import DASHES, strokes
 from dfa_experiments._report.names import matching
-from dfa_experiments._report.results import Results, StoredRun, Summary, Variant, differing, naming
+from dfa_experiments._report.results import Results, Summary, Variant
 from dfa_experiments._storage.fidelity_definition import COLUMN
 
-STYLE: dict[Any, Any] = {
-    "text.parse_math": False,
-    "text.usetex": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "grid.alpha": 0.25,
-    "legend.frameon": False,
-    "pdf.fonttype": 42,
-}
-"""Without `parse_math`, a `$` in a user's text would start a formula."""
-
-_MOST_LEGEND_ROWS = 20
-_MOST_MARKERS = 45
-_DASHES = ("-", "--", ":", "-.")
 _MARKERS = ("o", "_", "^", "s")
 
+Series = dict[str, list[tuple[Any, Variant]]]
+"""By a line's label, its variants with their places on the x axis."""
 
-def draw_curves(results: Results, view: Curves) -> Figure | None:
-    recorded = dict.fromkeys(name for run in results.finished for name in run.result.curves)
-    names = matching(view.names, recorded)
-    if not names:
-        return None
-    variants = _having(results.variants, names)
-    if view.band:  # Runs that only test one training in several ways have the same curves.
-        variants = list({_curves_of(v, names): v for v in reversed(variants)}.values())[::-1]
-    # What only tells a pattern's panels apart takes no colour, so a line has the same one in each.
-    apart = [[name] for name in names] if set(names) - set(view.names) else [names]
-    keys = naming([_having(variants, own) for own in apart], view.named_by)
-    # A colour for each combination of settings, or for each seed of the only one.
-    colours: dict[str, list[StoredRun]] = {}
+
+def draw_plot(results: Results, view: Plot) -> Figure | None:
+    view = _spelt_out(results, view)
+    variants = [v for v in results.variants if any(v.summary(name) for name in view.y)]
+    by_setting = any(view.x in variant.settings for variant in variants)
+    keys = [key for key in results.naming_of(variants) if key != view.x]
+    if not by_setting:
+        keys = [key for key in (view.by, COLUMN if COLUMN in keys else None) if key]
+    series: Series = {}
     for variant in variants:
-        for run in variant.finished:
-            label = _name(variant, keys) if keys or view.band else f"seed {run.entry.seed}"
-            colours.setdefault(label, []).append(run)
-    legend = [Line2D([], [], color=_colour(i), label=label) for i, label in enumerate(colours)]
-    legend = legend if len(legend) > 1 else []
-    figure, panels = _figure(len(names), len(legend))
-    for index, runs in enumerate(colours.values()):
-        for axes, name in zip(panels, names, strict=True):
-            curves = [run.result.curves[name] for run in runs if name in run.result.curves]
-            if view.band and len(curves) > 1:
-                _band(axes, curves, _colour(index))
-                continue
-            for curve in curves:
-                marker = "o" if len(curve.x) < _MOST_MARKERS else ""
-                y = np.array(curve.y, dtype=float)
-                axes.plot(curve.x, y, color=_colour(index), lw=1.2, marker=marker, ms=3)
-    for axes, name in zip(panels, names, strict=True):
-        axes.set(xlabel=view.x, ylabel=name)
-        if view.log_x:
-            _logarithmic(axes)
-    _legend(figure, legend)
+        summary = variant.summary(view.x)
+        x = variant.settings.get(view.x) if by_setting else summary and summary.mean
+        if x is not None:
+            series.setdefault(variant.title(keys), []).append((x, variant))
+    if not series:
+        return None
+    places = [x for points in series.values() for x, _ in points]
+    numeric = all(type(x) in (int, float) for x in places)
+    summaries = [s for ps in series.values() for _, v in ps for n in view.y if (s := v.summary(n))]
+
+    styles, legend = _styles(results, series, keys, view.y, joined=by_setting)
+    if any(len(variant.finished) < variant.planned for variant in variants):
+        legend.append(Line2D([], [], ls="", label="Some points lack seeds: see the tables."))
+    if any(summary.paper is not None for summary in summaries):
+        legend.append(Line2D([], [], color="0.3", ls="", marker="x", label="the paper's figure"))
+    figure, (axes,) = canvas(1, legend)
+    for (label, name), style in styles.items():
+        found = [
+            (x if numeric else v.shown(view.x), s)
+            for x, v in series[label]
+            if (s := v.summary(name))
+        ]
+        _draw(axes, sorted(found, key=lambda point: point[0] if numeric else 0), style)
+    if numeric:
+        percent = any(s.percent for v in variants if not by_setting and (s := v.summary(view.x)))
+        log = view.log_x or (spans_decades(places) and not percent)
+        fit_x(axes, view.x, places, log=log, percent=percent)
+    else:
+        axes.set_xlabel(view.x)
+    heights = [y for s in summaries for y in (*_ends(s), s.paper)]
+    label = view.y[0] if len(view.y) == 1 else ""
+    fit_y(axes, label, heights, percent=all(summary.percent for summary in summaries))
     return figure
 
 
-def _having(variants: list[Variant], names: list[str]) -> list[Variant]:
-    return [v for v in variants if any(n in r.result.curves for r in v.finished for n in names)]
-
-
-def _curves_of(variant: Variant, names: list[str]) -> str:
-    return repr([(r.result.models, *map(r.result.curves.get, names)) for r in variant.finished])
-
-
-def _band(axes: Axes, curves: list[Curve], colour: Any) -> None:
-    """The mean and the range as far as every seed goes. Seeds that go further do so alone."""
-    lines = [np.array([curve.x, curve.y], dtype=float) for curve in curves]
-    lines = [line[:, np.isfinite(line[1])] for line in lines]
-    if not (lines := [line[:, np.argsort(line[0])] for line in lines if line.size]):
-        return
-    start, end = max(line[0, 0] for line in lines), min(line[0, -1] for line in lines)
-    x = np.unique(np.concatenate([line[0] for line in lines]))
-    x = x[(start <= x) & (x <= end)]
-    y = np.array([np.interp(x, line[0], line[1]) for line in lines])
-    axes.fill_between(x, y.min(axis=0), y.max(axis=0), color=colour, alpha=0.2, lw=0)
-    marker = "o" if len(x) < _MOST_MARKERS else ""
-    axes.plot(x, y.mean(axis=0), color=colour, lw=1.2, marker=marker, ms=3)
-    for line in lines:
-        axes.plot(*line[:, line[0] >= end], color=colour, lw=0.6)
+def draw_matrix(values: NDArray[np.float32], labels: tuple[str, str]) -> Figure:
+    figure = Figure(figsize=(5.5, 2.6), layout="constrained")
+    axes = figure.subplots()
+    image = axes.imshow(values, aspect="auto", interpolation="nearest", cmap="Blues")
+    axes.set(xlabel=labels[0], ylabel=labels[1])
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    axes.grid(visible=False)
+    figure.colorbar(image, pad=0.01)
+    return figure
 
 
 def _spelt_out(results: Results, view: Plot) -> Plot:
@@ -111,106 +90,41 @@ def _spelt_out(results: Results, view: Plot) -> Plot:
     return view.model_copy(update={"x": x, "y": tuple(matching(view.y, results.metrics))})
 
 
-def draw_plot(results: Results, view: Plot) -> Figure | None:
-    view = _spelt_out(results, view)
-    variants = [v for v in results.variants if any(v.summary(name) for name in view.y)]
-    by_setting = any(view.x in variant.settings for variant in variants)
-    keys = [key for key in differing([v.settings for v in variants]) if key != view.x]
-    colouring = [view.by, COLUMN if COLUMN in keys else None]
-    series: dict[str, list[tuple[Any, Variant]]] = {}
-    for variant in variants:
-        summary = variant.summary(view.x)
-        x = variant.settings.get(view.x) if by_setting else summary and summary.mean
-        if x is not None:
-            label = variant.label(keys if by_setting else filter(None, colouring))
-            series.setdefault(label, []).append((x, variant))
-    if not series:
-        return None
-    numeric = all(type(x) in (int, float) for points in series.values() for x, _ in points)
-
-    figure, (axes,) = _figure(1, len(series) + len(view.y))
-    legend = [Line2D([], [], color=_colour(i), label=s) for i, s in enumerate(series) if s]
-    cited = False
-    for order, name in enumerate(view.y):
-        dashes = _DASHES[order % len(_DASHES)] if by_setting else ""
+def _styles(
+    results: Results, series: Series, keys: list[str], metrics: tuple[str, ...], *, joined: bool
+) -> tuple[dict[tuple[str, str], dict[str, Any]], list[Line2D]]:
+    """By label and metric, and their legend. Dashes part lines of one colour, or else metrics."""
+    own = strokes(results, {label: points[0][1] for label, points in series.items()}, keys)
+    shared = any(stroke.repeat for stroke in own.values())
+    legend = [
+        Line2D([], [], color=stroke.colour, ls=stroke.dashes, label=label)
+        for label, stroke in own.items()
+        if label
+    ]
+    styles = {}
+    for order, name in enumerate(metrics):
         marker = _MARKERS[order % len(_MARKERS)]
-        if len(view.y) > 1:
-            legend.append(Line2D([], [], color="0.3", ls=dashes, marker=marker, label=name))
-        for index, points in enumerate(series.values()):
-            found = [
-                (x if numeric else v.shown(view.x), s) for x, v in points if (s := v.summary(name))
-            ]
-            found.sort(key=lambda point: point[0] if numeric else 0)
-            cited |= _series(axes, found, _colour(index), dashes, marker)
-    if any(len(variant.finished) < variant.planned for variant in variants):
-        legend.append(Line2D([], [], ls="", label="Some points lack seeds: see the tables."))
-    if cited:
-        legend.append(Line2D([], [], color="0.3", ls="", marker="x", label="the paper's figure"))
-    axes.set(xlabel=view.x, ylabel=view.y[0] if len(view.y) == 1 else "")
-    if view.log_x and numeric:
-        _logarithmic(axes)
-    _legend(figure, legend)
-    return figure
+        style: dict[str, Any] = {"marker": marker, "ms": 10 if marker == "_" else 4}
+        style["lw"] = 0.7 if order else 1.4
+        style["ls"] = DASHES[0 if shared else order % len(DASHES)] if joined else ""
+        if len(metrics) > 1:
+            legend.append(Line2D([], [], color="0.3", label=name, **style))
+        for label, stroke in own.items():
+            dashes = {"ls": stroke.dashes} if shared and joined else {}
+            styles[label, name] = style | dashes | {"color": stroke.colour}
+    return styles, legend
 
 
-def draw_matrix(values: NDArray[np.float32], labels: tuple[str, str]) -> Figure:
-    figure = Figure(figsize=(7, 2.8), layout="constrained")
-    axes = figure.subplots()
-    image = axes.imshow(values, aspect="auto", interpolation="nearest", cmap="Blues")
-    axes.set(xlabel=labels[0], ylabel=labels[1])
-    axes.grid(visible=False)
-    figure.colorbar(image, pad=0.01)
-    return figure
+def _ends(summary: Summary) -> tuple[float, float]:
+    """Of the bar of one deviation, which stays within what a rate can be."""
+    low, high = (summary.mean + sign * (summary.deviation or 0) for sign in (-1, 1))
+    is_rate = summary.percent and 0 <= summary.mean <= 1
+    return (max(low, 0), min(high, 1)) if is_rate else (low, high)
 
 
-def _logarithmic(axes: Axes) -> None:
-    axes.set_xscale("log")
-    axes.xaxis.set_major_formatter("{x:,g}")
-    axes.xaxis.set_minor_formatter("")
-
-
-def _name(variant: Variant, keys: list[str]) -> str:
-    lost = len(variant.finished) < variant.planned
-    return variant.label(keys) + f" ({len(variant.finished)} of {variant.planned} seeds)" * lost
-
-
-def _series(
-    axes: Axes, points: list[tuple[Any, Summary]], colour: Any, dashes: str, marker: str
-) -> bool:
-    """Draws one line, and returns whether a paper's figure stands beside it."""
-    if not points:
-        return False
-    x, summaries = zip(*points, strict=True)
-    spread = [s.deviation or 0 for s in summaries]
-    size = 10 if marker == "_" else 4
-    axes.errorbar(
-        x, [s.mean for s in summaries], spread, color=colour, ls=dashes, marker=marker, ms=size
-    )
-    if summaries[0].percent:
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
-    cited = [(at, s.paper) for at, s in points if s.paper is not None]
-    if cited:
-        axes.plot(*zip(*cited, strict=True), color=colour, ls="", marker="x", ms=6)
-    return bool(cited)
-
-
-def _figure(panels: int, legend_rows: int) -> tuple[Figure, list[Axes]]:
-    across = min(panels, 2)
-    down = math.ceil(panels / across)
-    height = 3.1 * down + 0.19 * min(legend_rows, _MOST_LEGEND_ROWS + 1)
-    figure = Figure(figsize=(9 if across > 1 else 7, height), layout="constrained")
-    return figure, [figure.add_subplot(down, across, index + 1) for index in range(panels)]
-
-
-def _legend(figure: Figure, lines: list[Line2D]) -> None:
-    if len(lines) > _MOST_LEGEND_ROWS:
-        rest = f"... and {len(lines) - _MOST_LEGEND_ROWS} more; colours repeat"
-        lines = [*lines[:_MOST_LEGEND_ROWS], Line2D([], [], ls="", label=rest)]
-    labels = [textwrap.shorten(str(line.get_label()), 110, placeholder=" ...") for line in lines]
-    if lines:
-        figure.legend(lines, labels, loc="outside lower center")
-
-
-def _colour(index: int) -> Any:
-    """The ten strong colours of tab20 first, then their pale twins."""
-    return matplotlib.colormaps["tab20"](2 * index % 20 + index // 10 % 2)
+def _draw(axes: Axes, points: list[tuple[Any, Summary]], style: dict[str, Any]) -> None:
+    axes.plot([x for x, _ in points], [s.mean for _, s in points], **style)
+    if spread := [(x, *_ends(s)) for x, s in points if s.deviation]:
+        axes.vlines(*zip(*spread, strict=True), color=style["color"], lw=1)
+    if cited := [(x, s.paper) for x, s in points if s.paper is not None]:
+        axes.plot(*zip(*cited, strict=True), color=style["color"], ls="", marker="x", ms=6)

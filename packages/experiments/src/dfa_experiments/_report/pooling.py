@@ -46,6 +46,6 @@ def _mean(results: list[Result]) -> Result:
         metrics[name] = Metric(
             value=fmean(values) if values else None,
             paper=fmean(papers) if papers and len(papers) == len(values) else None,
-            percent=found[0].percent,
+            percent=found[0].percent or any(metric.yes_no for metric in found),
         )
     return Result(metrics=metrics)

@@ -10,6 +10,7 @@ from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.records import Result
 from dfa_experiments._planning.resolve import show
 from dfa_experiments._report.names import display_names
+from dfa_experiments._report.naming import SUBJECTS, differing, naming
 from dfa_experiments._storage.config import Config, RunEntry
 from dfa_experiments._storage.fidelity_definition import COLUMN
 from dfa_experiments._storage.folder import Folder
@@ -32,6 +33,7 @@ class Summary:
     """The mean of each end."""
     paper: float | None
     percent: bool
+    yes_no: bool
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,17 @@ class Variant:
             low, high = map(statistics.fmean, zip(*intervals, strict=True))
             interval = low, high
         mean, first = statistics.fmean(values), metrics[0]
-        return Summary(mean, deviation, len(values), interval, first.paper, first.percent)
+        yes_no = any(metric.yes_no for metric in metrics)
+        return Summary(mean, deviation, len(values), interval, first.paper, first.percent, yes_no)
 
     def label(self, keys: Iterable[str]) -> str:
         return " ".join(f"{key}={self.shown(key)}" for key in keys if key in self.settings)
+
+    def title(self, keys: Iterable[str]) -> str:
+        """The label as prose has it: a model, a task or a language goes by its name alone."""
+        own = [key for key in keys if key in self.settings]
+        named = {key for key in own if key in SUBJECTS and isinstance(self.settings[key], str)}
+        return ", ".join(self.shown(key) if key in named else self.label([key]) for key in own)
 
     def shown(self, key: str) -> str:
         text = show(self.settings.get(key, ""))
@@ -75,6 +84,15 @@ class Results:
     def keys(self) -> list[str]:
         """The settings that differ between runs."""
         return varying(self.config.runs)
+
+    @cached_property
+    def naming(self) -> list[str]:
+        """Those of the `keys` that name a run. The others follow from them."""
+        return naming([variant.settings for variant in self.variants], [*SUBJECTS, COLUMN])
+
+    def naming_of(self, variants: Sequence[Variant], kept: Iterable[str] = ()) -> list[str]:
+        """The settings that name some variants, or pooled ones, among themselves."""
+        return naming([variant.settings for variant in variants], [*self.naming, *kept])
 
     @cached_property
     def metrics(self) -> list[str]:
@@ -99,7 +117,7 @@ class Results:
         ]
 
     def name(self, run: StoredRun) -> str:
-        return f"{describe(run.entry, self.keys)} seed={run.entry.seed}".strip()
+        return f"{describe(run.entry, self.naming)} seed={run.entry.seed}".strip()
 
     @property
     def unfinished(self) -> int:
@@ -160,22 +178,6 @@ def columns(entry: RunEntry) -> dict[str, Any]:
 
 def varying(entries: Sequence[RunEntry]) -> list[str]:
     return differing([columns(entry) for entry in entries])
-
-
-def differing(rows: Sequence[dict[str, Any]]) -> list[str]:
-    keys = dict.fromkeys(key for row in rows for key in row)
-    return [key for key in keys if len({repr(row.get(key, ...)) for row in rows}) > 1]
-
-
-def naming(sets: Sequence[Sequence[Variant]], named_by: Sequence[str]) -> list[str]:
-    """The settings that tell the variants of each set apart. Others go only where those fail."""
-    keys = differing([variant.settings for variants in sets for variant in variants])
-    alike: dict[tuple[int, str], list[dict[str, Any]]] = {}
-    for index, variants in enumerate(sets):
-        for variant in variants:
-            alike.setdefault((index, variant.label(named_by)), []).append(variant.settings)
-    needed = {key for rows in alike.values() for key in differing(rows)} - set(named_by)
-    return [key for key in named_by if key in keys] + [key for key in keys if key in needed]
 
 
 def describe(entry: RunEntry, keys: Iterable[str]) -> str:

@@ -1,12 +1,15 @@
 """Tables of text, for the page and the terminal alike."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dfa_experiments._api.views import Table
 from dfa_experiments._report.names import matching
+from dfa_experiments._report.naming import differing
+from dfa_experiments._report.numbers import Format
 from dfa_experiments._report.pooling import pooled
-from dfa_experiments._report.results import Results, Summary, Variant, differing, naming
+from dfa_experiments._report.results import Results, Summary, Variant
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,10 @@ def _table(results: Results, view: Table) -> TextTable | None:
     ]
     if view.pool:
         variants = pooled(variants, matching(view.pool, results.keys), view.at_least)
-    keys = differing([variant.settings for variant in variants])
+    # What `best` chooses is a result, even where it follows from the other columns.
+    keys = results.naming_of(variants, view.over)
     if not view.pool:
-        variants = _chosen(view, variants, keys)
-    if view.named_by:
-        keys = naming([variants], view.named_by)
+        variants = _chosen(view, variants)
     if not variants and view.at_least:
         bars = " and ".join(f"{name} {least:g}" for name, least in view.at_least.items())
         return TextTable(view.title, view.note, ["result"], [[f"Nothing reaches {bars}."]], 1)
@@ -52,7 +54,9 @@ def _table(results: Results, view: Table) -> TextTable | None:
     return _row_per_variant(view, variants, names, keys)
 
 
-def _chosen(view: Table, variants: list[Variant], keys: list[str]) -> list[Variant]:
+def _chosen(view: Table, variants: list[Variant]) -> list[Variant]:
+    keys = differing([variant.settings for variant in variants])
+
     def mean(variant: Variant, name: str, sign: int = 1) -> float:
         summary = variant.summary(name)
         return sign * summary.mean if summary else -math.inf
@@ -72,59 +76,50 @@ def _chosen(view: Table, variants: list[Variant], keys: list[str]) -> list[Varia
 
 
 def _row_per_metric(view: Table, variant: Variant, names: list[str]) -> TextTable:
-    rows = []
-    for name in names:
-        summary = variant.summary(name)
-        if summary is None:
-            rows.append([name, "-", "-", _seeds(0, variant), ""])
-        else:
-            deviation = "-" if summary.deviation is None else _number(summary.deviation, summary)
-            mean = _number(summary.mean, summary) + _interval(summary)
-            rows.append([name, mean, deviation, _seeds(summary.count, variant), _paper(summary)])
-    width = 5 if any(row[4] for row in rows) else 4
-    header = ["metric", "mean", "deviation", "seeds", "paper"][:width]
-    return TextTable(view.title, view.note, header, [row[:width] for row in rows], 1)
+    summaries = [variant.summary(name) for name in names]
+    columns = {"metric": names, "mean": [], "deviation": [], "seeds": [], "paper": []}
+    for summary in summaries:
+        form = Format.of([summary])
+        columns["mean"].append(form.mean(summary) + form.interval(summary) if summary else "-")
+        columns["deviation"].append(form.deviation(summary) if summary else "-")
+        columns["seeds"].append(_seeds(summary.count if summary else 0, variant))
+        columns["paper"].append(form.paper(summary))
+    if not any(columns["paper"]):
+        del columns["paper"]
+    if variant.planned == 1:
+        del columns["deviation"], columns["seeds"]
+    header = ["value" if name == "mean" and variant.planned == 1 else name for name in columns]
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return TextTable(view.title, view.note, header, rows, 1)
 
 
 def _row_per_variant(
     view: Table, variants: list[Variant], names: list[str], keys: list[str]
 ) -> TextTable:
-    header = [*keys, "seeds"]
-    rows = [[*map(v.shown, keys), _seeds(len(v.finished), v)] for v in variants]
+    header, rows = [*keys], [[*map(v.shown, keys)] for v in variants]
+
+    def add(name: str, cells: Iterable[str]) -> None:
+        header.append(name)
+        for row, cell in zip(rows, cells, strict=True):
+            row.append(cell)
+
+    if any((v.planned, len(v.finished)) != (1, 1) for v in variants):
+        add("seeds", (_seeds(len(v.finished), v) for v in variants))
     for name in names:
         summaries = [variant.summary(name) for variant in variants]
-        cited = any(summary and summary.paper is not None for summary in summaries)
-        header += [name, "paper"] if cited else [name]
-        for row, variant, summary in zip(rows, variants, summaries, strict=True):
-            row.append(_cell(summary, variant) if summary else "-")
-            if cited:
-                row.append(_paper(summary) if summary else "")
+        form = Format.of(summaries)
+        add(name, (_cell(form, s, v) for s, v in zip(summaries, variants, strict=True)))
+        if any(papers := [form.paper(summary) for summary in summaries]):
+            add("paper", papers)
     return TextTable(view.title, view.note, header, rows, len(keys))
 
 
-def _cell(summary: Summary, variant: Variant) -> str:
-    text = _number(summary.mean, summary)
-    if summary.deviation:
-        text += f" ± {_number(summary.deviation, summary).removesuffix('%')}"
-    text += _interval(summary)
+def _cell(form: Format, summary: Summary | None, variant: Variant) -> str:
+    if summary is None:
+        return "-"
+    text = form.mean(summary) + form.spread(summary) + form.interval(summary)
     return text if summary.count == len(variant.finished) else f"{text} (n={summary.count})"
-
-
-def _interval(summary: Summary) -> str:
-    ends = (_number(end, summary).removesuffix("%") for end in summary.interval or ())
-    return f" [{', '.join(ends)}]" if summary.interval else ""
 
 
 def _seeds(count: int, variant: Variant) -> str:
     return str(count) if count == variant.planned else f"{count} of {variant.planned}"
-
-
-def _paper(summary: Summary) -> str:
-    return "" if summary.paper is None else _number(summary.paper, summary)
-
-
-def _number(value: float, summary: Summary) -> str:
-    if summary.percent:
-        # Only a perfect score reads as one.
-        return f"{min(100 * value, 99.99) if value < 1 else 100 * value:.2f}%"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"

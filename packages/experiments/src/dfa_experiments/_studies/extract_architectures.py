@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from dfa_experiments._api import Preset, Study, Table
+from dfa_experiments._api import Introduction, Preset, Study, Table
 from dfa_experiments._measures.consistency import (
     RATES,
     SPARSE,
@@ -10,7 +10,9 @@ from dfa_experiments._measures.consistency import (
     measure_surrogate,
 )
 from dfa_experiments._measures.extraction import PAPER, QUICK, ExtractionSettings, needs_classifier
-from dfa_experiments._papers.zhang import TABLE_2
+from dfa_experiments._measures.questions import EXTRACTION, LEARNS_LANGUAGE, is_faithful
+from dfa_experiments._measures.terms import EXTRACTION_TERMS
+from dfa_experiments._papers.zhang import SOURCE, TABLE_2
 
 _CELLS = ["lstm", "gru"]
 _PAIRS: list[dict[str, object]] = [
@@ -28,6 +30,15 @@ study = Study(
     quick=Preset(*(QUICK | {"language": "tomita-7"} | pair for pair in _PAIRS)),
     paper=Preset(*(PAPER | {"language": list(TABLE_2)} | pair for pair in _PAIRS), seeds=3),
     views=[
+        Introduction(
+            title="Does the extraction work with other surrogates and other transformers?",
+            source=f"{SOURCE} This study repeats its Table 2.",
+            note=f"{EXTRACTION} The setting architecture names the transformer, and cell names "
+            "the recurrent layer of the surrogate.",
+            terms=EXTRACTION_TERMS,
+        ),
+        LEARNS_LANGUAGE,
+        is_faithful(),
         Table(
             title="Extraction",
             metrics=("C(T,A)", "states", "T's majority", "unasked words", "C(T,D)", "seconds"),

@@ -3,7 +3,7 @@
 import math
 
 from dfa_core import DFA
-from dfa_experiments._api import Curves, Preset, Run, Study, Table
+from dfa_experiments._api import Curves, Introduction, Preset, Run, Study, Table
 from dfa_experiments._measures.consistency import (
     RATES,
     SPARSE,
@@ -20,8 +20,10 @@ from dfa_experiments._measures.extraction import (
     Subject,
     needs_classifier,
 )
+from dfa_experiments._measures.questions import EXTRACTION, LEARNS_LANGUAGE, is_faithful
+from dfa_experiments._measures.terms import EXTRACTION_TERMS
 from dfa_experiments._measures.unasked import Unasked
-from dfa_experiments._papers.zhang import published
+from dfa_experiments._papers.zhang import SOURCE, published
 from icl_data import PAPER_LANGUAGES
 from lstar_extract import Result
 
@@ -101,11 +103,22 @@ study = Study(
     quick=Preset(QUICK | {"language": ["tomita-2", "tomita-4", "mod-3", "mod-4"]}),
     paper=Preset(PAPER | {"language": list(PAPER_LANGUAGES)}, seeds=3),
     views=[
+        Introduction(
+            title="Can a small automaton say what a transformer has learned about a regular "
+            "language?",
+            source=f"{SOURCE} This study repeats its Table 1.",
+            note=f"{EXTRACTION} Two methods are compared: the paper's, which goes through a "
+            "surrogate, and auto.",
+            terms=EXTRACTION_TERMS,
+        ),
+        LEARNS_LANGUAGE,
+        is_faithful("the surrogate's automaton"),
+        is_faithful("auto's automaton", "auto "),
         Table(
             title="What the transformers learned",
             metrics=("learnable", "C(L,T)", "L's majority", "balanced C(L,T)", "gives both labels"),
-            note=f"{RATES} {SPARSE} Learnable is a C(L,T) of 0.9 or more. It is 1 for yes, like "
-            "the last column. The balanced rate weighs members and non-members alike.",
+            note=f"{SPARSE} A language is learnable if C(L,T) is 90% or more. The balanced rate "
+            "weighs members and non-members alike.",
         ),
         Table(
             title="Extraction through the surrogate",
@@ -119,8 +132,7 @@ study = Study(
                 "D's majority",
                 "seconds",
             ),
-            note="C(T,A) is on the test words that neither this method nor auto asked. The rates "
-            "of D are on those that this method did not ask.",
+            note=f"{RATES} The rates of D are on the words that this method did not ask.",
         ),
         longer_and_readable("The surrogate: longer words, and the readable automaton"),
         Table(
@@ -133,8 +145,8 @@ study = Study(
                 "auto seconds",
                 "auto falls short",
             ),
-            note="It asks the transformer itself, so there is no D. It falls short (1) where it is "
-            "below the interval of the surrogate's C(T,A).",
+            note="Auto asks the transformer itself, so there is no D. It falls short where its "
+            "C(T,A) is below the interval of the surrogate's.",
         ),
         longer_and_readable("Auto: longer words, and the readable automaton", "auto "),
         Table(
@@ -157,8 +169,9 @@ study = Study(
         Table(
             title="Whether the frontier holds the language",
             metrics=("finds L", "auto finds L"),
-            note="1 if it has an automaton no larger than the true minimal DFA and at least as "
-            f"faithful. A dash where C(L,T) is below {_WELL_LEARNED}.",
+            note="It does if it has an automaton that is no larger than the true minimal DFA "
+            "and at least as faithful. A dash means that C(L,T) is below "
+            f"{_WELL_LEARNED:.0%}.",
         ),
         Table(
             title="Sparse languages on unseen lengths",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dfa_core import DFA, Word
-from dfa_experiments._api import Curves, Preset, Run, Study, Table
+from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Study, Table
 from dfa_experiments._measures.consistency import (
     RATES,
     SPARSE,
@@ -20,9 +20,11 @@ from dfa_experiments._measures.extraction import (
     Subject,
     needs_classifier,
 )
+from dfa_experiments._measures.questions import EXTRACTION, is_faithful
 from dfa_experiments._measures.rivals import Extraction, extract_rivals, variations
+from dfa_experiments._measures.terms import EXTRACTION_TERMS
 from dfa_experiments._measures.unasked import Unasked
-from dfa_experiments._papers.zhang import published
+from dfa_experiments._papers.zhang import SOURCE, published
 from icl_data import DataError, balanced_words
 from lstar_extract import Result, TargetComparison
 
@@ -44,7 +46,8 @@ def measure(settings: ExplainSettings, run: Run) -> None:
     test = record_extractions(run, {"": result}, paper, others)
     run.record("L's states", subject.language.num_states)
     sizes = [entry.automaton.num_states for entry in result.frontier]
-    run.curve("C(T,A)", sizes, [test.fidelity(entry.automaton).rate for entry in result.frontier])
+    rates = [test.fidelity(entry.automaton).rate for entry in result.frontier]
+    run.curve("C(T,A)", sizes, rates, percent=True)
     _draw(run, subject.language, result, test)
     assert result.target
     _record_errors(run, result.target)
@@ -107,6 +110,22 @@ study = Study(
     quick=Preset(QUICK | {"language": ["tomita-4", "mod-3"]} | _BOTH),
     paper=Preset(PAPER | {"language": ["tomita-3", "tomita-4", "d4", "mod-3"]} | _BOTH, seeds=3),
     views=[
+        Introduction(
+            title="What does an extracted automaton reveal about its transformer?",
+            source=f"{SOURCE} This study follows its Figures 2 to 5.",
+            note=f"{EXTRACTION} The automaton is drawn beside that of the language, and their "
+            "differences lead to words that the transformer gets wrong.",
+            terms=EXTRACTION_TERMS,
+        ),
+        is_faithful(),
+        Answer(
+            title="Is the extracted automaton exactly that of the language?",
+            metric="equals L",
+            reaches=1,
+            also=("states", "L's states", "shortest error"),
+            note="The shortest error is the length of the shortest word found that the "
+            "transformer gets wrong.",
+        ),
         Table(
             title="Extracted automata",
             metrics=(

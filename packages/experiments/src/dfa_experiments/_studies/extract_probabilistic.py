@@ -7,11 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from dfa_core import ProbabilisticAutomaton
-from dfa_experiments._api import Curves, Preset, Run, Study, Table
+from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Study, Table
 from dfa_experiments._measures import language_models as lm
 from dfa_experiments._measures.comparison import MODEL_NAMES
+from dfa_experiments._measures.example import record_prompt
 from dfa_experiments._measures.in_context import AUTO, needs_training
-from dfa_experiments._papers.akyurek import LEARNER, QUICK_LEARNER
+from dfa_experiments._measures.terms import SEQUENCE_TERMS
+from dfa_experiments._papers.akyurek import LEARNER, QUICK_LEARNER, SOURCE
 from dfa_experiments._work.in_context import InContextSettings
 from lstar_extract import TorchLanguageModel, extract_probabilistic
 
@@ -61,7 +63,11 @@ def measure(settings: ProbabilisticSettings, run: Run) -> None:
 def _subjects(
     settings: ProbabilisticSettings, run: Run
 ) -> Iterator[tuple[str, TorchLanguageModel, ProbabilisticAutomaton]]:
+    from seq_models import evaluate
+
     trained, length = run.trained(settings.training(run.seed)), settings.word_length
+    data = trained.task.tests[""]
+    record_prompt(run, data, evaluate(trained.model, data).predictions, origin=trained.data)
     if settings.task == "language-model":
         yield "The language", lm.of_words(trained.model, trained.data, length), trained.data
         return
@@ -84,6 +90,7 @@ _WORDS = {
     "test_samples": 500,
 }
 _PROMPTED = {"max_states": 24, "within": 0.02}
+_NGRAM = "A baseline that predicts the next symbol from the last n - 1 symbols alone."
 
 study = Study(
     name="extract-probabilistic",
@@ -105,6 +112,31 @@ study = Study(
     ),
     names=MODEL_NAMES,
     views=[
+        Introduction(
+            title="Can the probabilistic automaton behind a language model's data be read back "
+            "out of the model?",
+            source="The question follows “Learning Deterministic Weighted Automata with Queries "
+            f"and Counterexamples” (Weiss et al., 2019). {SOURCE}",
+            note="A small language model learns a known probabilistic automaton, either in its "
+            "weights or from a prompt. An automaton is then extracted from the model's "
+            "probabilities for the next symbol, and compared with the model and with the "
+            "true automaton.",
+            terms=SEQUENCE_TERMS | {"n-gram": _NGRAM},
+        ),
+        Answer(
+            title="Does the extracted automaton always have the true transitions?",
+            metric="true transitions",
+            reaches=1,
+            also=("states", "true states"),
+            note="The percentage is of the extractions: one for each seed, or with RegBench one "
+            "for each prompt.",
+        ),
+        Answer(
+            title="Is it closer to the model than the best n-gram of its size?",
+            metric="TVD",
+            beats="n-gram's TVD",
+            lowest=True,
+        ),
         Table(
             title="Beside the true automaton",
             metrics=("true states", "states", "true transitions", "*TVD to the truth"),

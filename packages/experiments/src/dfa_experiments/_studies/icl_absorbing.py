@@ -3,7 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dfa_experiments._api import Curves, Preset, Run, Study, Table
+from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Study, Table
+from dfa_experiments._measures.comparison import MODEL_NAMES
+from dfa_experiments._measures.example import record_prompt
 from dfa_experiments._measures.in_context import (
     AUTO,
     SCORING,
@@ -12,8 +14,10 @@ from dfa_experiments._measures.in_context import (
     record_training,
     solver_hits,
 )
+from dfa_experiments._measures.questions import IN_CONTEXT
+from dfa_experiments._measures.terms import SEQUENCE_TERMS
 from dfa_experiments._measures.trajectory_settings import TrajectorySettings
-from dfa_experiments._papers.agarwal import CONV_ATTENTION, RECIPES, TRANSFORMER
+from dfa_experiments._papers.agarwal import CONV_ATTENTION, RECIPES, SOURCE, TRANSFORMER
 from icl_data import TrajectorySet
 
 _BOTH = {"absorbing": [True, False]}
@@ -27,6 +31,8 @@ _PARTS = {
 
 
 def measure(settings: TrajectorySettings, run: Run) -> None:
+    from seq_models import evaluate
+
     trained = run.trained(settings.training(run.seed))
     record_training(run, trained)
     trapped = settings.splits(absorbing=True).test
@@ -37,6 +43,7 @@ def measure(settings: TrajectorySettings, run: Run) -> None:
     free = usual.test.subset(~_absorbing(usual.test).any(axis=1))
     absorbed = np.take_along_axis(_absorbing(trapped), trapped.queries.states[:, :-1], axis=1)
     run.record("steps absorbed", absorbed.mean(), percent=True)
+    record_prompt(run, trapped, evaluate(trained.model, trapped.subset(slice(1))).predictions)
 
     def hits(data: TrajectorySet) -> dict[str, NDArray[np.bool_]]:
         repeat = data.queries.states[:, :-1] == data.targets
@@ -71,7 +78,31 @@ study = Study(
     paper=Preset(
         TRANSFORMER | _BOTH | AUTO, CONV_ATTENTION | _BOTH | AUTO, seeds=5, recipes=RECIPES
     ),
+    names=MODEL_NAMES,
     views=[
+        Introduction(
+            title="Does a model trained on automata with an absorbing state learn them, or only "
+            "repeat the current state?",
+            source=f"{SOURCE} This study starts from its Figure 8.",
+            note=f"{IN_CONTEXT} An absorbing state is one that no action leaves, so repeating "
+            "the current state is right from there on. The setting absorbing says whether "
+            "every training automaton has one.",
+            terms=SEQUENCE_TERMS,
+        ),
+        Answer(
+            title="Before a walk is absorbed, does the model beat repeating the current state by "
+            "more than one percentage point?",
+            metric="model, before",
+            beats="repeat, before",
+            margin=0.01,
+        ),
+        Answer(
+            title="On automata without an absorbing state, does the model come within one "
+            "percentage point of the ceiling?",
+            metric="model, transfer",
+            reaches="ceiling, transfer",
+            margin=0.01,
+        ),
         Table(
             title="How much of a query is absorbed",
             metrics=("steps absorbed",),

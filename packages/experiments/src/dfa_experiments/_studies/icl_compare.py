@@ -1,10 +1,12 @@
 """Any models on any task, with the same budget for each."""
 
-from dfa_experiments._api import Curves, Plot, Preset, Run, Study, Table
+from dfa_experiments._api import Answer, Curves, Introduction, Plot, Preset, Run, Study, Table
 from dfa_experiments._measures.comparison import MODEL_NAMES, OF_TRAINING
 from dfa_experiments._measures.in_context import AUTO, needs_training, record_training
 from dfa_experiments._measures.other_task import TestedSettings
+from dfa_experiments._measures.questions import MOST_ACCURATE, REACHES_CEILING
 from dfa_experiments._measures.tasks import RENAMED, RENAMED_NOTE, record_tests
+from dfa_experiments._measures.terms import SEQUENCE_TERMS
 
 
 def measure(settings: TestedSettings, run: Run) -> None:
@@ -23,12 +25,29 @@ study = Study(
     paper=Preset(AUTO | {"model": list(MODEL_NAMES), "epochs": 20}, seeds=5),
     names=MODEL_NAMES,
     views=[
+        Introduction(
+            title="Which model does best on the task, and how does it compare with the task's "
+            "baselines?",
+            source="The default task comes from “In-Context Learning and Finite Automata” "
+            "(Agarwal, Davis, Lee and O'Bannon, 2025), but the study takes any task.",
+            note="Each model is trained on the task's training data. It keeps the weights that "
+            "were best on the validation data, and is then scored on the test data, as the "
+            "baselines are. Accuracy is the share of the scored positions at which the "
+            "prediction is right.",
+            terms=SEQUENCE_TERMS,
+        ),
+        MOST_ACCURATE,
+        REACHES_CEILING,
+        Answer(
+            title="Does the model beat the best baseline?",
+            metric="accuracy*",
+            beats="baseline *: accuracy*",
+        ),
         Table(
             title="Models",
             without=("baseline *", "ceiling", "ceiling (*", RENAMED),
-            note="Accuracy is the share of scored positions that a model predicts, reading the "
-            "data's own tokens. A name in brackets is a test set's. Each model has the weights "
-            "that were best on the validation data, and steps counts its whole training.",
+            note="A model reads the data's own tokens, whatever it predicted earlier. A name in "
+            "brackets is that of a test set. The steps are those of the whole training.",
         ),
         Table(
             title="Baselines",

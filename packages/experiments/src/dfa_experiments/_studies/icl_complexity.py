@@ -3,7 +3,8 @@
 import numpy as np
 
 from dfa_core import TransitionSystem
-from dfa_experiments._api import Curves, Plot, Preset, Run, Study, Table
+from dfa_experiments._api import Answer, Curves, Introduction, Plot, Preset, Run, Study, Table
+from dfa_experiments._measures.comparison import MODEL_NAMES
 from dfa_experiments._measures.in_context import (
     AUTO,
     SCORING,
@@ -13,13 +14,20 @@ from dfa_experiments._measures.in_context import (
     solver_hits,
     step_reaching,
 )
+from dfa_experiments._measures.questions import IN_CONTEXT, REACHES_CEILING
+from dfa_experiments._measures.terms import SEQUENCE_TERMS
 from dfa_experiments._measures.trajectory_settings import TrajectorySettings
-from dfa_experiments._papers.agarwal import CONV_ATTENTION, RECIPES, TRANSFORMER
+from dfa_experiments._papers.agarwal import CONV_ATTENTION, RECIPES, SOURCE, TRANSFORMER
 
 _MEASURES = {
     "excess edges": "excess_edges",
     "absorbing states": "absorbing_states",
     "components": "components",
+}
+_TERMS = {
+    "excess edges": "The pairs of a state and a successor, less the number of states.",
+    "absorbing states": "The states that no action leaves.",
+    "components": "The sets of states that can all reach each other.",
 }
 _LEAST_AUTOMATA = 10
 _TASKS = [f"{states}S{actions}A" for states in (3, 5, 10, 20) for actions in (3, 5, 10)]
@@ -44,7 +52,8 @@ def measure(settings: TrajectorySettings, run: Run) -> None:
             varies = values.std() > 0 and own.std() > 0
             run.record(f"{who}r, {name}", np.corrcoef(values, own)[0, 1] if varies else np.nan)
         levels = [v for v in np.unique(values) if (values == v).sum() >= _LEAST_AUTOMATA]
-        run.curve(f"error by {name}", levels, [errors[values == v].mean() for v in levels])
+        rates = [errors[values == level].mean() for level in levels]
+        run.curve(f"error by {name}", levels, rates, percent=True)
 
 
 study = Study(
@@ -64,11 +73,31 @@ study = Study(
         seeds=5,
         recipes=RECIPES,
     ),
+    names=MODEL_NAMES,
     views=[
+        Introduction(
+            title="What makes an automaton hard to learn in context?",
+            source=f"{SOURCE} That paper leaves this question to future work, and takes its "
+            "measures of complexity from Oprea (2020).",
+            note=f"{IN_CONTEXT} Models are trained on automata of several sizes. Within one "
+            "size, the error on each test automaton is set against three measures of its "
+            "structure.",
+            terms=SEQUENCE_TERMS | _TERMS,
+        ),
+        Answer(
+            title="Which task takes the fewest training steps to reach an accuracy of 90%?",
+            metric="steps to 90%",
+            lowest=True,
+            also=("transitions",),
+            over=("task", "task.*"),
+            note="A case that never reaches 90% cannot be judged.",
+        ),
+        REACHES_CEILING,
         Table(
             title="Learning against size",
             metrics=("demonstration steps", "steps to 90%", "steps to 99%", "accuracy", "ceiling"),
-            note=f"Steps are of the last stage, by training accuracy over 25 batches. {SCORING}",
+            note="The steps are those of the last stage of training, until the mean accuracy of "
+            f"25 batches reaches that level. {SCORING}",
         ),
         Plot(
             title="Steps against size", x="transitions", y=("steps to 90%",), by="model", log_x=True
@@ -83,14 +112,15 @@ study = Study(
         Table(
             title="Error against complexity",
             metrics=tuple(f"{who}r, {name}" for name in _MEASURES for who in ("", "solver ")),
-            note="Pearson's correlation, over the test automata, of each one's error rate with a "
-            "measure of it. States are visible, so none of these automata is reducible.",
+            note="Each r is Pearson's correlation, over the test automata, between the error "
+            "rate and one measure. A positive r means that the measure goes with more "
+            "errors.",
         ),
         Curves(
             title="Error by measure",
             names=tuple(f"error by {name}" for name in _MEASURES),
             x="the measure's value",
-            note=f"Values that at least {_LEAST_AUTOMATA} test automata have.",
+            note=f"A value is drawn if at least {_LEAST_AUTOMATA} test automata have it.",
         ),
     ],
 )

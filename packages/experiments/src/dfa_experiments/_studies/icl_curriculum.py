@@ -1,6 +1,7 @@
 """Figure 6: the curriculum, its direct control, and each phase transition."""
 
-from dfa_experiments._api import Curves, Preset, Run, Study, Table
+from dfa_experiments._api import Curves, Introduction, Preset, Run, Study, Table
+from dfa_experiments._measures.comparison import MODEL_NAMES
 from dfa_experiments._measures.in_context import (
     AUTO,
     SCORING,
@@ -8,8 +9,17 @@ from dfa_experiments._measures.in_context import (
     record_training,
     step_reaching,
 )
+from dfa_experiments._measures.questions import IN_CONTEXT, REACHES_CEILING
 from dfa_experiments._measures.tasks import record_tests
-from dfa_experiments._papers.agarwal import INIT, RECIPES, SMALL_LSTM, TRANSFORMER, paper_accuracy
+from dfa_experiments._measures.terms import SEQUENCE_TERMS
+from dfa_experiments._papers.agarwal import (
+    INIT,
+    RECIPES,
+    SMALL_LSTM,
+    SOURCE,
+    TRANSFORMER,
+    paper_accuracy,
+)
 from dfa_experiments._work.in_context import InContextSettings
 
 _BOTH = {"curriculum": ["3S3A", "none"]}
@@ -36,7 +46,16 @@ study = Study(
     paper=Preset(
         TRANSFORMER | _BOTH | _VARIED | AUTO, SMALL_LSTM | _BOTH | AUTO, seeds=5, recipes=RECIPES
     ),
+    names=MODEL_NAMES,
     views=[
+        Introduction(
+            title="Does a model learn automata in context directly, or only after training on "
+            "smaller ones?",
+            source=f"{SOURCE} This study repeats its Figure 6.",
+            note=f"{IN_CONTEXT} A model trains either on the task itself or through a curriculum.",
+            terms=SEQUENCE_TERMS,
+        ),
+        REACHES_CEILING,
         Table(
             title="Accuracy", metrics=("accuracy*", "ceiling*", "steps"), note=f"{SCORING} {INIT}"
         ),

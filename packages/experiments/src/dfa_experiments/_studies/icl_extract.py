@@ -6,11 +6,15 @@ import numpy as np
 from pydantic import Field
 
 from dfa_core import MooreMachine
-from dfa_experiments._api import Preset, Run, Study, Table
+from dfa_experiments._api import Answer, Introduction, Preset, Run, Study, Table
 from dfa_experiments._measures.attention import record_attention
+from dfa_experiments._measures.comparison import MODEL_NAMES
 from dfa_experiments._measures.in_context import AUTO, SCORING, needs_training, record_accuracy
 from dfa_experiments._measures.prompt_machine import Prompt, recovered, wrong_edges
+from dfa_experiments._measures.questions import IN_CONTEXT, REACHES_CEILING
+from dfa_experiments._measures.terms import SEQUENCE_TERMS
 from dfa_experiments._measures.trajectory_settings import TrajectorySettings
+from dfa_experiments._papers import agarwal
 from dfa_experiments._papers.agarwal import CONV_ATTENTION, RECIPES, TRANSFORMER
 from lstar_extract import Direct, GivenWords, Result, extract
 
@@ -110,7 +114,26 @@ study = Study(
     measure=measure,
     quick=Preset(CONV_ATTENTION | {"prompts": 20}, TRANSFORMER | {"prompts": 20}, recipes=RECIPES),
     paper=Preset(CONV_ATTENTION | AUTO, TRANSFORMER | AUTO, seeds=5, recipes=RECIPES),
+    names=MODEL_NAMES,
     views=[
+        Introduction(
+            title="Does a model that learns in context really run the automaton that its prompt "
+            "shows?",
+            source=f"{agarwal.SOURCE} Extracting automata from a trained model follows Zhang, Wei "
+            "and Sun (2024).",
+            note=f"{IN_CONTEXT} After training, one prompt at a time is held fixed. L* then "
+            "extracts the Moore machine that the model runs after that prompt, and it is "
+            "compared with the true one.",
+            terms=SEQUENCE_TERMS,
+        ),
+        Answer(
+            title="For at least 95% of the prompts, does the extracted machine have every "
+            "transition that the demonstrations show?",
+            metric="prompts recovered",
+            reaches=0.95,
+            also=("machines equal", "fidelity"),
+        ),
+        REACHES_CEILING,
         Table(
             title="Extracted machines",
             metrics=("prompts that count", *_RATES, "states", "accuracy", "ceiling"),

@@ -5,7 +5,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from dfa_experiments._api import Plot, Preset, Run, Study, Table
+from dfa_experiments._api import Introduction, Plot, Preset, Run, Study, Table
+from dfa_experiments._measures.comparison import MODEL_NAMES
 from dfa_experiments._measures.in_context import (
     AUTO,
     SCORING,
@@ -14,6 +15,8 @@ from dfa_experiments._measures.in_context import (
     record_accuracy,
     solver_hits,
 )
+from dfa_experiments._measures.questions import IN_CONTEXT, REACHES_CEILING
+from dfa_experiments._measures.terms import SEQUENCE_TERMS
 from dfa_experiments._measures.trajectory_settings import TrajectorySettings
 from dfa_experiments._papers import agarwal as paper
 
@@ -89,7 +92,17 @@ study = Study(
         seeds=5,
         recipes=paper.RECIPES,
     ),
+    names=MODEL_NAMES,
     views=[
+        Introduction(
+            title="Does a model stay accurate on queries that are longer than those it was "
+            "trained on?",
+            source=f"{paper.SOURCE} This study repeats its Tables 4 and 7.",
+            note=f"{IN_CONTEXT} Each model is trained once, and then tested on queries of each "
+            "length. The setting query_length counts their steps.",
+            terms=SEQUENCE_TERMS,
+        ),
+        REACHES_CEILING,
         Plot(
             title="Accuracy against query length",
             x="query_length",
@@ -99,8 +112,9 @@ study = Study(
         Table(
             title="Teacher-forced",
             metrics=("samples", "accuracy", "ceiling"),
-            note=f"{SCORING} The paper's deviations are about 2.4 points for lstm-68k and 0.5 for "
-            f"lstm-531k; the transformer's grows from 0.01 at 100 to 6.2 at 600. {paper.INIT}",
+            note=f"{SCORING} The paper's deviations are about 2.4 points for the small LSTM and "
+            "0.5 for the large one. The transformer's grows from 0.01 at 100 steps to 6.2 at 600. "
+            f"{paper.INIT}",
         ),
         Table(
             title="Free-running",

@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from dfa_experiments._api import Preset, Run, Study, Table
+from dfa_experiments._api import Answer, Introduction, Preset, Run, Study, Table
+from dfa_experiments._measures.example import record_prompt
 from dfa_experiments._measures.pretrained_settings import PretrainedSettings
+from dfa_experiments._measures.questions import REACHES_CEILING
 from dfa_experiments._measures.tasks import record_baselines
+from dfa_experiments._measures.terms import SEQUENCE_TERMS
+from dfa_experiments._papers import agarwal, akyurek
 from dfa_experiments._tasks.scoring import accuracy_interval, scores
 
 _SHOWN_TOKENS = 400
@@ -26,6 +30,8 @@ def measure(settings: PretrainedSettings, run: Run) -> None:
         run.record(name, value)
     run.record("mass on the symbols", answers.mass.mean(), percent=True)
     record_baselines(run, task)
+    spelling = "The text that the model reads for these tokens is under “Run by run”."
+    record_prompt(run, test, found.argmax(axis=-1), note=spelling)
     shown = (prompts.prefix + prompts.rows[0])[:_SHOWN_TOKENS]
     run.note("How the first prompt begins", tokenizer_and_config(settings.name)[0].decode(shown))
 
@@ -47,6 +53,22 @@ study = Study(
         }
     ),
     views=[
+        Introduction(
+            title="Can a pretrained language model learn an automaton from its prompt, with no "
+            "further training?",
+            source=f"{agarwal.SOURCE} {akyurek.SOURCE}",
+            note="Each prompt describes a new random automaton, by walks through it or by "
+            "strings that it writes. The language model reads the prompt as text, in the "
+            "spelling that the setting format names, and predicts the next state or "
+            "letter. Its weights never change.",
+            terms=SEQUENCE_TERMS,
+        ),
+        Answer(
+            title="Does the model beat the best n-gram baseline?",
+            metric="accuracy",
+            beats="baseline *-gram: accuracy",
+        ),
+        REACHES_CEILING,
         Table(
             title="Models",
             metrics=("accuracy", "TVD", "mass on the symbols"),

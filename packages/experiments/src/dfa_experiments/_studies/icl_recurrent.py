@@ -2,15 +2,25 @@
 
 import math
 
-from dfa_experiments._api import Curves, Preset, Run, Study, Table
+from dfa_experiments._api import Curves, Introduction, Preset, Run, Study, Table
+from dfa_experiments._measures.comparison import MODEL_NAMES
 from dfa_experiments._measures.in_context import (
     AUTO,
     SCORING,
     needs_training,
     record_training,
 )
+from dfa_experiments._measures.questions import IN_CONTEXT, MOST_ACCURATE, REACHES_CEILING
 from dfa_experiments._measures.tasks import RENAMED, RENAMED_NOTE, record_tests
-from dfa_experiments._papers.agarwal import LARGE_LSTM, RECIPES, RNN, SMALL_LSTM, paper_accuracy
+from dfa_experiments._measures.terms import SEQUENCE_TERMS
+from dfa_experiments._papers.agarwal import (
+    LARGE_LSTM,
+    RECIPES,
+    RNN,
+    SMALL_LSTM,
+    SOURCE,
+    paper_accuracy,
+)
 from dfa_experiments._work.in_context import InContextSettings
 
 _RNN = RNN | {"task": ["3S3A", "5S5A"]}
@@ -41,7 +51,16 @@ study = Study(
         recipes=RECIPES,
     ),
     paper=Preset(SMALL_LSTM | AUTO, LARGE_LSTM | AUTO, _RNN | AUTO, seeds=5, recipes=RECIPES),
+    names=MODEL_NAMES,
     views=[
+        Introduction(
+            title="Can recurrent networks learn an automaton from its walks in their prompt?",
+            source=f"{SOURCE} This study repeats its Figures 2 and 4.",
+            note=IN_CONTEXT,
+            terms=SEQUENCE_TERMS,
+        ),
+        REACHES_CEILING,
+        MOST_ACCURATE,
         Table(
             title="Accuracy",
             metrics=("accuracy*", "ceiling*", "validation by epoch 10", "*training loss*"),

@@ -2,11 +2,12 @@
 
 from typing import Literal
 
-from dfa_experiments._api import Curves, Plot, Preset, Run, Study, Table
+from dfa_experiments._api import Answer, Curves, Introduction, Plot, Preset, Run, Study, Table
 from dfa_experiments._measures.comparison import MODEL_NAMES, OF_TRAINING
 from dfa_experiments._measures.in_context import AUTO, needs_training, record_training
 from dfa_experiments._measures.tasks import record_tests
-from dfa_experiments._papers.akyurek import LEARNER, MODELS, NGRAMS, QUICK_LEARNER, SET_UP
+from dfa_experiments._measures.terms import SEQUENCE_TERMS
+from dfa_experiments._papers.akyurek import LEARNER, MODELS, NGRAMS, QUICK_LEARNER, SET_UP, SOURCE
 from dfa_experiments._work.in_context import InContextSettings
 
 
@@ -37,10 +38,30 @@ study = Study(
     ),
     names=MODEL_NAMES,
     views=[
+        Introduction(
+            title="Can a model learn a regular language from example strings in its prompt?",
+            source=SOURCE,
+            note="Each prompt lists strings from a new random automaton, whose states are never "
+            "shown. The model predicts every next letter, and is right if its likeliest "
+            "letter is one that the automaton allows. It is compared with n-gram baselines "
+            "that count letters in the same prompt.",
+            terms=SEQUENCE_TERMS,
+        ),
+        Answer(
+            title="Is the model more accurate than the best n-gram baseline?",
+            metric="accuracy",
+            beats="baseline *: accuracy",
+        ),
+        Answer(
+            title="Are its probabilities closer to the true ones than those of the best n-gram "
+            "baseline?",
+            metric="TVD",
+            beats="baseline *: TVD",
+            lowest=True,
+        ),
         Table(
             title="Models",
             metrics=("accuracy", "TVD", "parameters", "steps"),
-            named_by=("train_samples", "model", "model.ngram_heads"),
             note="Accuracy is the share of positions whose likeliest letter is legal. TVD is the "
             "mean total variation distance to the true distribution of the next letter. Test "
             f"automata are never training automata. {MODELS}",
@@ -57,7 +78,6 @@ study = Study(
             title="Training",
             names=("training loss", "validation loss"),
             band=True,
-            named_by=("train_samples", "model", "model.ngram_heads"),
         ),
     ],
 )

@@ -7,8 +7,10 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from dfa_core import AutomatonError, shortest_demonstration_length
-from dfa_experiments._api import Curves, Preset, Run, Settings, Study, Table
-from dfa_experiments._papers.agarwal import QUERY_LENGTHS, SOLVER
+from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Settings, Study, Table
+from dfa_experiments._measures.example import record_prompt
+from dfa_experiments._measures.terms import SEQUENCE_TERMS
+from dfa_experiments._papers.agarwal import QUERY_LENGTHS, SOLVER, SOURCE
 from icl_data import TrajectorySet, TrajectoryTask, make_trajectories
 
 _MODES: tuple[Literal["free-running", "teacher-forced", "learning"], ...] = (
@@ -51,13 +53,15 @@ def measure(settings: SolverSettings, run: Run) -> None:
         run.record(
             mode, (data.solver_predictions(mode) == data.targets).mean(), paper=paper, percent=True
         )
+    record_prompt(run, data, data.solver_predictions("learning"), note="The solver answers.")
     if task != usual:
         return
 
     lengths = sorted({max(1, round(task.demo_steps * sixths / 6)) for sixths in range(2, 11)})
     sets = [draw(replace(task, demo_steps=steps)) for steps in lengths]
     for mode in _MODES:
-        run.curve(mode, lengths, [(d.solver_predictions(mode) == d.targets).mean() for d in sets])
+        rates = [(d.solver_predictions(mode) == d.targets).mean() for d in sets]
+        run.curve(mode, lengths, rates, percent=True)
     try:
         shortest: float = shortest_demonstration_length(
             task.num_states,
@@ -82,12 +86,30 @@ study = Study(
     quick=Preset(*_GRIDS, by="task"),
     paper=Preset(*_GRIDS, seeds=5, by="task"),
     views=[
+        Introduction(
+            title="How long must the demonstrations be for a prompt to reveal its automaton?",
+            source=f"{SOURCE} This study repeats its Section 4.1.",
+            note="Each prompt shows a few walks through a random automaton, as states and "
+            "actions in turn. These are the demonstrations. A last walk follows, the "
+            "query, in which each next state must be predicted. No model is trained here: "
+            "the table solver gives the answers.",
+            terms=SEQUENCE_TERMS,
+        ),
+        Answer(
+            title="With the task's own demonstrations, does the solver reach the paper's target "
+            "of 99.5% when it is free-running?",
+            metric="free-running",
+            reaches=0.995,
+            also=("shortest demonstrations",),
+            note="The shortest demonstrations are the fewest steps in each at which the solver "
+            "reaches the setting target.",
+        ),
         Table(
             title="The solver's accuracy",
             metrics=_MODES,
-            note="For each step, with the task's demonstrations. Free-running goes on from its own "
-            "answers. Teacher-forced is told each true state, as the models are. Learning also "
-            "remembers the query so far, and is the models' ceiling.",
+            note="This is the share of the query's steps that the solver predicts. The models "
+            "are teacher-forced. In the mode learning, the solver is too, and it also "
+            "remembers the query so far. That mode gives the models' ceiling.",
         ),
         Table(
             title="The length that the rule gives",
@@ -99,6 +121,7 @@ study = Study(
             title="Accuracy against demonstration length",
             names=_MODES,
             x="steps in each demonstration",
+            log_x=True,
         ),
     ],
 )

@@ -1,14 +1,17 @@
 """Tables 2, 3, 5 and 6: every architecture over the whole grid of settings."""
 
-from dfa_experiments._api import Plot, Preset, Run, Study, Table
+from dfa_experiments._api import Answer, Introduction, Plot, Preset, Run, Study, Table
+from dfa_experiments._measures.comparison import MODEL_NAMES
 from dfa_experiments._measures.in_context import (
     AUTO,
     SCORING,
     needs_training,
     record_training,
 )
+from dfa_experiments._measures.questions import IN_CONTEXT, REACHES_CEILING
 from dfa_experiments._measures.tasks import record_tests
-from dfa_experiments._papers.agarwal import paper_parameters
+from dfa_experiments._measures.terms import SEQUENCE_TERMS
+from dfa_experiments._papers.agarwal import SOURCE, paper_parameters
 from dfa_experiments._work.in_context import InContextSettings
 
 _GRID: dict[str, object] = {
@@ -60,7 +63,24 @@ study = Study(
         _RECURRENT | _GRID | AUTO,
         *(size | _GRID | AUTO | {"curriculum": "3S3A"} for size in _TRANSFORMERS),
     ),
+    names=MODEL_NAMES | {"lstm-68k": "LSTM"},  # of every size
     views=[
+        Introduction(
+            title="How small can a model be and still learn automata in context?",
+            source=f"{SOURCE} This study follows its Tables 2, 3, 5 and 6.",
+            note=f"{IN_CONTEXT} Each architecture is trained at several sizes and with several "
+            "settings of the optimiser.",
+            terms=SEQUENCE_TERMS,
+        ),
+        Answer(
+            title="Which are the smallest models that reach a validation accuracy of 98%?",
+            metric="parameters",
+            lowest=True,
+            at_least={"validation accuracy": 0.98},
+            also=("accuracy",),
+            over=(*_GRID, *_SIZES),
+        ),
+        REACHES_CEILING,
         Table(
             title="Smallest effective model",
             metrics=_METRICS,
@@ -68,7 +88,7 @@ study = Study(
             best="parameters",
             lowest=True,
             over=(*_GRID, *_SIZES),
-            note="Of each family, the fewest parameters that reach 98% on validation. The paper "
+            note="Of each family, this is the smallest with 98% on validation data. The paper "
             "finds 51,717 for the transformer, 530,944 for the LSTM and none for the RNN.",
         ),
         Table(
@@ -76,8 +96,9 @@ study = Study(
             metrics=_METRICS,
             best="validation accuracy",
             over=tuple(_GRID),
-            note="Chosen on validation. A model's name gives its family here. But for 51,717, the "
-            f"paper's transformers have an older vocabulary's 21 tokens and 8 classes. {SCORING}",
+            note="The settings are chosen on validation data. The paper's counts of parameters "
+            "for its transformers, other than 51,717, are for an older vocabulary of 21 "
+            f"tokens and 8 classes. {SCORING}",
         ),
         Plot(
             title="Accuracy against parameters",

@@ -6,10 +6,13 @@ from typing import Self
 
 from pydantic import model_validator
 
-from dfa_experiments._api import Curves, Preset, Run, Study, Table, Task
+from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Study, Table, Task
 from dfa_experiments._measures.comparison import MODEL_NAMES, OF_TRAINING
 from dfa_experiments._measures.in_context import AUTO, needs_training, record_training
+from dfa_experiments._measures.questions import IN_CONTEXT
 from dfa_experiments._measures.tasks import record_tests
+from dfa_experiments._measures.terms import SEQUENCE_TERMS
+from dfa_experiments._papers.agarwal import SOURCE
 from dfa_experiments._tasks.trajectories import is_trajectories
 from dfa_experiments._work.in_context import InContextSettings
 from icl_data import posterior_probabilities
@@ -48,6 +51,11 @@ def _variants(size: str, mix: str, shared: dict[str, object]) -> list[dict[str, 
 
 _QUICK: dict[str, object] = {"model": "conv-attention", "epochs": 3, "test_samples": 500}
 _PAPER = AUTO | {"model": list(MODEL_NAMES), "task.fresh": True, "epochs": 40, "schedule": "cosine"}
+_BAYES = (
+    "The prediction of the posterior over all automata of the sample's size, given "
+    "the tokens so far and the rate of noise. It is approximate, so a model may "
+    "pass it slightly."
+)
 
 study = Study(
     name="icl-variants",
@@ -59,13 +67,25 @@ study = Study(
     paper=Preset(*_variants("5S5A", "3S3A+4S4A+5S5A", _PAPER), seeds=3, by="task"),
     names=MODEL_NAMES,
     views=[
+        Introduction(
+            title="Does a model still learn automata in context when the task is made harder or "
+            "easier?",
+            source=f"{SOURCE} The variants go beyond that paper.",
+            note=f"{IN_CONTEXT} A variant hides states of the query, adds noise to the "
+            "demonstrations, lists the transitions outright, or mixes sizes. Each model is "
+            "trained and tested on one variant.",
+            terms=SEQUENCE_TERMS | {"Bayes": _BAYES},
+        ),
+        Answer(
+            title="Does the model come within one percentage point of the Bayes baseline?",
+            metric="accuracy",
+            reaches="baseline Bayes: accuracy",
+            margin=0.01,
+        ),
         Table(
             title="Models",
             metrics=("accuracy", "baseline Bayes: accuracy", "parameters", "steps"),
-            note="Each model is trained and tested on one variant. Accuracy is for each step of "
-            "the query, and a hidden state is a target too. Bayes is the posterior over all tables "
-            "of the sample's size, given the tokens so far and the rate of noise. It is "
-            "approximate, so a model may pass it slightly.",
+            note="Accuracy is for each step of the query, and a hidden state is a target too.",
         ),
         Table(
             title="Baselines",

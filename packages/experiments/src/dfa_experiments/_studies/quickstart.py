@@ -6,13 +6,17 @@ from typing import Any
 
 from pydantic import Field
 
-from dfa_experiments._api import Curves, Run, Study, Table
+from dfa_experiments._api import Answer, Curves, Introduction, Run, Study, Table
 from dfa_experiments._api.work import Work
-from dfa_experiments._measures.consistency import LONGER, record_rate
+from dfa_experiments._measures.comparison import MODEL_NAMES
+from dfa_experiments._measures.consistency import LONGER, record_rate, record_word
 from dfa_experiments._measures.extraction import ExtractionSettings, Subject
 from dfa_experiments._measures.in_context import SCORING, record_accuracy, record_training
+from dfa_experiments._measures.questions import EXTRACTION, IN_CONTEXT, REACHES_CEILING, is_faithful
+from dfa_experiments._measures.terms import EXTRACTION_TERMS, SEQUENCE_TERMS
 from dfa_experiments._measures.trajectory_settings import TrajectorySettings
 from dfa_experiments._measures.unasked import Unasked
+from dfa_experiments._papers import agarwal
 from dfa_experiments._work.classifier_settings import LanguageName
 from dfa_experiments._work.in_context_settings import ModelName
 
@@ -57,7 +61,9 @@ def measure(settings: QuickstartSettings, run: Run) -> None:
     epochs = bert.trained.history.epochs
     steps = [epoch.step for epoch in epochs]
     run.curve("BERT's training loss", steps, [epoch.train_loss for epoch in epochs])
-    run.curve("BERT's validation accuracy", steps, [e.validation_accuracy for e in epochs])
+    accuracies = [epoch.validation_accuracy for epoch in epochs]
+    run.curve("BERT's validation accuracy", steps, accuracies, percent=True)
+    record_word(run, bert)
     result = bert.extract(extraction, "surrogate", run)
     assert result.target and result.surrogate
     record_rate(run, "C(L,T)", result.target.model_accuracy)
@@ -78,6 +84,12 @@ def measure(settings: QuickstartSettings, run: Run) -> None:
     run.extraction("The extraction in full", result)
 
 
+_TERMS = {
+    term: text
+    for term, text in (SEQUENCE_TERMS | EXTRACTION_TERMS).items()
+    if term not in ("preset quick", "fidelity", "majority rate")
+}
+
 study = Study(
     name="quickstart",
     summary="Learn automata in context, then extract a DFA from a BERT: both papers in brief.",
@@ -85,7 +97,26 @@ study = Study(
     needs=needs,
     measure=measure,
     measure_on_cpu=True,
+    names=MODEL_NAMES,
     views=[
+        Introduction(
+            title="Can a model learn an automaton from its prompt, and can an automaton be read "
+            "back out of a trained model?",
+            source=f"{agarwal.SOURCE} The extraction comes from “Automata Extraction from "
+            "Transformers” (Zhang, Wei and Sun, 2024).",
+            note="There are two experiments. The first trains a model to learn automata in "
+            f"context. {IN_CONTEXT} The second extracts an automaton through a surrogate. "
+            f"{EXTRACTION}",
+            terms=_TERMS,
+        ),
+        REACHES_CEILING,
+        is_faithful(),
+        Answer(
+            title="Is the extracted automaton exactly that of the language?",
+            metric="equals the language",
+            reaches=1,
+            also=("C(L,T)",),
+        ),
         Table(
             title="Automata into a model",
             metrics=("accuracy", "ceiling", "parameters", "steps"),
@@ -106,10 +137,9 @@ study = Study(
                 "readable C(T,A)",
                 "equals the language",
             ),
-            note="Agreement on held-out words between the language L, the BERT T, its recurrent "
-            "surrogate D and the automaton A that L* takes from D. One constant answer would agree "
-            "with T at the majority rate. Test words that the extraction asked count for C(L,T) "
-            f"alone. {LONGER} The last row is 1 for yes, checked exactly.",
+            note="The transformer T is a small BERT. Test words that the extraction asked about "
+            f"count for C(L,T) alone. {LONGER} Equality with the language is checked "
+            "exactly.",
         ),
         Curves(title="Learning in context", names=("training loss", "training accuracy")),
         Curves(

@@ -4,12 +4,14 @@ from typing import cast
 
 import numpy as np
 
-from dfa_experiments._api import Curves, Preset, Run, Study, Table
+from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Study, Table
 from dfa_experiments._measures.comparison import MODEL_NAMES
+from dfa_experiments._measures.example import record_prompt
 from dfa_experiments._measures.in_context import AUTO, needs_training, record_training
+from dfa_experiments._measures.terms import SEQUENCE_TERMS
 from dfa_experiments._measures.tracked_machine import Tracker, record_machine
 from dfa_experiments._measures.tracking_settings import LINEAR, TrackingSettings
-from dfa_experiments._papers.grazzi import paper_scaled_accuracy
+from dfa_experiments._papers.grazzi import SOURCE, paper_scaled_accuracy
 from icl_data import TrackingSet
 
 
@@ -21,7 +23,9 @@ def measure(settings: TrackingSettings, run: Run) -> None:
     test = cast(TrackingSet, trained.task.tests[""])
     whole = TrackingSet(test.machine, test.tokens[:, 1:])
     scored = whole.targets >= 0
-    wrong = scored & (evaluate(trained.model, whole).predictions != whole.targets)
+    predictions = evaluate(trained.model, whole).predictions
+    wrong = scored & (predictions != whole.targets)
+    record_prompt(run, test, predictions)
 
     accuracy = 1 - wrong[test.targets >= 0].mean()
     counts = np.bincount(test.targets[test.targets >= 0])
@@ -32,7 +36,8 @@ def measure(settings: TrackingSettings, run: Run) -> None:
     run.record("scaled accuracy", scaled, paper=paper_scaled_accuracy(settings))
     lengths = np.flatnonzero(scored.any(axis=0))
     name = f"accuracy on {settings.task_options.get('source', settings.task)}"
-    run.curve(name, lengths, 1 - wrong.sum(axis=0)[lengths] / scored.sum(axis=0)[lengths])
+    rates = 1 - wrong.sum(axis=0)[lengths] / scored.sum(axis=0)[lengths]
+    run.curve(name, lengths, rates, percent=True)
 
     tracker = Tracker(trained.model, test)
     words = cast(TrackingSet, trained.task.validation).words
@@ -67,8 +72,6 @@ _LARGE |= {"train_samples": 25_600, "batch_size": 256, "epochs": 200, "max_queri
 _WORD_PROBLEMS = _ONE_LAYER | _LARGE | {"task.length": 128, "task.test_length": 512}
 _WORD_PROBLEMS |= {"task": ["Z60", "S3", "S4", "A5", "S5"], "task.growth": 120}
 
-_MODEL = "model", "model.negative"
-
 study = Study(
     name="state-tracking",
     summary="Which automata a model can track, at what lengths, and the machine that it runs.",
@@ -86,10 +89,37 @@ study = Study(
     ),
     names=MODEL_NAMES,
     views=[
+        Introduction(
+            title="Can a model follow the state of an automaton on words longer than those it "
+            "was trained on?",
+            source=SOURCE,
+            note="A model learns one fixed automaton: after each symbol of a word, it must give "
+            "the automaton's output. It is trained on short words and tested on long ones. "
+            "The Moore machine that it runs on short words is then extracted and compared "
+            "with the true one.",
+            terms=SEQUENCE_TERMS,
+        ),
+        Answer(
+            title="Does the model reach an accuracy of 99% on words as short as those of its "
+            "training?",
+            metric="validation accuracy",
+            reaches=0.99,
+        ),
+        Answer(
+            title="Does it reach 99% on the long words?",
+            metric="accuracy",
+            reaches=0.99,
+            also=("chance",),
+        ),
+        Answer(
+            title="Is the extracted machine exactly the true one?",
+            metric="exact",
+            reaches=1,
+            also=("states", "true states"),
+        ),
         Table(
             title="Accuracy on long words",
             metrics=("validation accuracy", "accuracy", "chance", "scaled accuracy", "parameters"),
-            named_by=("task", *_MODEL),
             note="Training and validation words have up to task.length symbols. Test words have "
             "from there to task.test_length. Chance is the share of the commonest output, and "
             "scaled accuracy puts it at 0. The paper's figures are for larger models of the same "
@@ -98,7 +128,6 @@ study = Study(
         Table(
             title="Extracted machines",
             metrics=("exact", "states", "true states", "fidelity", "shortest *"),
-            named_by=("task", *_MODEL),
             note="The extraction asks the model words of up to the training length. It is exact if "
             "its machine equals the true one; otherwise the shortest difference is the length of a "
             "shortest word that tells them apart. Fidelity is agreement with the model on words "
@@ -109,8 +138,8 @@ study = Study(
             title="Accuracy against length",
             names=("accuracy on *",),
             x="length",
+            log_x=True,
             band=True,
-            named_by=_MODEL,
             note="A line is the mean over the seeds, in a band from the lowest to the highest.",
         ),
     ],

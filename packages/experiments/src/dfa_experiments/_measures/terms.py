@@ -1,0 +1,75 @@
+"""What the built-in reports mean by their terms. A report defines those that it uses."""
+
+_SHARED = {
+    "preset quick": "It runs in minutes on a laptop. Its models train briefly, so one that fails "
+    "here may succeed with the longer training of the preset paper.",
+    "L*": "Angluin's algorithm, which learns an automaton by asking about words.",
+    "frontier": "The best automaton that an extraction found at each size.",
+}
+
+SEQUENCE_TERMS = _SHARED | {
+    "#S#A": "The in-context task whose automata have # states (S) and # actions (A). Other names "
+    "of this form give other sizes, and a + mixes them.",
+    "regbench": "The benchmark in which a prompt lists strings from a random automaton whose "
+    "states are never shown, and the model predicts each next letter.",
+    "language-model": "The task of predicting the next symbol in words that one probabilistic "
+    "automaton writes.",
+    "parity": "The task of saying whether the number of 1s so far is even.",
+    "arithmetic-#": "The task of evaluating an arithmetic expression modulo #.",
+    "S#": "The task of multiplying permutations of # things.",
+    "A#": "The task of multiplying even permutations of # things.",
+    "Z#": "The task of adding numbers modulo #.",
+    "Conv-attention": "A small transformer with a short convolution before its attention.",
+    "curriculum": "Training on an easier task, which the setting names, before the real one.",
+    "model.negative": "Whether the eigenvalues of a linear recurrent model's transitions may be "
+    "negative.",
+    "model.householders": "The number of reflections that DeltaProduct applies for each token.",
+    "model.ngram_heads": "The number of n-gram heads, each of which averages what followed "
+    "earlier occurrences of the last few tokens.",
+    "task.hidden": "The chance that a state of the query is hidden from the model.",
+    "task.noise": "The chance that a demonstration shows a wrong state.",
+    "task.table_in_prompt": "Whether the prompt lists every transition outright.",
+    "lr": "The learning rate.",
+    "ceiling": "The accuracy, on the same test data, of the baseline that no model can be expected "
+    "to beat. On the in-context task that is the table solver. It can be under 100%, because a "
+    "query may use a transition that the prompt has not shown.",
+    "solver": "A program that looks each state and action up among the transitions that the "
+    "prompt has shown so far.",
+    "teacher-forced": "Given the true earlier states at each step, whatever was predicted there.",
+    "free-running": "Going on from its own predictions, so that one mistake can cause more.",
+    "#-gram": "A baseline that counts runs of # tokens in the prompt, and needs no training.",
+    "TVD": "Total variation distance: the share of the probability that two distributions over "
+    "the next symbol place differently. 0 is a perfect match, and 1 is the worst.",
+    "Moore machine": "An automaton that gives an output in each state.",
+    "fidelity": "The share of words on which the extracted automaton gives the model's answer, "
+    "among held-out words that the extraction never asked about.",
+    "majority rate": "What an automaton of one state scores, by always giving the model's "
+    "commonest answer.",
+}
+
+EXTRACTION_TERMS = _SHARED | {
+    "tomita-1": "The words of 1s alone.",
+    "tomita-2": "The repetitions of 10.",
+    "tomita-3": "The words with no odd run of 0s anywhere after an odd run of 1s.",
+    "tomita-4": "The words of 0s and 1s without 000.",
+    "tomita-5": "The words with an even number of 0s and of 1s.",
+    "tomita-6": "The words whose numbers of 0s and of 1s differ by a multiple of 3.",
+    "tomita-7": "The words of the form 0*1*0*1*.",
+    "mod-#": "The binary numbers that are multiples of #.",
+    "d#": "Balanced brackets, at most # deep.",
+    "parity": "The words with an even number of 1s.",
+    "DFA": "A deterministic finite automaton, which accepts or rejects each word.",
+    "surrogate": "A recurrent network D that is trained to imitate the transformer. L* then "
+    "learns the automaton from it.",
+    "auto": "The default method of lstar-extract, which asks the transformer itself.",
+    "C(L,T)": "The transformer's accuracy: the share of held-out words on which the language L "
+    "and the transformer T agree.",
+    "C(T,A)": "The fidelity: the share of held-out words on which the transformer T and the "
+    "extracted automaton A agree. Only words that the extraction never asked about count.",
+    "C(T,D)": "The share of held-out words on which the transformer T and its surrogate D agree.",
+    "C(D,A)": "The share of held-out words on which the surrogate D and the automaton A agree.",
+    "majority": "The rate that one constant answer would score. A rate means little unless it "
+    "is above this.",
+    "longer": "On unasked words of the 20 lengths past those of the data.",
+    "readable": "The best automaton of at most 30 states.",
+}
