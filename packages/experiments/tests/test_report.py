@@ -7,51 +7,19 @@ from pathlib import Path
 
 import pytest
 
-from dfa_experiments import Plot, Table
-from dfa_experiments._base.records import Metric, Result
-from dfa_experiments._report.plots import draw_plot
-from dfa_experiments._report.results import Results, StoredRun
+from dfa_experiments import Table
+from dfa_experiments._base.records import Metric
 from dfa_experiments._report.tables import make_tables
-from dfa_experiments._storage.config import Config, RunEntry
-from dfa_experiments._storage.folder import Folder
+from dfa_experiments._report.top import further_settings
 from experiments_command import TOY, experiments, rows
+from stored_results import results_of
 
 HOSTILE = "=1+1</td><script>document.title='run'</script>$\\bad{$[/b]&"
-
-
-def results_of(view, *runs, together=1):
-    """Each run is (settings, metrics), with None if it is unfinished. `together` share a seed."""
-    entries = [
-        RunEntry(id=str(i), seed=i // together, preset="quick", settings=s)
-        for i, (s, _) in enumerate(runs)
-    ]
-    finished = [
-        StoredRun(
-            entry,
-            Result(
-                metrics={
-                    k: v if isinstance(v, Metric) else Metric(value=v) for k, v in metrics.items()
-                }
-            ),
-        )
-        for entry, (_, metrics) in zip(entries, runs, strict=True)
-        if metrics is not None
-    ]
-    config = Config(study="s", summary="", commands=[], views=[view], runs=entries)
-    return Results(Folder(Path()), config, finished, [])
 
 
 def table_of(view, *runs, together=1):
     (table,) = make_tables(results_of(view, *runs, together=together))
     return [table.header, *table.rows]
-
-
-@pytest.mark.parametrize("x", ["k", "size"])
-def test_each_metric_of_a_plot_has_the_marker_that_the_legend_gives_it(x):
-    view = Plot(title="t", x=x, y=("a", "b"))
-    figure = draw_plot(results_of(view, ({"k": 1}, {"size": 3, "a": 5, "b": 7})), view)
-    drawn = {line.get_marker(): line.get_ydata()[0] for line in figure.axes[0].lines}
-    assert [drawn[line.get_marker()] for line in figure.legends[0].legend_handles] == [5, 7]
 
 
 def test_a_table_gives_mean_sample_deviation_seeds_and_the_papers_figure():
@@ -83,7 +51,7 @@ def test_the_best_settings_are_chosen_on_the_named_metric_alone():
         ({"model": "b", "lr": 2}, None),
     ]
     best = Table(title="t", metrics=("test",), best="valid", over=("lr",))
-    assert table_of(best, *runs)[1:] == [["a", "1", "1", "0.1"], ["b", "1", "1", "0.2"]]
+    assert table_of(best, *runs)[1:] == [["a", "1", "0.1"], ["b", "1", "0.2"]]
     least = Table(
         title="t",
         metrics=("size",),
@@ -92,7 +60,7 @@ def test_the_best_settings_are_chosen_on_the_named_metric_alone():
         over=("lr",),
         at_least={"valid": 0.75},
     )
-    assert table_of(least, *runs)[1:] == [["a", "2", "1", "2"]]
+    assert table_of(least, *runs)[1:] == [["a", "2", "2"]]
     unmet = Table(title="t", metrics=("size",), at_least={"valid": 0.99})
     assert table_of(unmet, *runs)[1:] == [["Nothing reaches valid 0.99."]]
 
@@ -103,8 +71,8 @@ def test_an_interval_is_the_mean_of_the_seeds_ends():
         for k, v in ((1, 2), (1, 4), (2, 5))
     ]
     assert [row[-1] for row in table_of(Table(title="t"), *runs)[1:]] == [
-        "3 ± 1.414 [2, 6]",
-        "5 [4, 10]",
+        "3.00 ± 1.41 [2.00, 6.00]",
+        "5.00 [4.00, 10.00]",
     ]
 
 
@@ -121,7 +89,47 @@ def test_pooling_averages_within_each_whole_seed_and_leaves_out_what_falls_short
         (run("b", 0)[0], None),
     ]
     view = Table(title="t", metrics=("m",), pool=("language",), at_least={"ok": 1})
-    assert table_of(view, *runs, together=2)[1:] == [["m", "3", "1.414", "2 of 3"]]
+    assert table_of(view, *runs, together=2)[1:] == [["m", "3.00", "1.41", "2 of 3"]]
+
+
+def test_rows_are_named_by_few_settings_and_the_rest_are_listed_once():
+    grids = [
+        {"lr": 1, "epochs": 3, "model": "a", "task": "x", "width": width} for width in (8, 16)
+    ] + [{"lr": 2, "epochs": 5, "model": "b", "task": "y", "width": 8, "heads": 2}]
+    runs = [(settings, {"m": 1}) for settings in grids]
+    assert table_of(Table(title="t"), *runs)[0] == ["model", "task", "width", "m"]
+    assert further_settings(results_of(Table(title="t"), *runs)) == [
+        ("model=a", "lr=1 epochs=3"),
+        ("model=b", "lr=2 epochs=5 heads=2"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "texts"),
+    [
+        ((0.004719, 0.1305), ["0.0047", "0.1305"]),
+        ((0.00002, 0.5), ["0.00002", "0.50000"]),
+        ((3e-20, 0.5), ["3.0e-20", "0.500000"]),
+        ((4, 27_269), ["4", "27,269"]),
+        ((12.345, 2), ["12.3", "2.0"]),
+        ((0, -1.5), ["0.0", "-1.5"]),
+    ],
+)
+def test_the_figures_of_a_column_have_the_same_decimals(values, texts):
+    runs = [({"k": k}, {"m": value}) for k, value in enumerate(values)]
+    assert [row[-1] for row in table_of(Table(title="t"), *runs)[1:]] == texts
+
+
+def test_no_deviation_is_shown_for_one_seed_or_where_it_would_read_as_zero():
+    assert table_of(Table(title="t"), ({}, {"m": 3})) == [["metric", "value"], ["m", "3"]]
+    runs = [({"k": k}, {"m": v}) for k, v in ((1, 0.5), (1, 0.500001), (2, 0.25), (2, 0.25))]
+    assert [row[-1] for row in table_of(Table(title="t"), *runs)[1:]] == ["0.5000", "0.2500"]
+
+
+def test_a_bool_reads_as_yes_no_or_a_count_of_seeds():
+    answers = (1, 1), (1, 1), (2, 0), (2, 0), (3, 1), (3, 0)
+    runs = [({"k": k}, {"m": Metric(value=v, yes_no=True)}) for k, v in answers]
+    assert [row[-1] for row in table_of(Table(title="t"), *runs)[1:]] == ["yes", "no", "1 of 2"]
 
 
 def test_a_lost_exhibit_costs_only_itself(hostile_page):

@@ -59,6 +59,26 @@ def test_it_gives_the_figures_and_the_models_errors(flawed):
     assert "Modelparity" in text
 
 
+def test_it_opens_with_the_answer_and_follows_one_test_word(flawed):
+    wrong = replace(flawed, fidelity=rate(0.5125), test_labels={tuple("011"): False})
+    text = Page(render_report(wrong)).text
+    assert "agrees with the model on 51.25% of 1,600 held-out words" in text
+    assert "The model answers reject, and the automaton answers accept" in text
+    unmeasured = replace(flawed, fidelity=UNMEASURED, test_labels={})
+    assert "no held-out word was left" in render_report(unmeasured)
+
+
+def test_rates_near_100_percent_stay_apart_in_a_chart(flawed):
+    by_length = {
+        1: rate(0.5),
+        2: Fidelity(0.995, 0.99, 1, 0.5, 999),
+        3: Fidelity(0.999, 0.99, 1, 0.5, 999),
+    }
+    html = render_report(replace(flawed, fidelity_by_length=by_length))
+    _, good, better = map(float, re.findall(r'cy="([\d.]+)" r="3"><title>Length', html))
+    assert good - better > 20
+
+
 def test_the_fragment_is_self_contained_and_styles_only_itself(flawed):
     html = render_report(flawed)
     page = Page(html)

@@ -6,13 +6,12 @@ from dfa_experiments._measures.comparison import OF_TRAINING
 IN_CONTEXT = (
     "Each prompt shows a few walks through a new random automaton, as states and actions in turn. "
     "These are the demonstrations. A last walk follows, the query, in which each next state must "
-    "be predicted. No test automaton is among the training automata, so the transitions have to "
-    "be read from the prompt."
+    "be predicted. Unless a setting says otherwise, training never sees a test automaton, so its "
+    "transitions have to be read from the prompt."
 )
 EXTRACTION = (
     "A small transformer T is trained to tell the words of a regular language L from other words. "
-    "An automaton A is then extracted from T, without any knowledge of L, and the two are "
-    "compared on held-out words."
+    "An automaton A is then extracted from T alone, and the two are compared on held-out words."
 )
 
 REACHES_CEILING = Answer(

@@ -139,6 +139,8 @@ def _yes_or_no(cases: list[_Case], *, whole: bool) -> tuple[str, list[tuple[str,
         verdict = f"{word}." if whole else f"{word}, in the one case{scope}."
     else:
         verdict = f"{word}, in {'both' if len(cases) == 2 else f'all {len(cases):,}'} cases{scope}."
+    if len(cases) == 1:
+        return verdict, [("", cases[0].text)]
     lines = []
     for mark, own in (("Yes", yes), ("No", no)):
         own = sorted(own, key=lambda case: -case.lead) if len(own) > _MOST_LINES else own
@@ -157,11 +159,11 @@ def _ranking(
     end = "lowest" if lowest else "highest"
     if len(cases) == len(groups):
         verdict = "No two cases can be ranked against each other."
-        return verdict, _shortened([("•", case.text) for case in cases])
+        return verdict, _shortened([("", case.text) for case in cases])
     if len(groups) > 1:
         tests = ["test"] * (len({case.metric for case in cases}) > 1)
         lines = [
-            ("Tied" if rest and rest[0].lead == best.lead else "•", best.text)
+            ("Tied" if rest and rest[0].lead == best.lead else "", best.text)
             for best, *rest in groups
         ]
         return f"These are the {end}, one for each {' and '.join(apart + tests)}.", _shortened(

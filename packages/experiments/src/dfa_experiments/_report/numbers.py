@@ -53,8 +53,9 @@ class Format:
 
     def spread(self, summary: Summary) -> str:
         """What follows a mean: nothing, unless the deviation shows in these decimals."""
-        text = self.deviation(summary).removesuffix("%")
-        return f" ± {text}" if text.strip("-0.") else ""
+        deviation = (summary.deviation or 0) * (100 if self.percent else 1)
+        shows = round(deviation, self.decimals) and not summary.yes_no
+        return f" ± {self.deviation(summary).removesuffix('%')}" if shows else ""
 
     def interval(self, summary: Summary) -> str:
         ends = (self.number(end).removesuffix("%") for end in summary.interval or ())

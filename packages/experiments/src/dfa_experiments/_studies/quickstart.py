@@ -104,9 +104,8 @@ study = Study(
             "back out of a trained model?",
             source=f"{agarwal.SOURCE} The extraction comes from “Automata Extraction from "
             "Transformers” (Zhang, Wei and Sun, 2024).",
-            note="There are two experiments. The first trains a model to learn automata in "
-            f"context. {IN_CONTEXT} The second extracts an automaton through a surrogate. "
-            f"{EXTRACTION}",
+            note=f"The first experiment trains a model to learn automata in context. {IN_CONTEXT}"
+            f"\n\nThe second extracts an automaton, through a surrogate. {EXTRACTION}",
             terms=_TERMS,
         ),
         REACHES_CEILING,

@@ -8,6 +8,8 @@ from ..._base.fidelity import Fidelity
 from ..._base.probabilistic_records import ProbabilisticEntry, ProbabilisticFidelity
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 58.0, 424.0, 12.0, 190.0
+_LEAST_MISS = 0.001  # a stretched axis is logarithmic in the distance to 100%, down to about this
+_STRETCHED_TICKS = (0, 50, 80, 90, 95, 98, 99, 99.5, 99.9, 100)
 
 
 @dataclass(frozen=True)
@@ -32,24 +34,24 @@ class Chart:
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
     logarithmic: bool
+    stretched: bool = False
 
 
 def chart_of(fidelities: Mapping[int, Fidelity], longer: Mapping[int, Fidelity]) -> Chart | None:
     """Lay out fidelities against a count, and those on longer words at some of the same counts.
 
-    A count that spans two decades gets a log axis. With nothing measured, there is no chart.
+    Counts far apart get a log axis, and rates near 100% get more room where others are far below.
+    With nothing measured, there is no chart.
     """
     fidelities = {value: f for value, f in fidelities.items() if f.count}
     longer = {value: f for value, f in longer.items() if f.count and value in fidelities}
     if not fidelities:
         return None
     x, x_ticks, logarithmic = _count_axis(min(fidelities), max(fidelities))
-    lowest = min(min(f.low, f.majority) for f in (*fidelities.values(), *longer.values()))
-    step = next(s for s in (1, 2, 5, 10, 20) if 100 - 5 * s <= 100 * lowest)
-    floor = min(100 - step, step * math.floor(100 * lowest / step))
-
-    def y(rate: float) -> float:
-        return round(_TOP + (100 - 100 * rate) / (100 - floor) * (_BOTTOM - _TOP), 1)
+    every = *fidelities.values(), *longer.values()
+    lowest = min(min(f.low, f.majority) for f in every)
+    stretched = lowest < 0.95 and any(0.99 <= f.rate < 1 for f in every)
+    y, y_ticks = _rate_axis(lowest, stretched=stretched)
 
     def points(series: Mapping[int, Fidelity]) -> list[Point]:
         return [
@@ -57,13 +59,28 @@ def chart_of(fidelities: Mapping[int, Fidelity], longer: Mapping[int, Fidelity])
             for value, f in sorted(series.items())
         ]
 
-    return Chart(
-        points(fidelities),
-        points(longer),
-        x_ticks=x_ticks,
-        y_ticks=[(y(percent / 100), f"{percent}%") for percent in range(floor, 101, step)],
-        logarithmic=logarithmic,
-    )
+    return Chart(points(fidelities), points(longer), x_ticks, y_ticks, logarithmic, stretched)
+
+
+def _rate_axis(
+    lowest: float, *, stretched: bool
+) -> tuple[Callable[[float], float], list[tuple[float, str]]]:
+    """Return the position of a rate, and the ticks."""
+    ticks: Sequence[float]
+    if stretched:
+        floor = max(tick for tick in _STRETCHED_TICKS if tick <= 100 * lowest)
+        ticks = [tick for tick in _STRETCHED_TICKS if tick >= floor]
+    else:
+        step = next(s for s in (1, 2, 5, 10, 20) if 100 - 5 * s <= 100 * lowest)
+        ticks = range(min(100 - step, step * math.floor(100 * lowest / step)), 101, step)
+
+    def depth(rate: float) -> float:
+        return math.asinh((1 - rate) / _LEAST_MISS) if stretched else 1 - rate
+
+    def y(rate: float) -> float:
+        return round(_TOP + depth(rate) / depth(ticks[0] / 100) * (_BOTTOM - _TOP), 1)
+
+    return y, [(y(tick / 100), f"{tick:g}%") for tick in ticks]
 
 
 def distance_chart(frontier: Sequence[ProbabilisticEntry]) -> Chart:
@@ -90,8 +107,11 @@ def _count_axis(
     first: int, last: int
 ) -> tuple[Callable[[int], float], list[tuple[float, str]], bool]:
     """Return the position of a count, the ticks, and whether the scale is logarithmic."""
-    logarithmic = first > 0 and last >= 30 * first
-    scale = math.log if logarithmic else float
+    logarithmic = last >= (10 * first or 30)
+
+    def scale(value: int) -> float:
+        """The empty word has a length too, which stands where one half would."""
+        return math.log(value or 0.5) if logarithmic else value
 
     def x(value: int) -> float:
         span = scale(last) - scale(first)
@@ -104,6 +124,7 @@ def _count_axis(
 def _ticks(first: int, last: int, logarithmic: bool) -> list[int]:
     decades = [10**power for power in range(len(str(last)) + 1)]
     if logarithmic:
-        return [m * decade for decade in decades for m in (1, 3) if first <= m * decade <= last]
+        ticks = (0, *(m * decade for decade in decades for m in (1, 3)))
+        return [tick for tick in ticks if first <= tick <= last]
     step = next(m * d for d in decades for m in (1, 2, 5) if last - first <= 8 * m * d)
     return list(range(-(-first // step) * step, last + 1, step))

@@ -13,11 +13,12 @@ from ..._base.probabilistic_records import (
 )
 from ..._base.protocols import Word
 from .chart import distance_chart
+from .opening import probabilistic_answer_of
 from .pictured import smallest_within
 from .wording import counted
 
 _LEGIBLE_STATES = 20
-_LEGIBLE_STEPS = 60
+_LEGIBLE_STEPS = 32
 _DRAWN = 0.01  # what `hide_dead` keeps in a picture
 _LISTED_SYMBOLS = 6
 
@@ -64,6 +65,7 @@ def page_values(result: ProbabilisticAccount) -> dict[str, object]:
     with suppress(GraphvizUnavailable):
         picture = to_svg(drawn.automaton, hide_dead=True)
     return {
+        "answer": probabilistic_answer_of(result),
         "scores": scores_of(result),
         "warnings": warnings_of(result),
         "drawn": drawn,

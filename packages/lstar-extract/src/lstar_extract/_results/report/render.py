@@ -22,6 +22,7 @@ from .account import (
 )
 from .chart import Chart, chart_of
 from .explanation import annotations, share, state_uses
+from .opening import answer_of, example_of, method_sentence
 from .pictured import drawn_entry, is_legible
 from .probabilistic import page_values
 from .wording import counted, distance_text, percent, rate_text, spell
@@ -72,6 +73,9 @@ def render_report(
 
 def _page_values(result: Account, rates: Mapping[str, Fidelity]) -> dict[str, object]:
     return {
+        "answer": answer_of(result),
+        "method": method_sentence(result),
+        "example": example_of(result),
         "rates": {**rates_of(result), **rates},
         "parts": parts_of(result),
         "classes": [(label_text(result, y), f) for y, f in result.fidelity_by_class.items()],
