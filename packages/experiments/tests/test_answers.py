@@ -8,6 +8,7 @@ import pytest
 
 from dfa_experiments import Answer, ExperimentError, Introduction, Run
 from dfa_experiments._measures.example import record_prompt
+from dfa_experiments._measures.questions import is_faithful
 from dfa_experiments._planning.studies import find_study, study_names
 from dfa_experiments._report.answers import make_answers
 from dfa_experiments._report.top import Glossary
@@ -66,6 +67,13 @@ def test_each_test_is_set_against_its_own_best_baseline_and_a_tie_is_no_win():
         ("Yes", "loss (long) = 5; baseline a: loss (long) = 6."),
         ("No", "loss = 2; baseline b: loss = 2."),
     ]
+
+
+def test_matching_a_model_that_gives_one_label_is_no_success():
+    view = is_faithful()
+    assert answer(view, ({}, {"C(T,A)": 0.995, "T's majority": 0.995}))[0] == "No."
+    assert answer(view, ({}, {"C(T,A)": 0.98, "T's majority": 0.5}))[0] == "No."
+    assert answer(view, ({}, {"C(T,A)": 0.995, "T's majority": 0.5}))[0] == "Yes."
 
 
 def test_a_question_about_a_bar_that_the_task_lacks_is_left_out():

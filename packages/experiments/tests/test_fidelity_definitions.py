@@ -91,7 +91,7 @@ def test_no_table_pools_the_two_definitions_even_in_a_users_study():
     printed = experiments(*command, "--seeds", "2")
     assert definitions() == {("0", "with-asked"), ("1", "unasked")}
     lines = [line.split() for line in printed.splitlines()]
-    figures = [(line[-3], line[-1]) for line in lines if {"0.5", "0.7", "0.9"} & set(line)]
+    figures = [(line[-2], line[-1]) for line in lines if {"0.5", "0.7", "0.9"} & set(line)]
     assert sorted(figures) == [("unasked", "0.5")] * 4 + [("with-asked", "0.9")] * 4
     assert CAVEAT in printed
 
@@ -100,7 +100,7 @@ def test_a_study_that_extracts_nothing_pools_older_and_newer_runs():
     experiments("run", TOY, "--out", "out")
     age(4)
     printed = experiments("run", TOY, "--seeds", "2", "--out", "out")
-    assert ["square", "3"] in [line.split()[:2] for line in printed.splitlines()]
+    assert ["square", "3.00"] in [line.split()[:2] for line in printed.splitlines()]
     assert CAVEAT not in printed
     assert "fidelity definition" not in rows()[0]
 

@@ -1,8 +1,8 @@
 """What a report shows. Views are data, stored in the folder, so a report needs no study's code."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class _View(BaseModel):
@@ -31,8 +31,9 @@ class Introduction(_View):
 class Answer(_View):
     """A question that the report answers from the results, for each combination of settings.
 
-    With `reaches` or `beats`, the answer is yes or no, by the mean over the seeds. With neither, it
-    is a ranking. Each bar is a number or a metric; of several metrics, the best one counts.
+    With `reaches`, `beats` or both, the answer is yes or no, by the mean over the seeds. Each bar
+    is a number or a metric; of several metrics, the best one counts. Without a bar, the answer
+    gives the figures, ranked if there is an `over`.
 
     Attributes:
         title: The question.
@@ -43,7 +44,7 @@ class Answer(_View):
         margin: In the metric's own unit, so 0.01 is one percentage point.
         lowest: Whether lower is better.
         also: Further metrics to quote.
-        over: The settings among which a ranking is made; all when empty. It takes a `*` too.
+        over: The settings among which a ranking is made. It takes a `*` too.
         pool: Settings to average over first, as in `Table`.
         at_least: The least mean of some metrics, as in `Table`.
         note: Text under the answer.
@@ -59,12 +60,6 @@ class Answer(_View):
     over: tuple[str, ...] = ()
     pool: tuple[str, ...] = ()
     at_least: dict[str, float] = {}
-
-    @model_validator(mode="after")
-    def _one_bar(self) -> Self:
-        if self.reaches is not None and self.beats is not None:
-            raise ValueError("An answer takes `reaches` or `beats`, not both.")
-        return self
 
 
 class Table(_View):

@@ -56,7 +56,7 @@ def report(folder: Folder) -> None:
         out.print(f"\nThe rows differ in {_count(more, 'more setting')}, which the report lists.")
     for answer in make_answers(results):
         out.print(f"\n{answer.question}", style="bold", soft_wrap=True)
-        for line in (answer.verdict, *(f"  {mark:<4} {text}" for mark, text in answer.lines)):
+        for line in filter(None, [answer.verdict, *(f"  {a:<4}{b}" for a, b in answer.lines)]):
             out.print(line, soft_wrap=True)
     out.print(f"\n{results.tally()}")
     for run in results.failed[:_MOST_FAILURES]:

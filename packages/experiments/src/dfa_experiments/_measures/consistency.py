@@ -19,7 +19,7 @@ RATES = (
     "that L* was given, so its figures are not directly comparable."
 )
 SPARSE = (
-    "A sparse language has too few words of each length to hold any out. Its "
+    "A sparse language has too few members at a length to hold any out. Its "
     "C(L,T) is measured on the lengths seen in training, and its C(T,A) on unseen "
     "lengths too."
 )

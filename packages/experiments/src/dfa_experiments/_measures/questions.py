@@ -27,17 +27,23 @@ MOST_ACCURATE = Answer(
     over=OF_TRAINING,
 )
 LEARNS_LANGUAGE = Answer(
-    title="Did the transformer learn the language, to an accuracy of at least 90%?",
+    title="Is the transformer right on at least 90% of held-out words, and more often than one "
+    "constant answer?",
     metric="C(L,T)",
     reaches=0.9,
-    also=("L's majority",),
+    beats="L's majority",
 )
 
 
-def is_faithful(whose: str = "the extracted automaton", prefix: str = "") -> Answer:
+def is_faithful(
+    whose: str = "the extracted automaton", prefix: str = "", majority: str = "T's majority"
+) -> Answer:
+    """A transformer that nearly always gives one label must not count as a success."""
     return Answer(
-        title=f"Does {whose} agree with the transformer on at least 99% of held-out words?",
+        title=f"Does {whose} agree with the transformer on at least 99% of held-out words, and "
+        "more often than one constant answer?",
         metric=f"{prefix}C(T,A)",
         reaches=0.99,
-        also=("T's majority", "majority rate", f"{prefix}states"),
+        beats=majority,
+        also=(f"{prefix}states",),
     )

@@ -1,8 +1,8 @@
 """What the built-in reports mean by their terms. A report defines those that it uses."""
 
 _SHARED = {
-    "preset quick": "It runs in minutes on a laptop. Its models train briefly, so one that fails "
-    "here may succeed with the longer training of the preset paper.",
+    "preset quick": "It is sized to run in minutes on a laptop. What fails here may succeed with "
+    "the preset paper, which trains and measures at full size.",
     "L*": "Angluin's algorithm, which learns an automaton by asking about words.",
     "frontier": "The best automaton that an extraction found at each size.",
 }
@@ -29,6 +29,7 @@ SEQUENCE_TERMS = _SHARED | {
     "task.hidden": "The chance that a state of the query is hidden from the model.",
     "task.noise": "The chance that a demonstration shows a wrong state.",
     "task.table_in_prompt": "Whether the prompt lists every transition outright.",
+    "query_length": "The steps in the query; none stands for the task's own number.",
     "lr": "The learning rate.",
     "ceiling": "The accuracy, on the same test data, of the baseline that no model can be expected "
     "to beat. On the in-context task that is the table solver. It can be under 100%, because a "
@@ -70,6 +71,6 @@ EXTRACTION_TERMS = _SHARED | {
     "C(D,A)": "The share of held-out words on which the surrogate D and the automaton A agree.",
     "majority": "The rate that one constant answer would score. A rate means little unless it "
     "is above this.",
-    "longer": "On unasked words of the 20 lengths past those of the data.",
+    "longer words": "Unasked words of the 20 lengths past those of the data.",
     "readable": "The best automaton of at most 30 states.",
 }

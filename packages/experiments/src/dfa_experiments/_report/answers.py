@@ -1,11 +1,10 @@
 """The answers at the top of a report, worked out from the stored results."""
 
-import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from dfa_experiments._api.views import Answer
+from dfa_experiments._report.cases import Case, bars_of, judged
 from dfa_experiments._report.names import matching
-from dfa_experiments._report.numbers import Format
 from dfa_experiments._report.pooling import pooled
 from dfa_experiments._report.results import Results, Variant
 
@@ -20,21 +19,6 @@ class TextAnswer:
     lines: list[tuple[str, str]] = field(default_factory=list)
     """A mark, such as "Yes" or a rank, and the case that it belongs to."""
     note: str = ""
-
-
-@dataclass(frozen=True)
-class _Case:
-    variant: Variant
-    name: str
-    metric: str
-    figures: str
-    lead: float
-    """How far it is on the good side of its bar, or of zero."""
-    met: bool
-
-    @property
-    def text(self) -> str:
-        return f"{self.name}: {self.figures}." if self.name else f"{self.figures}."
 
 
 def make_answers(results: Results) -> list[TextAnswer]:
@@ -55,9 +39,8 @@ def _answer(results: Results, view: Answer) -> TextAnswer | None:
             short += 1
             continue
         for metric in metrics:
-            bars = _bars(view, metric, variant)
-            if bars is not None and any(metric in r.result.metrics for r in variant.finished):
-                case = _case(view, variant, metric, bars, variant.title(keys))
+            if (bars := bars_of(view, metric, variant)) is not None:
+                case = judged(view, variant, metric, bars, variant.title(keys))
                 cases += [case] if case else []
                 unmeasured += case is None
     gaps = [f"{_count(unmeasured, 'case')} could not be judged."] * bool(unmeasured)
@@ -65,72 +48,21 @@ def _answer(results: Results, view: Answer) -> TextAnswer | None:
     whole, least = not gaps and not short, (f"{m} under {v:g}" for m, v in view.at_least.items())
     gaps += [f"{_count(short, 'case')} had {' or '.join(least)}."] * bool(short)
     if not cases:
-        return (
-            TextAnswer(view.title, " ".join(["There is no answer.", *gaps]), [], view.note)
-            if gaps
-            else None
-        )
+        verdict = " ".join(["There is no answer.", *gaps])
+        return TextAnswer(view.title, verdict, [], view.note) if gaps else None
     if view.reaches is None and view.beats is None:
-        over = matching(view.over or ["*"], results.keys)
+        over = matching(view.over, results.keys)
         verdict, lines = _ranking(cases, [key for key in keys if key not in over], view.lowest)
     else:
         verdict, lines = _yes_or_no(cases, whole=whole)
-    return TextAnswer(view.title, " ".join([verdict, *gaps]), lines, view.note)
+    return TextAnswer(view.title, " ".join([verdict, *gaps]).strip(), lines, view.note)
 
 
 def _qualifies(variant: Variant, view: Answer) -> bool:
     return all((s := variant.summary(m)) and s.mean >= v for m, v in view.at_least.items())
 
 
-def _bars(view: Answer, metric: str, variant: Variant) -> list[str] | None:
-    """The metrics that make the bar: none for a number, and None if the runs lack them."""
-    bar = view.beats if view.reaches is None else view.reaches
-    if not isinstance(bar, str):
-        return []
-    if view.metric.endswith("*") and bar.endswith("*"):
-        bar = bar[:-1] + metric.removeprefix(view.metric[:-1])
-    recorded = dict.fromkeys(name for run in variant.finished for name in run.result.metrics)
-    return matching([bar], recorded) or None
-
-
-def _case(view: Answer, variant: Variant, metric: str, bars: list[str], name: str) -> _Case | None:
-    sign, given = -1 if view.lowest else 1, view.beats if view.reaches is None else view.reaches
-
-    def lead(own: Variant, against: list[str]) -> float:
-        means = [sign * s.mean for m in against if (s := own.summary(m))]
-        bar = max(means, default=math.nan) if isinstance(given, str) else sign * (given or 0)
-        return sign * s.mean - bar if (s := own.summary(metric)) else math.nan
-
-    def meets(lead: float) -> bool:
-        lead = round(lead, 12)
-        return lead > view.margin if view.reaches is None else lead >= -view.margin
-
-    counted = [
-        run
-        for run in variant.finished
-        if not math.isnan(lead(replace(variant, finished=[run]), bars))
-    ]
-    if not counted:
-        return None
-    variant = replace(variant, finished=counted)
-    bars = sorted(filter(variant.summary, bars), key=lambda bar: lead(variant, [bar]))[:1]
-    ahead = lead(variant, bars)
-    quoted = {m: s for m in (metric, *bars, *view.also) if (s := variant.summary(m))}
-    compared = Format.of(quoted[m] for m in (metric, *bars))
-    figures = "; ".join(
-        f"{m} = {(compared if m in (metric, *bars) else Format.of([s])).mean(s)}"
-        for m, s in quoted.items()
-        if not (m == metric and s.yes_no and not s.deviation and len(quoted) > 1)
-    )
-    asides = [f"from {len(counted)} of {variant.planned} seeds"] * (len(counted) < variant.planned)
-    good = sum(meets(lead(replace(variant, finished=[run]), bars)) for run in counted)
-    if given is not None and 0 < good < len(counted) and not quoted[metric].yes_no:
-        asides.append(f"yes for {good} of {len(counted)} seeds taken alone")
-    figures += f" ({'; '.join(asides)})" if asides else ""
-    return _Case(variant, name, metric, figures, ahead, meets(ahead))
-
-
-def _yes_or_no(cases: list[_Case], *, whole: bool) -> tuple[str, list[tuple[str, str]]]:
+def _yes_or_no(cases: list[Case], *, whole: bool) -> tuple[str, list[tuple[str, str]]]:
     yes, no = ([case for case in cases if case.met == met] for met in (True, False))
     word, scope = "Yes" if yes else "No", "" if whole else " that can be judged"
     if yes and no:
@@ -149,17 +81,16 @@ def _yes_or_no(cases: list[_Case], *, whole: bool) -> tuple[str, list[tuple[str,
 
 
 def _ranking(
-    cases: list[_Case], apart: list[str], lowest: bool
+    cases: list[Case], apart: list[str], lowest: bool
 ) -> tuple[str, list[tuple[str, str]]]:
     """A case is ranked among those with the same metric and the same settings `apart`."""
-    rivals: dict[tuple[str, str], list[_Case]] = {}
+    rivals: dict[tuple[str, str], list[Case]] = {}
     for case in sorted(cases, key=lambda case: -case.lead):
         rivals.setdefault((case.variant.label(apart), case.metric), []).append(case)
     groups = list(rivals.values())
     end = "lowest" if lowest else "highest"
     if len(cases) == len(groups):
-        verdict = "No two cases can be ranked against each other."
-        return verdict, _shortened([("", case.text) for case in cases])
+        return "", _shortened([("", case.text) for case in cases])
     if len(groups) > 1:
         tests = ["test"] * (len({case.metric for case in cases}) > 1)
         lines = [

@@ -9,7 +9,7 @@ from typing import Any
 from dfa_experiments._report.results import Results, Variant
 
 PALETTE = (
-    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
+    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000"),
     *("#999933", "#882255"),
 )
 """Okabe and Ito's colours for colour-blind readers, less the yellow, and then two of Paul Tol's."""

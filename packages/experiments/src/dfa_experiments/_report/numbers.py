@@ -18,7 +18,7 @@ class Format:
 
     @classmethod
     def of(cls, column: Iterable[Summary | None]) -> Self:
-        """Three digits of the largest figure, or four decimals below 1, and two of the smallest."""
+        """Enough for three digits of the largest figure, and for the smallest to show."""
         summaries = [summary for summary in column if summary]
         if any(summary.percent for summary in summaries):
             return cls(2, percent=True)
@@ -26,7 +26,8 @@ class Format:
         if not sizes:
             sizes = [s.deviation or 1 for s in summaries] or [1]
         largest, smallest = (math.floor(math.log10(f(sizes))) for f in (max, min))
-        decimals = min(_MOST_DECIMALS, max(4 if largest < 0 else 2 - largest, 1 - smallest, 0))
+        wanted = 4 if largest < 0 else 2 - largest, min(1 - smallest, 4), -smallest, 0
+        decimals = min(_MOST_DECIMALS, max(wanted))
         shown = [
             v for s in summaries for v in (s.mean, s.deviation, s.paper, *(s.interval or ())) if v
         ]

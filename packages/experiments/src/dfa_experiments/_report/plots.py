@@ -62,7 +62,7 @@ def draw_plot(results: Results, view: Plot) -> Figure | None:
     else:
         axes.set_xlabel(view.x)
     heights = [y for s in summaries for y in (*_ends(s), s.paper)]
-    label = view.y[0] if len(view.y) == 1 else ""
+    label = " and ".join(view.y) if len(view.y) <= 2 else ""
     fit_y(axes, label, heights, percent=all(summary.percent for summary in summaries))
     return figure
 

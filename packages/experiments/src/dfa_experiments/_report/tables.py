@@ -86,8 +86,10 @@ def _row_per_metric(view: Table, variant: Variant, names: list[str]) -> TextTabl
         columns["paper"].append(form.paper(summary))
     if not any(columns["paper"]):
         del columns["paper"]
+    if not any(summary and summary.deviation for summary in summaries):
+        del columns["deviation"]
     if variant.planned == 1:
-        del columns["deviation"], columns["seeds"]
+        del columns["seeds"]
     header = ["value" if name == "mean" and variant.planned == 1 else name for name in columns]
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
     return TextTable(view.title, view.note, header, rows, 1)

@@ -45,6 +45,7 @@ study = Study(
         ),
         Table(
             title="Models",
+            metrics=("accuracy*", "*"),
             without=("baseline *", "ceiling", "ceiling (*", RENAMED),
             note="A model reads the data's own tokens, whatever it predicted earlier. A name in "
             "brackets is that of a test set. The steps are those of the whole training.",

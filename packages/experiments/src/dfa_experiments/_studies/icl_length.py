@@ -111,7 +111,7 @@ study = Study(
         ),
         Table(
             title="Teacher-forced",
-            metrics=("samples", "accuracy", "ceiling"),
+            metrics=("accuracy", "ceiling", "samples"),
             note=f"{SCORING} The paper's deviations are about 2.4 points for the small LSTM and "
             "0.5 for the large one. The transformer's grows from 0.01 at 100 steps to 6.2 at 600. "
             f"{paper.INIT}",

@@ -96,13 +96,16 @@ study = Study(
             terms=SEQUENCE_TERMS,
         ),
         Answer(
-            title="With the task's own demonstrations, does the solver reach the paper's target "
-            "of 99.5% when it is free-running?",
+            title="How many steps must each demonstration have for the free-running solver to "
+            "reach the target, which is 99.5% by default?",
+            metric="shortest demonstrations",
+            note="A case in which no length reaches the target cannot be judged. The search draws "
+            "its own automata, so with few samples it can disagree with the next answer.",
+        ),
+        Answer(
+            title="Does it reach 99.5% with the task's own demonstrations?",
             metric="free-running",
             reaches=0.995,
-            also=("shortest demonstrations",),
-            note="The shortest demonstrations are the fewest steps in each at which the solver "
-            "reaches the setting target.",
         ),
         Table(
             title="The solver's accuracy",

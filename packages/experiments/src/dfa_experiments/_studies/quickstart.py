@@ -109,12 +109,12 @@ study = Study(
             terms=_TERMS,
         ),
         REACHES_CEILING,
-        is_faithful(),
+        is_faithful(majority="majority rate"),
         Answer(
             title="Is the extracted automaton exactly that of the language?",
             metric="equals the language",
             reaches=1,
-            also=("C(L,T)",),
+            also=("states", "C(L,T)"),
         ),
         Table(
             title="Automata into a model",

@@ -72,6 +72,11 @@ _LARGE |= {"train_samples": 25_600, "batch_size": 256, "epochs": 200, "max_queri
 _WORD_PROBLEMS = _ONE_LAYER | _LARGE | {"task.length": 128, "task.test_length": 512}
 _WORD_PROBLEMS |= {"task": ["Z60", "S3", "S4", "A5", "S5"], "task.growth": 120}
 
+_TERMS = {
+    "exact": "The extracted machine equals the true one, and its fidelity is at least 99%.",
+    "chance": "The accuracy of always giving the commonest output.",
+}
+
 study = Study(
     name="state-tracking",
     summary="Which automata a model can track, at what lengths, and the machine that it runs.",
@@ -97,7 +102,7 @@ study = Study(
             "the automaton's output. It is trained on short words and tested on long ones. "
             "The Moore machine that it runs on short words is then extracted and compared "
             "with the true one.",
-            terms=SEQUENCE_TERMS,
+            terms=SEQUENCE_TERMS | _TERMS,
         ),
         Answer(
             title="Does the model reach an accuracy of 99% on words as short as those of its "
@@ -112,10 +117,10 @@ study = Study(
             also=("chance",),
         ),
         Answer(
-            title="Is the extracted machine exactly the true one?",
+            title="Does the model run exactly the true machine on short words?",
             metric="exact",
             reaches=1,
-            also=("states", "true states"),
+            also=("fidelity", "states", "true states"),
         ),
         Table(
             title="Accuracy on long words",
@@ -128,10 +133,10 @@ study = Study(
         Table(
             title="Extracted machines",
             metrics=("exact", "states", "true states", "fidelity", "shortest *"),
-            note="The extraction asks the model words of up to the training length. It is exact if "
-            "its machine equals the true one; otherwise the shortest difference is the length of a "
-            "shortest word that tells them apart. Fidelity is agreement with the model on words "
-            "that were never asked. The shortest error is the length of the shortest word found, "
+            note="The extraction asks the model about words of up to the training length. Where "
+            "its machine is not the true one, the shortest difference is the length of a shortest "
+            "word that tells them apart. "
+            "The shortest error is the length of the shortest word found, "
             "by the extraction or among the test words, on which the model itself is wrong.",
         ),
         Curves(
