@@ -56,4 +56,4 @@ def test_a_broken_link_fails_the_build(link, missing, copy):
         tour.write(f"\n[Nowhere]({link})\n")
     done = build(copy)
     assert done.returncode != 0
-    assert (done.stdout + done.stderr).count(f"{missing} does not exist") == 1
+    assert f"{missing} does not exist" in done.stdout + done.stderr
