@@ -68,6 +68,23 @@ def test_scored_rows_in_several_blocks_equal_the_reference(monkeypatch):
     assert error(sdpa.attention, attention_reference.attention, arguments) < 2e-5
 
 
+@pytest.mark.parametrize("count", [None, 2])
+def test_pytorchs_attention_gets_no_more_sequences_than_a_cuda_grid_holds(monkeypatch, count):
+    kernel = torch.nn.functional.scaled_dot_product_attention
+
+    def limited(q, *arguments, **options):
+        assert len(q) <= 65_535
+        return kernel(q, *arguments, **options)
+
+    monkeypatch.setattr(sdpa.F, "scaled_dot_product_attention", limited)
+    generator = torch.Generator().manual_seed(0)
+    q, k, v = torch.randn(3, 3, 21_847, 3, 1, 2, generator=generator)
+    positions = count and torch.randint(3, (3, 21_847, count), generator=generator)
+    arguments = q[:, :, :count], k, v, positions, None
+    expected = attention_reference.attention(*arguments)
+    torch.testing.assert_close(sdpa.attention(*arguments), expected)
+
+
 @pytest.mark.usefixtures("any_threads")
 @pytest.mark.parametrize("count", [None, 19])
 def test_attention_drops_the_weights_that_the_mask_names(count):
