@@ -133,6 +133,13 @@ def test_on_a_cpu_each_run_has_the_bits_of_train_classifier():
     assert_same(trained(unlike_runs(dtype=torch.float32)), (peers, histories), tolerance=0)
 
 
+def test_a_classifier_on_a_device_without_kernels_is_trained_on_the_cpu(monkeypatch, alone):
+    run = unlike_runs()[0]
+    monkeypatch.setattr(type(run.classifier.model), "device", torch.device("mps"))
+    history = train_classifier(run.classifier, run.train, run.validation, run.settings)
+    assert_same(([run], [history]), [part[:1] for part in alone], tolerance=0)
+
+
 @pytest.mark.parametrize("precision", ["float32", "bf16"])
 def test_the_saved_folder_has_the_figures_of_the_fused_validation(
     fuse, monkeypatch, tmp_path, precision

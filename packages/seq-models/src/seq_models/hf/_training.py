@@ -37,7 +37,8 @@ def train_classifier(
     `progress` is called after each epoch. The classifier changes only when training ends. The file
     `checkpoint` is written after each epoch, and the same call resumes from it: on CPU, with the
     same number of threads, the result is bit for bit that of an unbroken run. `precision` is as
-    for `train_classifiers`.
+    for `train_classifiers`. A model on a device other than CUDA, such as Apple's "mps", stays there
+    and is trained on the CPU.
 
     Raises ModelError for unusable data, a checkpoint of another training, or a diverging loss.
     """
@@ -45,7 +46,10 @@ def train_classifier(
     with Stopwatch.phase("data"):
         course = Course(run)
     report = None if progress is None else lambda _, epoch: progress(epoch)
-    (history,) = _train([course], classifier.model.device, precision, report, None)
+    device = classifier.model.device
+    (history,) = _train(
+        [course], device if device.type == "cuda" else "cpu", precision, report, None
+    )
     if history.failure:
         raise ModelError(history.failure)
     return history
