@@ -10,7 +10,10 @@ import pytest
 
 from dfa_experiments._execution import local
 from dfa_experiments._execution.local import Sharing, Slots, keep_busy
+from dfa_experiments._execution.messages import Assignment, Done
+from dfa_experiments._execution.workers import Worker
 from dfa_experiments._planning.groups import Group
+from dfa_experiments._storage.folder import Folder
 from experiments_command import experiments, metric, rows, started, until
 from test_runner import is_alive
 
@@ -64,6 +67,17 @@ def test_ctrl_c_ends_every_process_and_finished_models_are_kept():
     experiments(*arguments)
     assert metric("square") == [1, 2, 4, 5]
     assert len(events("trained")) == len(events("measuring")) == 4
+
+
+def test_ctrl_c_does_not_reach_a_worker_that_is_still_starting():
+    worker = Worker(Folder(Path("out")), "cpu", 1, 0)
+    worker.start(Assignment(0, Group(STUDY, "", [], [], {}), "measuring"))
+    try:
+        os.kill(worker._process.pid, signal.SIGINT)
+        answer = worker.receive()
+    finally:
+        worker.kill()
+    assert isinstance(answer, Done) and answer.failure is None
 
 
 @pytest.mark.slow

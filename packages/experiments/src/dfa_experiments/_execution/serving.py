@@ -3,7 +3,6 @@
 import importlib
 import multiprocessing
 import os
-import signal
 import threading
 import traceback
 import warnings
@@ -15,6 +14,7 @@ from dfa_experiments._execution.failures import as_result, is_device_failure
 from dfa_experiments._execution.measuring import measure_runs
 from dfa_experiments._execution.messages import Assignment, DeviceFailed, DiskFailed, Done, Message
 from dfa_experiments._execution.pending import pending_runs
+from dfa_experiments._execution.signals import disregard_signals
 from dfa_experiments._execution.status import StatusWriter
 from dfa_experiments._execution.timing import Clock
 from dfa_experiments._execution.training import Training
@@ -22,11 +22,7 @@ from dfa_experiments._storage.folder import Folder
 
 
 def serve(pipe: Connection, folder: Folder, device: str, number: int) -> None:
-    # The parent decides what a signal means, and a worker never outlives it. A handler, unlike
-    # SIG_IGN, is not inherited by the programs that a study starts.
-    for name in ("SIGINT", "SIGTERM", "SIGUSR2"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda *_: None)
+    disregard_signals()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     warnings.simplefilter("ignore", ExperimentWarning)  # Planning has given them already.
     server = _Server(pipe, folder, device, number)

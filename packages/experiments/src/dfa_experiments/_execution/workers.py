@@ -13,6 +13,7 @@ from dfa_experiments._base.records import Result
 from dfa_experiments._execution.failures import cause_of_death
 from dfa_experiments._execution.messages import Assignment, Message
 from dfa_experiments._execution.serving import serve
+from dfa_experiments._execution.signals import signals_held
 from dfa_experiments._execution.status import StatusWriter
 from dfa_experiments._storage.folder import Folder
 
@@ -49,9 +50,9 @@ class Worker:
             self.pipe, theirs = context.Pipe()
             arguments = theirs, self._folder, self._device, self._number
             process = context.Process(target=serve, args=arguments)
-            with _child_environment(self._threads), _without_main():
+            with _child_environment(self._threads), _without_main(), signals_held():
                 process.start()
-            self._process = process
+                self._process = process
             theirs.close()
         self.at_work[assignment.index] = assignment
         with suppress(ConnectionError):  # `receive` will find it dead.
