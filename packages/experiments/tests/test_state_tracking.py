@@ -91,6 +91,11 @@ def test_training_words_grow_and_are_new_in_each_epoch():
     assert train(3).words == train(3).words != train(4).words
 
 
+def test_words_that_never_reach_their_length_give_a_warning():
+    with pytest.warns(UserWarning, match="grow to only 8 of task.length=16"):
+        resolve(STUDY.settings, {"task.length": 16, "task.growth": 3, "epochs": 3})._check()
+
+
 def test_a_model_gets_only_the_presets_settings_that_are_meant_for_it():
     plan = make_plan("state-tracking", ["task=S4", "model=deltaproduct,mamba2,gru"])
     keys = "model.negative", "model.householders", "task.growth"

@@ -69,3 +69,12 @@ def test_the_usual_beam_beats_the_solver_and_a_beam_of_one_does_not_fail(changes
 def test_degenerate_tasks_give_distributions(name, changes):
     data = make_trajectories(TrajectoryTask.preset(name, **changes), sizes=(0, 0, 2)).test
     np.testing.assert_allclose(posterior_probabilities(data).sum(axis=2), 1, atol=1e-5)
+
+
+def test_a_table_is_read_from_the_prompt():
+    changes = {"table_in_prompt": True, "num_demos": 0, "hidden": 0.5}
+    tasks = [TrajectoryTask.preset(name, **changes) for name in ("3S2A", "2S3A")]
+    data = make_trajectories(tasks, sizes=(0, 0, 10)).test
+    assert (posterior_probabilities(data).argmax(axis=2) == data.targets).all()
+    data.tokens[:, 2:18:3] = 0
+    assert (posterior_probabilities(data).argmax(axis=2) != data.targets).any()

@@ -52,13 +52,14 @@ class Tracker:
             for own, true in zip(classes, self.truth.outputs(words), strict=True)
         ]
 
-    def extract(self, words: Sequence[Word], max_queries: int, seed: int) -> Result:
-        """From random prefixes of the words. It asks none that is longer than they are."""
-        longest, rng = max(map(len, words)), np.random.default_rng(seed)
+    def extract(self, data: TrackingSet, max_queries: int, seed: int) -> Result:
+        """From a random scored prefix of each word. It asks no word that is longer than they are."""
+        longest, rng = data.tokens.shape[1] - 1, np.random.default_rng(seed)
+        ends = zip(data.words, (own[own >= 0] for own in data.positions), strict=True)
         return extract(
             FunctionModel(self, max_length=longest),
             self.truth.alphabet,
-            words=[word[: rng.integers(longest + 1)] for word in words],
+            words=[word[: rng.choice(own)] for word, own in ends if len(own)],
             target=self.truth,
             method=Direct(checks=(GivenWords(), RandomWp(per_transition=1))),
             max_states=2 * self.truth.num_states + _STATES_OF_SLACK,

@@ -23,6 +23,7 @@ def measure(settings: RegBenchSettings, run: Run) -> None:
 
 
 _BOTH_SIZES = AUTO | SET_UP | {"train_samples": [2500, 40_000], "epochs": 200}
+_BOTH_SIZES |= {"lr": [1e-3, 5e-3]}
 
 study = Study(
     name="icl-regbench",

@@ -40,7 +40,7 @@ def measure(settings: TrackingSettings, run: Run) -> None:
     run.curve(name, lengths, rates, percent=True)
 
     tracker = Tracker(trained.model, test)
-    words = cast(TrackingSet, trained.task.validation).words
+    words = cast(TrackingSet, trained.task.validation)
     first_errors = [whole.subset(row).words[0][:n] for n, row in np.argwhere(wrong.T)[:1]]
     record_machine(
         run, tracker, tracker.extract(words, settings.max_queries, run.seed), first_errors
@@ -128,7 +128,8 @@ study = Study(
             note="Training and validation words have up to task.length symbols. Test words have "
             "from there to task.test_length. Chance is the share of the commonest output, and "
             "scaled accuracy puts it at 0. The paper's figures are for larger models of the same "
-            "kind (Grazzi et al. 2025).",
+            "kind, trained in another way (Grazzi et al. 2025). Here every prefix of a training "
+            "word has a target, and the words grow over the first epochs.",
         ),
         Table(
             title="Extracted machines",
@@ -137,7 +138,9 @@ study = Study(
             "its machine is not the true one, the shortest difference is the length of a shortest "
             "word that tells them apart. "
             "The shortest error is the length of the shortest word found, "
-            "by the extraction or among the test words, on which the model itself is wrong.",
+            "by the extraction or among the test words, on which the model itself is wrong. "
+            "Where the task scores no output, as after an operator, the extraction is told so and "
+            "the model is not asked.",
         ),
         Curves(
             title="Accuracy against length",

@@ -62,14 +62,14 @@ class TrackingOptions(Settings):
         return Task(
             vocab_size=validation.start + 1,
             num_classes=len(validation.classes),
-            train=lambda epoch: draw(0, self._length_in(epoch), epoch),
+            train=lambda epoch: draw(0, self.length_in(epoch), epoch),
             validation=validation,
             tests={"": draw(2, self.test_length, shortest=shortest)},
             baselines={COMMONEST: _commonest},
             data=machine,
         )
 
-    def _length_in(self, epoch: int) -> int:
+    def length_in(self, epoch: int) -> int:
         """It grows by the same factor in each epoch."""
         if epoch >= self.growth or self.length <= _FIRST_LENGTH:
             return self.length

@@ -34,16 +34,20 @@ def posterior_probabilities(data: TrajectorySet, *, beam: int = 32) -> NDArray[n
     """
     beam = checked_count("beam", beam, 1)
     classes, demos = data.vocabulary.num_states, data.demonstrations
-    if data.task.table_in_prompt or not len(data):
-        return np.asarray(data.targets[..., None] == np.arange(classes), np.float32)
     found = np.zeros((*data.targets.shape, classes), np.float32)
+    if not len(data):
+        return found
     told = np.where(data.hidden, -1, data.targets)
     for rows, tables in by_size(data.tables):
         _, size, width = tables.shape
         step = max(1, _CELLS // (size * max(beam * width, size * demos.actions[0].size)))
         for part in np.split(rows, range(step, len(rows), step)):
-            shown = Trajectories(demos.states[part], demos.actions[part])
-            beliefs = transition_beliefs(shown, size, width, data.task.noise)
+            if data.task.table_in_prompt:
+                listed = data.tokens[part, 2 : 3 * size * width : 3]
+                beliefs = np.eye(size)[listed.reshape(-1, size, width)] + _CONTRADICTION
+            else:
+                shown = Trajectories(demos.states[part], demos.actions[part])
+                beliefs = transition_beliefs(shown, size, width, data.task.noise)
             starts, actions = data.queries.states[part, 0], data.queries.actions[part]
             found[part, :, :size] = _search(beliefs, starts, actions, told[part], beam)
     found[data.targets < 0] = 0
