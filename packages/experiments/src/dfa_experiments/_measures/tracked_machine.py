@@ -53,7 +53,7 @@ class Tracker:
         ]
 
     def extract(self, data: TrackingSet, max_queries: int, seed: int) -> Result:
-        """From a random scored prefix of each word. It asks no word that is longer than they are."""
+        """From a random scored prefix of each word. It asks no longer word."""
         longest, rng = data.tokens.shape[1] - 1, np.random.default_rng(seed)
         ends = zip(data.words, (own[own >= 0] for own in data.positions), strict=True)
         return extract(
