@@ -36,7 +36,7 @@ def after_prompt(
 
     def forward(tokens: "Tensor") -> "Tensor":
         parts = []
-        for words in tokens.split(_PROMPTS_AT_ONCE):
+        for words in torch.split(tokens, _PROMPTS_AT_ONCE):
             whole = torch.cat([prompt.to(words.device).expand(len(words), -1), words], dim=1)
             last = torch.arange(len(prompt), whole.shape[1], device=words.device)
             # A transformer's last block then computes these rows alone.
