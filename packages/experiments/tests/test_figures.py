@@ -44,6 +44,15 @@ def test_rates_near_100_percent_stay_apart_beside_a_failure(worst):
     assert max(ticks(axes.yaxis)) <= 1
 
 
+def test_panels_of_one_quantity_share_their_axis():
+    curves = {"a": Curve(x=[1, 2], y=[0.002, None]), "b": Curve(x=[1, 2], y=[0.3, 0.5])}
+    view = Curves(title="t", names=("a", "b"), y="distance", log_x=True)
+    first, second = draw_curves(results_of(view, ({}, curves)), view).axes
+    assert first.get_yscale() == second.get_yscale() == "log"
+    assert first.get_ylim() == second.get_ylim()
+    assert first.get_ylim()[0] < 0.002 < 0.5 < first.get_ylim()[1]
+
+
 def test_a_model_keeps_its_colour_in_a_figure_that_lacks_another():
     line = Curve(x=[1, 2], y=[1, 2])
     runs = [

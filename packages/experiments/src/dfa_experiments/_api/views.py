@@ -118,6 +118,7 @@ class Curves(_View):
         names: The curves to draw. A `*` in a name stands for any text.
         x: The label of the x axis.
         log_x: Whether it is logarithmic.
+        y: If the curves are all one quantity, its name. The panels then share their y axis.
         band: Draw the mean over seeds, in a band from the lowest seed to the highest.
         note: Text under the heading.
     """
@@ -125,6 +126,7 @@ class Curves(_View):
     kind: Literal["curves"] = "curves"
     names: tuple[str, ...] = Field(min_length=1)
     x: str = "step"
+    y: str = ""
     log_x: bool = False
     band: bool = False
 

@@ -45,6 +45,7 @@ def draw_curves(results: Results, view: Curves, *, narrow: bool = False) -> Figu
     }
     legend = [Line2D([], [], label=label, **style) for label, style in styles.items()]
     figure, panels = canvas(len(names), legend if len(legend) > 1 else [], narrow=narrow)
+    stored = [run.result.curves for runs in lines.values() for run in runs]
     for axes, name in zip(panels, names, strict=True):
         drawn = []
         for label, runs in lines.items():
@@ -61,7 +62,13 @@ def draw_curves(results: Results, view: Curves, *, narrow: bool = False) -> Figu
         percent = any(curve.percent for curve in drawn) or any(
             summary.percent for variant in variants if (summary := variant.summary(name))
         )
-        fit_y(axes, name, (y for curve in drawn for y in curve.y), percent=percent)
+        if view.y:
+            axes.set_title(name, fontsize="medium")
+            drawn = [curves[other] for curves in stored for other in names if other in curves]
+        heights = np.array([y for curve in drawn for y in curve.y], dtype=float)
+        axes.update_datalim(np.column_stack([heights, heights]), updatex=False)
+        axes.autoscale(axis="y")
+        fit_y(axes, view.y or name, heights, percent=percent)
     return figure
 
 

@@ -99,7 +99,7 @@ def _styles(
     legend = [
         Line2D([], [], color=stroke.colour, ls=stroke.dashes, label=label)
         for label, stroke in own.items()
-        if label
+        if label and len(own) > 1
     ]
     styles = {}
     for order, name in enumerate(metrics):

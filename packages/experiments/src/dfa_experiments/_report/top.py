@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Mapping
 
 from dfa_experiments._api.views import Introduction
+from dfa_experiments._planning.resolve import show
 from dfa_experiments._report.naming import SUBJECTS, following
-from dfa_experiments._report.results import Results, StoredRun
+from dfa_experiments._report.results import Results, StoredRun, Variant
 
 _MOST_VALUES = 20
 
@@ -47,7 +48,9 @@ def what_was_run(results: Results) -> list[tuple[str, str]]:
     """The values of the settings that name the runs, and the seeds."""
     found = []
     for key in dict.fromkeys([*SUBJECTS, *results.naming]):
-        values = list(dict.fromkeys(v.shown(key) for v in results.variants if key in v.settings))
+        values = list(
+            dict.fromkeys(_with_own_name(v, key) for v in results.variants if key in v.settings)
+        )
         more = [f"and {len(values) - _MOST_VALUES} more"] * (len(values) > _MOST_VALUES)
         unset = ["not set"] * any(key not in variant.settings for variant in results.variants)
         if values:
@@ -57,6 +60,12 @@ def what_was_run(results: Results) -> list[tuple[str, str]]:
     each = " for each case, which is one combination of these settings" * bool(results.naming)
     alone = "; another seed may give another answer" * (counts == [1])
     return [*found, ("seeds", seeds + each + alone)]
+
+
+def _with_own_name(variant: Variant, key: str) -> str:
+    """A display name, and the value by which commands and results.csv know it."""
+    shown, own = variant.shown(key), show(variant.settings[key]).partition("@")[0]
+    return shown if own.lower() in shown.lower() else f"{shown} ({own})"
 
 
 def further_settings(results: Results) -> list[tuple[str, str]]:

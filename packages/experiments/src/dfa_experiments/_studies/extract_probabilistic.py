@@ -156,6 +156,7 @@ study = Study(
             title="Size against TVD to the model",
             names=("extracted automaton", "best n-gram"),
             x="states",
+            y="TVD to the model",
             log_x=True,
             note="With RegBench, this is the first prompt.",
         ),

@@ -92,6 +92,12 @@ study = Study(
             over=("task", "task.*"),
             note="A case that never reaches 90% cannot be judged.",
         ),
+        Answer(
+            title="Within one size, how strongly does each measure go with the model's errors?",
+            metric="r, excess edges",
+            also=("r, absorbing states", "r, components"),
+            note="Each r is a correlation, from -1 to 1. Without any errors there is none.",
+        ),
         REACHES_CEILING,
         Table(
             title="Learning against size",
@@ -120,6 +126,7 @@ study = Study(
             title="Error by measure",
             names=tuple(f"error by {name}" for name in _MEASURES),
             x="the measure's value",
+            y="error rate",
             note=f"A value is drawn if at least {_LEAST_AUTOMATA} test automata have it.",
         ),
     ],

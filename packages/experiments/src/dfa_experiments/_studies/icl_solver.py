@@ -124,6 +124,7 @@ study = Study(
             title="Accuracy against demonstration length",
             names=_MODES,
             x="steps in each demonstration",
+            y="accuracy",
             log_x=True,
         ),
     ],

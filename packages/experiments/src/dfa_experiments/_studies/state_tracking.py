@@ -146,6 +146,7 @@ study = Study(
             title="Accuracy against length",
             names=("accuracy on *",),
             x="length",
+            y="accuracy",
             log_x=True,
             band=True,
             note="A line is the mean over the seeds, in a band from the lowest to the highest.",

@@ -10,6 +10,7 @@ from ..._base.probabilistic_records import ProbabilisticEntry, ProbabilisticFide
 _LEFT, _RIGHT, _TOP, _BOTTOM = 58.0, 424.0, 12.0, 190.0
 _LEAST_MISS = 0.001  # a stretched axis is logarithmic in the distance to 100%, down to about this
 _STRETCHED_TICKS = (0, 50, 80, 90, 95, 98, 99, 99.5, 99.9, 100)
+_STRETCHED_DISTANCES = (0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1)
 
 
 @dataclass(frozen=True)
@@ -74,11 +75,9 @@ def _rate_axis(
         step = next(s for s in (1, 2, 5, 10, 20) if 100 - 5 * s <= 100 * lowest)
         ticks = range(min(100 - step, step * math.floor(100 * lowest / step)), 101, step)
 
-    def depth(rate: float) -> float:
-        return math.asinh((1 - rate) / _LEAST_MISS) if stretched else 1 - rate
-
     def y(rate: float) -> float:
-        return round(_TOP + depth(rate) / depth(ticks[0] / 100) * (_BOTTOM - _TOP), 1)
+        own, whole = (_depth(1 - r, stretched=stretched) for r in (rate, ticks[0] / 100))
+        return round(_TOP + own / whole * (_BOTTOM - _TOP), 1)
 
     return y, [(y(tick / 100), f"{tick:g}%") for tick in ticks]
 
@@ -88,19 +87,31 @@ def distance_chart(frontier: Sequence[ProbabilisticEntry]) -> Chart:
     sizes = [entry.automaton.num_states for entry in frontier]
     x, x_ticks, logarithmic = _count_axis(sizes[0], sizes[-1])
     highest = max(max(e.fidelity.tvd_interval[1], e.ngram.tvd, 1e-3) for e in frontier)
-    step = next(m * 10.0**p for p in range(-4, 0) for m in (1, 2, 5) if highest <= 5 * m * 10.0**p)
-    steps = math.ceil(highest / step)
+    stretched = highest > 0.05 and min(entry.fidelity.tvd for entry in frontier) < highest / 30
+    if stretched:
+        top = next((tick for tick in _STRETCHED_DISTANCES if tick >= highest), 1)
+        ticks = [tick for tick in _STRETCHED_DISTANCES if tick <= top]
+    else:
+        sizes_of_step = (m * 10.0**p for p in range(-4, 0) for m in (1, 2, 5))
+        step = next(step for step in sizes_of_step if highest <= 5 * step)
+        ticks = [n * step for n in range(math.ceil(highest / step) + 1)]
 
     def y(distance: float) -> float:
-        return round(_BOTTOM - distance / (steps * step) * (_BOTTOM - _TOP), 1)
+        share = _depth(distance, stretched=stretched) / _depth(ticks[-1], stretched=stretched)
+        return round(_BOTTOM - share * (_BOTTOM - _TOP), 1)
 
     points = []
     for size, entry in zip(sizes, frontier, strict=True):
         f, baseline = entry.fidelity, y(entry.ngram.tvd)
         low, high = map(y, f.tvd_interval)
         points.append(Point(size, f, x(size), y(f.tvd), low, high, baseline))
-    y_ticks = [(y(n * step), f"{n * step:g}") for n in range(steps + 1)]
-    return Chart(points, [], x_ticks, y_ticks, logarithmic)
+    y_ticks = [(y(tick), f"{tick:g}") for tick in ticks]
+    return Chart(points, [], x_ticks, y_ticks, logarithmic, stretched)
+
+
+def _depth(miss: float, *, stretched: bool) -> float:
+    """How far from a perfect score a miss of this size is drawn."""
+    return math.asinh(miss / _LEAST_MISS) if stretched else miss
 
 
 def _count_axis(

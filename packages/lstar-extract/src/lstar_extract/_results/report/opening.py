@@ -57,11 +57,15 @@ def probabilistic_answer_of(result: ProbabilisticAccount) -> str:
     """How close the automaton is to the model, beside the baseline of its size."""
     size = counted(result.automaton.num_states, "state")
     ours, ngram = (distance_text(f.tvd) for f in (result.fidelity, result.ngram))
-    return (
+    text = (
         f"An automaton of {size} is at a mean distance of {ours} from the model's probabilities, "
         "on a scale from 0 to 1. The best n-gram model of that size, which sees only the last few "
         f"symbols, is at {ngram}."
     )
+    if (unseen := result.fidelity.unseen) and result.ngram.unseen:
+        ours, ngram = (distance_text(f.tvd) for f in (unseen, result.ngram.unseen))
+        text += f" On test prefixes that the extraction never used, they are at {ours} and {ngram}."
+    return text
 
 
 def example_of(result: Account) -> Example | None:
