@@ -15,10 +15,14 @@ def differing(rows: Rows) -> list[str]:
 
 
 def naming(rows: Rows, kept: Collection[str] = ()) -> list[str]:
-    """The differing keys, less each that the rest make needless. Later keys go first."""
+    """The differing keys, less each that the rest make needless.
+
+    Numbers go first, since a name or a flag says more, and later keys before earlier ones.
+    """
     keys = differing(rows)
     kinds = _kinds(rows, keys)
-    for key in reversed(keys.copy()):
+    numeric = {key for key in keys if any(type(row.get(key)) in (int, float) for row in rows)}
+    for key in sorted(keys[::-1], key=lambda key: key not in numeric):
         if key not in kept and _kinds(rows, [k for k in keys if k != key]) == kinds:
             keys.remove(key)
     return sorted(keys, key=lambda key: key.partition(".")[0] not in SUBJECTS)

@@ -18,7 +18,7 @@ class Format:
 
     @classmethod
     def of(cls, column: Iterable[Summary | None]) -> Self:
-        """Enough for three digits of the largest figure, and for the smallest to show."""
+        """Four decimals below 1, else three digits of each figure. The smallest must show."""
         summaries = [summary for summary in column if summary]
         if any(summary.percent for summary in summaries):
             return cls(2, percent=True)
@@ -26,7 +26,7 @@ class Format:
         if not sizes:
             sizes = [s.deviation or 1 for s in summaries] or [1]
         largest, smallest = (math.floor(math.log10(f(sizes))) for f in (max, min))
-        wanted = 4 if largest < 0 else 2 - largest, min(1 - smallest, 4), -smallest, 0
+        wanted = 4 if largest < 0 else 2 - largest, min(2 - smallest, 4), -smallest, 0
         decimals = min(_MOST_DECIMALS, max(wanted))
         shown = [
             v for s in summaries for v in (s.mean, s.deviation, s.paper, *(s.interval or ())) if v

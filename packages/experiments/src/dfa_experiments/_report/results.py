@@ -70,7 +70,7 @@ class Variant:
 
     def shown(self, key: str) -> str:
         text = show(self.settings.get(key, ""))
-        return self.names.get(text, text)
+        return "none" if text == "[]" else self.names.get(text, text)
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,8 @@ study = Study(
         Table(
             title="Distance between representation and state",
             metrics=("Diff1", "Diff2"),
-            note="Mean L1 and L2 distances on held-out words; the paper's are on training words.",
+            note="Diff1 and Diff2 are the mean L1 and L2 distances on held-out words. The paper's "
+            "are on training words.",
         ),
         Table(
             title="Mean over the languages",

@@ -151,10 +151,9 @@ study = Study(
                 "longer T's majority",
                 "longer unasked words",
             ),
-            note="The length of the shortest word found that the transformer gets wrong. These "
-            f"longer words also have the {_FURTHER_LENGTHS} lengths past the data's, where its "
-            "position embeddings are untrained, but up to half are members of L. C(T,A) leaves "
-            "out any that either method asked.",
+            note=f"These longer words also have the {_FURTHER_LENGTHS} lengths past those of the "
+            "data, where the position embeddings are untrained, but up to half of them are "
+            "members of L. C(T,A) leaves out any that either method asked about.",
         ),
         Curves(
             title="Size against fidelity",

@@ -62,15 +62,15 @@ study = Study(
         Table(
             title="Phase transitions",
             metrics=("first transition", "last transition"),
-            note="The step, within the first and the last stage, at which training accuracy over "
-            "25 batches first reaches 95%. A dash means never, or that there is no first stage. "
-            "The paper puts them in epochs 3 to 4 and 1 to 2: "
-            "its steps 500 to 1,000 and 0 to 500, in batches of 24.",
+            note="A transition is the step at which the mean accuracy of 25 training batches "
+            "first reaches 95%, within the first or the last stage of training. A dash means "
+            "that it never does, or that there is no first stage. The paper finds them at "
+            "steps 500 to 1,000 and 0 to 500, with batches of 24.",
         ),
         Curves(
             title="Training",
             names=("training loss", "training accuracy", "validation loss", "validation accuracy"),
-            note="A line for each seed. It breaks where the next stage begins.",
+            note="Each seed has a line, which breaks where the next stage begins.",
         ),
     ],
 )

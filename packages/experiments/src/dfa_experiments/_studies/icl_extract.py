@@ -137,25 +137,25 @@ study = Study(
         Table(
             title="Extracted machines",
             metrics=("prompts that count", *_RATES, "states", "accuracy", "ceiling"),
-            note="L* asks the model, running free, for its state after action words. A prompt is "
-            "recovered if the machine has every transition that the demonstrations show and that "
-            "shown transitions reach from the query's start; one with no such transition does not "
-            f"count. Equal also needs the transitions never shown. Accuracy and ceiling are of "
-            f"the whole test set. {SCORING}",
+            note="L* asks the free-running model for its state after sequences of actions. A "
+            "transition counts if the demonstrations show it, and shown transitions lead to "
+            "it from the query's start. A prompt counts if it has such a transition, and is "
+            "recovered if the machine has them all. To be equal, a machine also needs the "
+            "transitions that were never shown. Accuracy and ceiling are for the whole test "
+            f"set. {SCORING}",
         ),
         Table(
             title="Fidelity to the model",
             metrics=(*_FIDELITIES, *_COUNTS),
-            note="Means over the prompts, on held-out words that L* never asked. One constant "
-            "answer would score the majority rate. Longer words have the 20 lengths past "
-            "word_length. The readable machine is the one chosen under a cap of 30 states.",
+            note="These are means over the prompts. Longer words have the 20 lengths past "
+            "word_length. The readable machine is the best one with at most 30 states.",
         ),
         Table(
             title="Attention",
             metrics=("attention on the pair", "even attention", "layer", "tokens after the pair"),
-            note="The share of one head's attention that falls just after earlier occurrences of "
-            "the query's (state, action) pair, beside what even attention would give. The head is "
-            "chosen on validation prompts.",
+            note="This is the share of one head's attention that falls just after earlier "
+            "occurrences of the query's state and action, beside what even attention would "
+            "give. The head is chosen on validation prompts.",
         ),
     ],
 )

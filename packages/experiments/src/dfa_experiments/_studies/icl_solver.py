@@ -117,8 +117,9 @@ study = Study(
         Table(
             title="The length that the rule gives",
             metrics=("shortest demonstrations",),
-            note="The steps in each of 3 demonstrations at which free-running accuracy reaches "
-            "the target. A dash means that none does: a walk that is trapped shows nothing new.",
+            note="This is the number of steps in each of 3 demonstrations at which the "
+            "free-running accuracy reaches the target. A dash means that no number does, "
+            "because a walk that is trapped shows nothing new.",
         ),
         Curves(
             title="Accuracy against demonstration length",

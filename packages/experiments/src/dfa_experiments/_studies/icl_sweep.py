@@ -106,7 +106,7 @@ study = Study(
             y=("accuracy*", "ceiling*"),
             by="model",
             log_x=True,
-            note="A point for each combination of settings.",
+            note="Each point is one combination of settings.",
         ),
     ],
 )

@@ -117,7 +117,7 @@ study = Study(
             also=("chance",),
         ),
         Answer(
-            title="Does the model run exactly the true machine on short words?",
+            title="Is the machine that is extracted from short words exact?",
             metric="exact",
             reaches=1,
             also=("fidelity", "states", "true states"),
@@ -135,12 +135,11 @@ study = Study(
             title="Extracted machines",
             metrics=("exact", "states", "true states", "fidelity", "shortest *"),
             note="The extraction asks the model about words of up to the training length. Where "
-            "its machine is not the true one, the shortest difference is the length of a shortest "
-            "word that tells them apart. "
-            "The shortest error is the length of the shortest word found, "
-            "by the extraction or among the test words, on which the model itself is wrong. "
-            "Where the task scores no output, as after an operator, the extraction is told so and "
-            "the model is not asked.",
+            "its machine is not the true one, the shortest difference is the length of a "
+            "shortest word that tells them apart. The shortest error is the length of the "
+            "shortest word found, by the extraction or among the test words, on which the "
+            "model itself is wrong. Where the task scores no output, as after an operator, the "
+            "extraction is told so and the model is not asked.",
         ),
         Curves(
             title="Accuracy against length",
