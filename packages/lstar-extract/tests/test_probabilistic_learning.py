@@ -72,6 +72,44 @@ def test_states_that_differ_only_later_and_degenerate_targets(target):
     assert_recovered(run(target.next_probabilities, target.alphabet, 3000), target)
 
 
+def ring(size):
+    ends = np.random.default_rng(0).uniform(0, 0.1, size)
+    table = [[(state + 1) % size] for state in range(size)]
+    return ProbabilisticAutomaton("a", table, np.column_stack([1 - ends, ends]))
+
+
+def lock(size, chance):
+    """Only a run of unlikely a's reaches the one state with another distribution."""
+    table = [[min(state + 1, size - 1), 0] for state in range(size)]
+    rows = [[chance, 0.5 - chance, 0.5]] * (size - 1) + [[0.3, 0.3, 0.4]]
+    return ProbabilisticAutomaton("ab", table, rows)
+
+
+@pytest.mark.parametrize(
+    "target",
+    [random_automaton(60, 2, 15, end=0.45), ring(45), lock(7, 1e-4)],
+    ids=["short words", "one symbol", "lock"],
+)
+def test_states_that_the_words_seldom_reach_are_found(target):
+    words = target.sample(300, seed=1)
+    assert_recovered(run(target.next_probabilities, target.alphabet, 20_000, words=words), target)
+
+
+def test_a_counterexample_that_there_was_no_budget_to_mend_is_not_convergence():
+    target = lock(5, 1e-4)
+    words = target.sample(50, seed=1)
+    for queries in range(20, 80, 3):
+        asked = []
+
+        def model(batch, asked=asked):
+            asked.extend(batch)
+            return target.next_probabilities(batch)
+
+        result = run(model, "ab", queries, words=words)
+        errors = tvd(target.next_probabilities(asked), result.automaton.next_probabilities(asked))
+        assert result.stop_reason == ("queries" if errors.max() > 1e-4 else "converged")
+
+
 def test_a_function_is_never_asked_past_an_impossible_step_or_its_longest_word():
     target = random_automaton(12, 4, 1, kinds=3, possible=0.5)
 
@@ -103,6 +141,20 @@ def test_a_hidden_markov_model_is_closer_than_the_ngram_at_every_size():
     tvds = [entry.validation_tvd for entry in result.frontier]
     assert tvds == sorted(tvds, reverse=True)
     assert result.smallest(1.0) is result.frontier[0] and result.smallest(0) is result.frontier[-1]
+
+
+def test_the_prefix_that_shows_a_word_to_be_impossible_counts_as_seen():
+    from lstar_extract._base.codes import Codec
+    from lstar_extract._teacher.budget import Budget
+    from lstar_extract._teacher.distributions import PrefixOracle
+
+    target = ProbabilisticAutomaton("ab", [[0, 0]], [[0.5, 0, 0.5]])
+    codec = Codec("ab")
+    oracle = PrefixOracle(target.next_probabilities, codec, Budget())
+    oracle.start()
+    held_out = oracle.follow(codec.encode(["aa", "aaa"]))
+    oracle.ask(codec.encode(["aab"]))
+    assert oracle.seen[held_out].tolist() == [True, False]
 
 
 def test_random_distributions_do_not_beat_the_unigram_on_unseen_prefixes():

@@ -49,6 +49,29 @@ def test_a_slow_model_is_stopped_by_the_time_limit(monkeypatch):
 
     result = run(slow, time_limit=20, max_queries=None)
     assert 10 < result.seconds <= 20 and result.fidelity.tvd < result.unigram.tvd
+    assert result.stop_reason == "time"
+
+
+@pytest.mark.parametrize("model", [TARGET.next_probabilities, MARKOV])
+@pytest.mark.parametrize("stall", ["labelling", "learning", "shrinking"])
+def test_time_may_run_out_as_any_stage_begins(monkeypatch, model, stall):
+    clock = [0.0]
+    monkeypatch.setattr("time.monotonic", lambda: clock[0])
+
+    def progress(now):
+        clock[0] += 100 * (now.stage == stall)
+
+    result = run(model, time_limit=20, progress=progress)
+    assert result.stop_reason == "time"
+    if stall != "labelling":
+        assert result.fidelity.tvd < 0.7 * result.unigram.tvd
+
+
+def test_only_a_budget_that_held_the_search_back_is_its_stop_reason():
+    words = TARGET.sample(30)
+    assert run(MARKOV, max_queries=300).stop_reason == "queries"
+    assert run(MARKOV, words=words, max_queries=5000).stop_reason == "converged"
+    assert run(max_queries=300).stop_reason == "converged"
 
 
 def test_it_asks_in_large_batches():

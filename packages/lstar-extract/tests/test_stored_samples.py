@@ -40,4 +40,6 @@ def test_a_probabilistic_result_and_cache_of_format_1_open_whole(tmp_path):
     cache = shutil.copy(PROBABILISTIC / "answers.db", tmp_path)
     words = target.sample(30, max_length=8)
     again = extract_probabilistic(target.next_probabilities, "ab", words=words, cache=cache)
-    assert again.automaton.num_states == 3 and again.queries_sent <= 48 < again.queries
+    stored, probes = {word[:n] for word in words for n in range(len(word) + 1)}, 48
+    assert again.automaton.num_states == 3 and len(stored) > probes
+    assert again.queries_sent <= again.queries - len(stored) + probes

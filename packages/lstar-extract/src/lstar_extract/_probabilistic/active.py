@@ -18,7 +18,7 @@ _MOST_EXACT_STATES = 2000
 _MOST_TOLERANT_STATES = 128
 _TOLERANCES = (0.2, 0.1, 0.05, 0.02)
 _FLOOR = 0.02
-_CHECKED_STEPS = 3
+_FEWEST_STEPS, _MOST_STEPS = 3, 30
 
 
 @dataclass(frozen=True)
@@ -36,17 +36,33 @@ def repeats_itself(tree: PrefixTree) -> bool:
     return bool(kinds <= min(max(len(marks) / 4, 30), _MOST_EXACT_STATES))
 
 
+def widen(oracle: PrefixOracle, tree: PrefixTree, rng: np.random.Generator, queries: int) -> None:
+    """Ask more prefixes, no longer than the tree's, where it has too few to show any repeats."""
+    steps = int(np.clip(tree.depths.max(), _FEWEST_STEPS, _MOST_STEPS))
+    _wander(oracle, [""] * (queries // steps), steps, rng)
+
+
 def learn_exactly(
-    oracle: PrefixOracle, tree: PrefixTree, rng: np.random.Generator
-) -> Iterator[Found]:
-    """Yield the hypothesis, also if the budget or the limit on states ends the learning."""
+    oracle: PrefixOracle, tree: PrefixTree, rng: np.random.Generator, check: int
+) -> Found:
+    """Return the hypothesis, also if the budget or the limit on states ends the learning.
+
+    Each check walks on past every transition, which samples may seldom take. It costs about
+    `check` queries, or what the shortest walks do.
+    """
     learner, exact = Learner(oracle, EXACT / 2, 0.0, _MOST_EXACT_STATES), False
     with suppress(TooManyStates, BudgetSpent):
+        _converge(learner, tree)
         while not exact:
-            _converge(learner, tree)
-            exact = True  # so far, and for good if the budget has no room for the check
-            exact = not learner.refine(_beyond(oracle, learner.transitions(), rng))
-    yield Found(learner.machine(), exact)
+            size, starts = len(learner.access), learner.transitions()
+            each = check // max(len(starts), 1)
+            steps = int(np.clip(each, _FEWEST_STEPS, _MOST_STEPS))
+            # What the check finds takes time and queries to mend.
+            with oracle.budget.share(time=0.5, queries=0.7):
+                _wander(oracle, starts * max(each // steps, 1), steps, rng)
+            _converge(learner, PrefixTree(oracle, [], np.flatnonzero(oracle.seen)))
+            exact = len(learner.access) == size
+    return Found(learner.machine(), exact)
 
 
 def learn_roughly(oracle: PrefixOracle, tree: PrefixTree) -> Iterator[Found]:
@@ -67,12 +83,12 @@ def _converge(learner: Learner, tree: PrefixTree) -> None:
         learner.close()
 
 
-def _beyond(oracle: PrefixOracle, words: list[Code], rng: np.random.Generator) -> PrefixTree:
-    """A few uniformly drawn possible steps past each transition, which samples may seldom take."""
-    for _ in range(_CHECKED_STEPS):
-        possible = oracle.ask(words)[:, :-1] > 0
-        symbols: Ints = (possible * rng.random(possible.shape)).argmax(axis=1)
-        steps = zip(words, symbols.tolist(), possible.sum(axis=1).tolist(), strict=True)
-        words = [word + chr(symbol) for word, symbol, goes_on in steps if goes_on]
-    oracle.ask(words)
-    return PrefixTree(oracle, [], np.flatnonzero(oracle.seen))
+def _wander(oracle: PrefixOracle, words: list[Code], steps: int, rng: np.random.Generator) -> None:
+    """Ask uniformly drawn possible steps past each word, as far as the budget allows."""
+    with suppress(BudgetSpent):
+        for _ in range(steps):
+            possible = oracle.ask(words)[:, :-1] > 0
+            symbols: Ints = (possible * rng.random(possible.shape)).argmax(axis=1)
+            taken = zip(words, symbols.tolist(), possible.sum(axis=1).tolist(), strict=True)
+            words = [word + chr(symbol) for word, symbol, goes_on in taken if goes_on]
+        oracle.ask(words)

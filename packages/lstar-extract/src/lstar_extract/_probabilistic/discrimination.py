@@ -36,7 +36,10 @@ class _Node:
 
 
 class Learner:
-    """Learns the transitions that are likelier than `floor`. Its methods raise `BudgetSpent`."""
+    """Learns the transitions that are likelier than `floor`. Its methods raise `BudgetSpent`.
+
+    The oracle has started, so it knows the empty prefix.
+    """
 
     def __init__(self, oracle: PrefixOracle, tolerance: float, floor: float, most: int) -> None:
         self._oracle, self._tolerance, self._floor, self._most = oracle, tolerance, floor, most
@@ -46,7 +49,7 @@ class Learner:
         self._targets: dict[_Edge, int] = {}
         self._root = _Node()
         self._waiting: dict[_Node, list[_Edge]] = defaultdict(list)
-        self._add_state(self._root, "", oracle.ask([""])[0])
+        self._add_state(self._root, "", oracle.rows[0].copy())
 
     def machine(self) -> Machine:
         """Return the hypothesis so far. A transition that is not known leads to the start."""
@@ -74,6 +77,8 @@ class Learner:
         known = states < len(self.access)
         rows = np.array(self._rows)[np.where(known, states, 0)]
         wrong = np.flatnonzero(known & (distance(tree.rows, rows) > 2 * self._tolerance))
+        if not len(wrong):
+            return False
         wrong = wrong[np.lexsort((tree.depths[wrong], -tree.weights[wrong]))]
         words = [self._oracle.codes[node] for node in tree.nodes[wrong[:_COUNTEREXAMPLES_AT_ONCE]]]
         before = len(self.access)

@@ -10,7 +10,7 @@ from .._results.probabilistic_result import ProbabilisticResult
 from .._teacher.budget import Budget, BudgetSpent
 from .._teacher.distributions import PrefixOracle
 from . import sizes
-from .active import learn_exactly, learn_roughly, repeats_itself
+from .active import learn_exactly, learn_roughly, repeats_itself, widen
 from .local_search import LocalSearch
 from .machine import Machine
 from .ngrams import Ngrams
@@ -22,6 +22,10 @@ from .words import Words
 _USUAL_QUERIES = 100_000
 _USUAL_STATES = 100
 _SALVAGING_SECONDS = 1.0
+_WIDENING_QUERIES = 2000
+_CHECKING_QUERIES = 5000
+# Scoring cannot be cut short, and takes about so many times as long as building the training tree.
+_SCORING_COST = 5
 
 
 class Extraction:
@@ -36,6 +40,8 @@ class Extraction:
         self._exact: Machine | None = None
         self._searched = False
         self._validation: PrefixTree | None = None
+        self._trees: dict[tuple[int, int], PrefixTree] = {}
+        self._tree_seconds = 0.0
 
     def run(self) -> ProbabilisticResult:
         """Raises `ExtractionError` with the result so far, if the model has answered at all."""
@@ -52,7 +58,8 @@ class Extraction:
 
     def _learn(self) -> StopReason:
         oracle, budget = self._oracle, self._budget
-        usual = _USUAL_QUERIES if budget.queries_left == np.inf else budget.queries_left
+        limited = budget.queries_left < np.inf
+        usual = budget.queries_left if limited else _USUAL_QUERIES
         oracle.start()
         with budget.share(time=0.45), budget.at_most(0.6 * usual):
             self._words.gather()
@@ -62,39 +69,55 @@ class Extraction:
         if self._exact is None:
             with budget.share(time=0.3), budget.at_most(usual - budget.queries):
                 self._words.add_training()
+            if limited or self._words.short_of == "time":
+                reason = reason or self._words.short_of
         budget.report(stage="shrinking")
+        tree = self._training()
+        scoring = _SCORING_COST * self._tree_seconds / max(budget.seconds_left, 1e-9)
         try:
-            with budget.share(time=0.8):
-                self._search(seeds)
+            with budget.share(time=1 - float(np.clip(scoring, 0.2, 0.7))):
+                self._search(tree, seeds)
         except BudgetSpent:
             return "time"
-        return reason
+        return reason or "converged"
 
-    def _learn_actively(self, usual: float) -> tuple[list[Machine], StopReason]:
-        oracle, budget = self._oracle, self._budget
-        tree, reason = self._training(), None
+    def _looks_deterministic(self, usual: float) -> bool:
+        tree, queries = self._training(), int(min(_WIDENING_QUERIES, usual / 10))
         if repeats_itself(tree):
+            return True
+        if self._words.short_of or len(tree) >= queries:
+            return False
+        with self._budget.share(time=0.2):
+            widen(self._oracle, tree, self._rng, queries)
+        tree = self._training()
+        # A model that writes along a single path may show no state twice, and is cheap to learn.
+        return repeats_itself(tree) or len(tree) == tree.depths.max() + 1
+
+    def _learn_actively(self, usual: float) -> tuple[list[Machine], StopReason | None]:
+        oracle, budget, reason = self._oracle, self._budget, None
+        if self._looks_deterministic(usual):
+            check = int(min(_CHECKING_QUERIES, usual / 20))
             with budget.at_most(10 * usual):
-                found = list(learn_exactly(oracle, tree, self._rng))
-                reason = None if found[-1].exact else budget.spent
+                found = [learn_exactly(oracle, self._training(), self._rng, check)]
+                reason = None if found[0].exact else budget.spent
         else:
             with budget.share(time=0.3), budget.at_most(usual / 10):
-                found = list(learn_roughly(oracle, tree))
+                found = list(learn_roughly(oracle, self._training()))
         for hypothesis in found:
             if self._offer(hypothesis.machine) <= EXACT and hypothesis.exact:
                 self._exact = hypothesis.machine
-        return [hypothesis.machine for hypothesis in found], reason or "converged"
+        return [hypothesis.machine for hypothesis in found], reason
 
-    def _search(self, seeds: list[Machine]) -> None:
-        tree, most = self._training(), self._max_states or _USUAL_STATES
+    def _search(self, tree: PrefixTree, seeds: list[Machine]) -> None:
+        most = self._max_states or _USUAL_STATES
         search, self._searched = LocalSearch(tree, self._budget.tick), True
         if self._exact is not None:
             sizes.shrink(search, tree.fitted(self._exact.table), most, self._offer, ())
             return
+        # The best n-gram comes first, so that a search that is cut short is no worse than it.
+        ngram = min((m for _, m in Ngrams(tree, most).by_order(most)), key=self._offer)
         grown = sizes.grow(search, tree.unigram(), most, self._offer)
         rivals = [search.polish(tree.fitted(seed.table), 4) for seed in seeds]
-        # Starting from the best n-gram too keeps the result from being worse than it.
-        ngram = min((m for _, m in Ngrams(tree, most).by_order(most)), key=self._offer)
         rivals += [search.polish(ngram, 4), grown]
         rivals.sort(key=len)
         self._offer(rivals[-1])
@@ -113,7 +136,12 @@ class Extraction:
         """The training words, with every prefix that a learner has asked for."""
         oracle, paths = self._oracle, self._words.paths["training"]
         oracle.see(np.array([0, *(path[-1] for path in paths)]))
-        return PrefixTree(oracle, paths, np.flatnonzero(oracle.seen))
+        seen = np.flatnonzero(oracle.seen)
+        if (key := (len(paths), len(seen))) not in self._trees:
+            started = self._budget.seconds
+            self._trees = {key: PrefixTree(oracle, paths, seen)}
+            self._tree_seconds = self._budget.seconds - started
+        return self._trees[key]
 
     def _validating(self) -> PrefixTree:
         if self._validation is None:

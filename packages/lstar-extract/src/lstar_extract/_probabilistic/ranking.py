@@ -54,9 +54,18 @@ class Ranking(Choice[Judged]):
     ) -> None:
         self._validation, self._unseen = validation, unseen
         self._telling = validation.by_word(unseen.astype(np.float64)) > 0
-        earned = undominated(map(self.judge, candidates))
-        self._entries = undominated(self.judge(entry.machine.minimal()) for entry in earned)
+        self._entries = []
         self._exact = None if exact is None else self.judge(exact.minimal())
+        self.add(candidates)
+
+    def add(self, candidates: Iterable[Machine]) -> None:
+        """Put those on the frontier that earn a place."""
+        earned = undominated([*self._entries, *map(self.judge, candidates)])
+        known = {entry.machine for entry in self._entries}
+        self._entries = undominated(
+            entry if entry.machine in known else self.judge(entry.machine.minimal())
+            for entry in earned
+        )
 
     def judge(self, machine: Machine) -> Judged:
         tree = self._validation

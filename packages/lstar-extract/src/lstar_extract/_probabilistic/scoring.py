@@ -1,5 +1,7 @@
 """From the ranking and the test words to the result."""
 
+from functools import cache
+
 import numpy as np
 
 from dfa_core import ProbabilisticAutomaton
@@ -9,6 +11,7 @@ from .._base.records import StopReason
 from .._results.probabilistic_result import ProbabilisticResult
 from .._teacher.distributions import PrefixOracle
 from .fidelity import Exam
+from .machine import Machine
 from .ngrams import Ngrams
 from .prefix_tree import PrefixTree
 from .ranking import Judged, Ranking
@@ -27,21 +30,27 @@ def score(
     """Score the frontier, each entry beside the n-gram of its size that validation prefers."""
     test, budget = PrefixTree(oracle, words.paths["test"]), oracle.budget
     unseen = ~oracle.seen[test.nodes] & ~np.isin(test.nodes, validation.nodes)
-    exam, judged = Exam(test, unseen, seed=0), ranking.within(max_states)
-    ngrams = Ngrams(training, judged[-1].size)
+    exam = Exam(test, unseen, seed=0)
+    ngrams = Ngrams(training, ranking.within(max_states)[-1].size)
+
+    @cache
+    def best_ngram(size: int) -> tuple[int, Machine]:
+        return min(ngrams.by_order(size), key=lambda model: round(validation.loss(model[1]), 9))
+
+    # An n-gram is an automaton too, and may beat what a short search has found at its size.
+    ranking.add([best_ngram(one.size)[1] for one in ranking.within(max_states)])
 
     def entry(one: Judged) -> ProbabilisticEntry:
-        models = dict(ngrams.by_order(one.size))
-        order = min(models, key=lambda order: round(validation.loss(models[order]), 9))
+        order, ngram = best_ngram(one.size)
         return ProbabilisticEntry(
             ProbabilisticAutomaton(oracle.codec.alphabet, one.machine.table, one.machine.rows),
             exam.fidelity(one.machine),
             one.tvd if validation.words else None,
-            exam.fidelity(models[order]),
+            exam.fidelity(ngram),
             order,
         )
 
-    frontier = {one.size: entry(one) for one in judged}
+    frontier = {one.size: entry(one) for one in ranking.within(max_states)}
     chosen = frontier[ranking.chosen(max_states).size]
     notes = [*words.notes, *getattr(oracle.model, "_notes", list)()]
     if not validation.words:

@@ -5,7 +5,6 @@ budget. One that is cut short counts as far as it got, and the result says so.
 """
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from itertools import cycle, islice
 from typing import Literal
 
@@ -47,6 +46,8 @@ class Words:
         self._tests = None if test_words is None else self._encoded(test_words, "test_words", limit)
         self._wanted = len(self._given or ()) + len(self._tests or ())
         self._walked = self._drawn = self._paid = 0
+        self.short_of: Literal["time", "queries"] | None = None
+        """The budget that ended the last waves before the words ran out."""
 
     @property
     def test_source(self) -> str:
@@ -104,7 +105,7 @@ class Words:
     def _waves(self, turns: Sequence[Part], given: list[Code] | None) -> None:
         """Use up the given words, or else sample."""
         budget, parts = self._oracle.budget, cycle(turns)
-        with suppress(BudgetSpent):
+        try:
             while count := self._wave_size(turns, given):
                 before, wave = budget.queries, list(islice(parts, count))
                 if given is None:
@@ -113,16 +114,24 @@ class Words:
                     self._walk(wave, given[:count])
                     del given[:count]
                 self._paid += budget.queries - before
+        except BudgetSpent as spent:
+            self.short_of = spent.reason
+        else:
+            self.short_of = None
 
     def _wave_size(self, turns: Sequence[Part], given: list[Code] | None) -> int:
         budget, done = self._oracle.budget, self._walked + self._drawn
         left = _MOST_WORDS - self._drawn if given is None else len(given)
+        if not left:
+            return 0
         if not self.paths[turns[0]]:
             longest = self._longest if given is None else max(map(len, given[:_FIRST_WAVE] or [""]))
             return int(min(left, _FIRST_WAVE, max(budget.queries_left / (longest + 1), len(turns))))
         affordable = 0.9 * budget.affordable_queries * done / max(self._paid, 1)
-        if affordable < min(left, done / 20):
-            return 0
+        if affordable < max(min(left, done / 20), 1):
+            raise BudgetSpent(
+                "time" if budget.affordable_queries < budget.queries_left else "queries"
+            )
         # An adapter keeps the states of one batch, and goes on from those.
         widest = self._oracle.batcher.largest if self._oracle.is_network else _WIDEST_WAVE
         return int(min(left, _GROWTH * done, affordable, widest))

@@ -23,8 +23,8 @@ class ProbabilisticResult(ProbabilisticAccount):
             smallest first. It holds `automaton`, and nothing above `max_states`.
         outside: The mean probability, over the test prefixes, that an adapter's model gave to
             tokens outside the alphabet. It was removed before anything else; 0 for a function.
-        stop_reason: "converged" if the search ran to its end, else "time", "queries",
-            "interrupted" or, on an `ExtractionError`, "failed".
+        stop_reason: "converged" if the search ran to its end and no budget held it back. Else
+            "time", "queries", "interrupted" or, on an `ExtractionError`, "failed".
         queries: The prefixes asked, for any purpose, whether the model or the cache answered.
         queries_sent: The prefixes that really reached the model, with the probes of a cache.
         model_calls: The batches that were sent to the model.

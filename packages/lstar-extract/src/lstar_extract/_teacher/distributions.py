@@ -103,6 +103,9 @@ class PrefixOracle(Source):
         nodes = np.full(len(codes), IMPOSSIBLE)
         nodes[reached] = self.follow([c for c, fits in zip(codes, reached, strict=True) if fits])
         self.see(nodes)
+        # That a word is impossible was read from the last of its prefixes that is not.
+        barred = [codes[place] for place in np.flatnonzero(reached & (nodes < 0)).tolist()]
+        self.see(self.find([code[: self._known(code)] for code in barred]))
         return np.where(reached[:, None], self.rows[nodes], np.nan)
 
     def see(self, nodes: Ints) -> None:
