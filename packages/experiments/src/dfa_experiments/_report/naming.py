@@ -22,7 +22,7 @@ def naming(rows: Rows, kept: Collection[str] = ()) -> list[str]:
     keys = differing(rows)
     kinds = _kinds(rows, keys)
     numeric = {key for key in keys if any(type(row.get(key)) in (int, float) for row in rows)}
-    for key in sorted(keys[::-1], key=lambda key: key not in numeric):
+    for key in sorted(keys, key=lambda key: (key in numeric, keys.index(key)), reverse=True):
         if key not in kept and _kinds(rows, [k for k in keys if k != key]) == kinds:
             keys.remove(key)
     return sorted(keys, key=lambda key: key.partition(".")[0] not in SUBJECTS)
