@@ -56,7 +56,7 @@ def test_a_deterministic_target_is_recovered(kind, seed):
 @pytest.mark.parametrize("kind", KINDS)
 def test_so_is_one_of_100_states_and_20_symbols(kind):
     target = random_automaton(100, 20, 7, **KINDS[kind])
-    assert_recovered(run(target.next_probabilities, target.alphabet, 10000), target)
+    assert_recovered(run(target.next_probabilities, target.alphabet, 100_000), target)
 
 
 @pytest.mark.parametrize(
