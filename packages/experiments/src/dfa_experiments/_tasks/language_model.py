@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from dfa_core import ProbabilisticAutomaton, Word, load
+from dfa_core import AutomatonError, ProbabilisticAutomaton, Word, load
 from dfa_experiments._api.settings import Settings
 from dfa_experiments._api.task import Task
 from dfa_experiments._base.errors import ExperimentError
@@ -109,7 +109,10 @@ class LanguageModelOptions(Settings):
 
 
 def _loaded(path: str) -> ProbabilisticAutomaton:
-    automaton = load(path)
+    try:
+        automaton = load(path)
+    except AutomatonError as error:
+        raise ExperimentError(f"task.source cannot be read: {error}") from error
     if not isinstance(automaton, ProbabilisticAutomaton):
         raise ExperimentError(
             f"task.source={path} holds a {type(automaton).__name__}, which has no probabilities. "
