@@ -202,6 +202,33 @@ def test_a_report_says_how_it_was_made_and_needs_no_studys_code():
     assert page.read_text() == first
 
 
+def test_a_users_study_opens_with_its_question_answer_and_prompt():
+    Path("own.py").write_text(f"""
+from dfa_experiments import Answer, Introduction, Settings, Study
+TEXT = {HOSTILE!r}
+
+class Own(Settings):
+    x: int = 1
+
+def measure(settings, run):
+    run.record("gain", settings.x)
+    run.prompt(TEXT, [TEXT, "?"], {{1: TEXT}}, mistakes={{1: TEXT}}, note=TEXT)
+
+study = Study(name="own", summary="", settings=Own, measure=measure, views=[
+    Introduction(title="Does it pay?", source=TEXT, note=TEXT, terms={{"gain": TEXT}}),
+    Answer(title="Is it above 1?", metric="gain", beats=1),
+    Answer(title="Mistyped?", metric="gian"),
+])
+""")
+    printed = experiments("run", "own.py:study", "x=1,2", "--out", "out")
+    page = Page(Path("out/report.html").read_text())
+    assert "Yes in 1 of the 2 cases." in printed
+    assert "Is it above 1? Yes in 1 of the 2 cases." in page.text
+    assert "no finished run has what they show: “Mistyped?”" in page.text
+    assert page.text.count(HOSTILE) == 8
+    assert "script" not in page.tags
+
+
 def test_a_later_or_damaged_file_is_refused_by_name():
     experiments("run", TOY, "--out", "out")
     result = next(Path("out").glob("runs/*/result.json"))

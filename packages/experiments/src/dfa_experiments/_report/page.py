@@ -13,7 +13,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from dfa_core import GraphvizUnavailable, atomic_write, can_draw, load, to_svg
-from dfa_experiments._api.views import Curves, Plot, Table
+from dfa_experiments._api.views import Curves, Plot
 from dfa_experiments._base.records import Exhibit
 from dfa_experiments._planning.resolve import show
 from dfa_experiments._report import top
@@ -76,8 +76,10 @@ def _write_report(results: Results) -> str:
     shown = {table.title for table in tables} | {figure.title for figure in figures}
     # A plot against a pattern of settings is an offer, which few commands take up.
     shown |= {view.title for view in config.views if isinstance(view, Plot) and "*" in view.x}
-    drawn = [view for view in config.views if isinstance(view, Table | Plot | Curves)]
+    answers = make_answers(results)
+    shown |= {answer.question for answer in answers}
     introduction = top.introduction_of(results)
+    shown.add(introduction.title)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -90,7 +92,7 @@ def _write_report(results: Results) -> str:
         introduction=introduction,
         define=top.Glossary(introduction.terms),
         what_was_run=top.what_was_run(results),
-        answers=make_answers(results),
+        answers=answers,
         prompted=top.prompted_run(results),
         further=top.further_settings(results),
         presets=list(dict.fromkeys(run.preset for run in config.runs)),
@@ -98,7 +100,7 @@ def _write_report(results: Results) -> str:
         tables=list(zip(tables, write_tables(tables, path / "tables"), strict=True)),
         undrawn=undrawn,
         earlier=[f.path.relative_to(path).as_posix() for f in results.folder.earlier_folders()],
-        empty_views=[view.title for view in drawn if view.title not in shown],
+        empty_views=[view.title for view in config.views if view.title not in shown],
         figures=figures,
         exhibits=exhibits,
         more_exhibits=len(exhibiting) - len(exhibits),
