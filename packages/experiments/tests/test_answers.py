@@ -6,11 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from dfa_experiments import Answer, ExperimentError, Introduction, Run
+from dfa_experiments import Answer, ExperimentError, Introduction, Run, Table
 from dfa_experiments._measures.example import record_prompt
 from dfa_experiments._measures.questions import is_faithful
 from dfa_experiments._planning.studies import find_study, study_names
 from dfa_experiments._report.answers import make_answers
+from dfa_experiments._report.tables import make_tables
 from dfa_experiments._report.top import Glossary
 from stored_results import rate, results_of
 
@@ -44,10 +45,10 @@ def test_the_answer_follows_the_results():
 
 def test_missing_runs_and_values_are_never_passed_over():
     missing = {"model": "b"}, None
-    assert answer(NEAR, missing) == ("There is no answer. 1 case did not finish.", [])
+    assert answer(NEAR, missing) == ("There is no answer. 1 run did not finish.", [])
     assert answer(NEAR, scored("a", 1), missing, scored("c", None))[0] == (
         "Yes, in the one case that can be judged. "
-        "1 case could not be judged. 1 case did not finish."
+        "1 case could not be judged. 1 run did not finish."
     )
     _, [(_, text)] = answer(NEAR, scored("b", 1), missing)
     assert text.endswith("(from 1 of 2 seeds).")
@@ -138,3 +139,11 @@ def test_a_long_prompt_is_shortened_and_its_targets_stay_with_their_tokens():
         run.prompt("t", tokens, {9000: "x"})
     with pytest.raises(ExperimentError, match="has no target"):
         run.prompt("t", tokens, {1: "x"}, mistakes={2: "y"})
+
+
+def test_a_half_finished_folder_shows_its_baselines_and_asks_nothing_that_cannot_apply():
+    done, missing = ({"model": "a"}, {"accuracy": 1, "baseline x": 0.5}), ({"model": "b"}, None)
+    assert make_answers(results_of(NEAR, done, missing)) == []
+    view = Table(title="t", metrics=("baseline *",), pool=("model",))
+    (table,) = make_tables(results_of(view, done, missing))
+    assert float(table.rows[0][1]) == 0.5

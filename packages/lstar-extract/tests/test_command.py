@@ -232,7 +232,7 @@ def test_a_second_run_is_answered_from_the_cache():
     result = run("user_rules:logged", "--cache", "answers.db")
     sent = len(Path("asked.txt").read_text().splitlines())
     assert sent <= 64 < first.queries
-    assert f"{first.queries:,} queries ({sent} sent to the model)" in result.stdout
+    assert f"{first.queries:,} queries ({sent} sent to the model," in result.stdout
     assert load_result("extraction").automaton == first.automaton
 
 

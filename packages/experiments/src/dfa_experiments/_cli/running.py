@@ -7,6 +7,7 @@ from dfa_experiments._planning.resolve import show
 from dfa_experiments._report.answers import make_answers
 from dfa_experiments._report.results import describe, read_results, varying
 from dfa_experiments._report.tables import make_tables
+from dfa_experiments._report.top import further_settings
 from dfa_experiments._running.launch import Launch, execute, holding
 from dfa_experiments._storage.folder import Folder
 
@@ -52,8 +53,10 @@ def report(folder: Folder) -> None:
         print_table(out, table.header, table.rows[:_MOST_ROWS])
         if len(table.rows) > _MOST_ROWS:
             out.print(f"... and {len(table.rows) - _MOST_ROWS} more rows in the report.")
-    if more := len(results.keys) - len(results.naming):
-        out.print(f"\nThe rows differ in {_count(more, 'more setting')}, which the report lists.")
+    if further := further_settings(results):
+        out.print("\nThe rows also differ in these settings:")
+        for name, settings in further[:_MOST_ROWS]:
+            out.print(f"  with {name}: {settings}", soft_wrap=True)
     for answer in make_answers(results):
         out.print(f"\n{answer.question}", style="bold", soft_wrap=True)
         for line in filter(None, [answer.verdict, *(f"  {a:<4}{b}" for a, b in answer.lines)]):

@@ -22,7 +22,7 @@ class TextAnswer:
 
 
 def make_answers(results: Results) -> list[TextAnswer]:
-    """A question is left out where every run has finished and none has what it asks about."""
+    """A question is left out where runs have finished, and none of them has what it asks about."""
     views = (view for view in results.config.views if isinstance(view, Answer))
     return [answer for view in views if (answer := _answer(results, view))]
 
@@ -32,7 +32,7 @@ def _answer(results: Results, view: Answer) -> TextAnswer | None:
     if view.pool:
         variants = pooled(variants, matching(view.pool, results.keys), view.at_least)
     keys = results.naming_of(variants)
-    unfinished = sum(not variant.finished for variant in variants)
+    unfinished = sum(variant.planned for variant in variants if not variant.finished)
     cases, unmeasured, short = [], 0, 0
     for variant in variants:
         if variant.finished and not view.pool and not _qualifies(variant, view):
@@ -44,12 +44,13 @@ def _answer(results: Results, view: Answer) -> TextAnswer | None:
                 cases += [case] if case else []
                 unmeasured += case is None
     gaps = [f"{_count(unmeasured, 'case')} could not be judged."] * bool(unmeasured)
-    gaps += [f"{_count(unfinished, 'case')} did not finish."] * bool(unfinished)
+    gaps += [f"{_count(unfinished, 'run')} did not finish."] * bool(unfinished)
     whole, least = not gaps and not short, (f"{m} under {v:g}" for m, v in view.at_least.items())
     gaps += [f"{_count(short, 'case')} had {' or '.join(least)}."] * bool(short)
     if not cases:
         verdict = " ".join(["There is no answer.", *gaps])
-        return TextAnswer(view.title, verdict, [], view.note) if gaps else None
+        asked = unmeasured or short or (unfinished and (view.pool or not results.finished))
+        return TextAnswer(view.title, verdict, [], view.note) if asked else None
     if view.reaches is None and view.beats is None:
         over = matching(view.over, results.keys)
         verdict, lines = _ranking(cases, [key for key in keys if key not in over], view.lowest)

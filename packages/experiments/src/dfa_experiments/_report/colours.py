@@ -14,6 +14,8 @@ PALETTE = (
 )
 """Okabe and Ito's colours for colour-blind readers, less the yellow, and then two of Paul Tol's."""
 
+_ALIKE = ({"#0072B2", "#56B4E9"}, {"#E69F00", "#D55E00"}, {"#CC79A7", "#882255"})
+
 DASHES: tuple[Any, ...] = (
     "-",
     (0, (4, 2)),
@@ -59,5 +61,7 @@ def _of_models(results: Results) -> dict[str, str]:
     named = dict(zip(results.config.names.values(), PALETTE, strict=False))
     models = dict.fromkeys(variant.shown("model") for variant in results.variants)
     taken = {named[model] for model in models if model in named}
-    free = chain((colour for colour in PALETTE if colour not in taken), cycle(PALETTE))
+    near = {colour for pair in _ALIKE if taken & pair for colour in pair}
+    untaken = sorted((colour for colour in PALETTE if colour not in taken), key=near.__contains__)
+    free = chain(untaken, cycle(PALETTE))
     return {model: named.get(model) or next(free) for model in models}

@@ -15,7 +15,6 @@ from matplotlib.figure import Figure
 from dfa_core import GraphvizUnavailable, atomic_write, can_draw, load, to_svg
 from dfa_experiments._api.views import Curves, Plot
 from dfa_experiments._base.records import Exhibit
-from dfa_experiments._planning.resolve import show
 from dfa_experiments._report import top
 from dfa_experiments._report.answers import make_answers
 from dfa_experiments._report.canvas import STYLE
@@ -23,7 +22,7 @@ from dfa_experiments._report.curves import draw_curves
 from dfa_experiments._report.latex import write_tables
 from dfa_experiments._report.names import file_stem
 from dfa_experiments._report.plots import draw_matrix, draw_plot
-from dfa_experiments._report.results import Results, StoredRun, columns, read_results
+from dfa_experiments._report.results import Results, StoredRun, read_results
 from dfa_experiments._report.spreadsheet import results_csv
 from dfa_experiments._report.tables import make_tables
 
@@ -104,7 +103,7 @@ def _write_report(results: Results) -> str:
         figures=figures,
         exhibits=exhibits,
         more_exhibits=len(exhibiting) - len(exhibits),
-        fixed={k: show(v) for k, v in columns(config.runs[0]).items() if k not in results.keys},
+        fixed=top.fixed_settings(results),
         machines=list(dict.fromkeys(_machine(run) for run in results.finished)),
     )
     _write(path / "report.html", page.encode())

@@ -41,6 +41,8 @@ def _table(results: Results, view: Table) -> TextTable | None:
         or any(n in r.result.metrics for r in variant.finished for n in names)
     ]
     if view.pool:
+        if all(name.startswith("baseline ") for name in names):  # any one model's run has them
+            variants = [variant for variant in variants if variant.finished] or variants
         variants = pooled(variants, matching(view.pool, results.keys), view.at_least)
     # What `best` chooses is a result, even where it follows from the other columns.
     keys = results.naming_of(variants, view.over)

@@ -7,6 +7,7 @@ from dfa_experiments._api.views import Introduction
 from dfa_experiments._planning.resolve import show
 from dfa_experiments._report.naming import SUBJECTS, following
 from dfa_experiments._report.results import Results, StoredRun, Variant
+from dfa_experiments._work.in_context_settings import unused_settings
 
 _MOST_VALUES = 20
 
@@ -78,6 +79,13 @@ def further_settings(results: Results) -> list[tuple[str, str]]:
             if text:
                 found[name] = f"{found.get(name, '')} {text}".strip()
     return list(found.items())
+
+
+def fixed_settings(results: Results) -> dict[str, str]:
+    """The settings that all runs share, less those that reach none of their tasks."""
+    unused = set.intersection(*({*unused_settings(v.settings)} for v in results.variants))
+    shared = results.variants[0].settings.items()
+    return {k: show(v) for k, v in shared if k not in results.keys and k not in unused}
 
 
 def prompted_run(results: Results) -> StoredRun | None:

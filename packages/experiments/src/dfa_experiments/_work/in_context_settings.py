@@ -1,7 +1,7 @@
 """The settings that every in-context study has, and the tasks that they describe."""
 
 import inspect
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -36,6 +36,12 @@ _RATES = {
 _OTHER_RATE = 1e-3
 _SAMPLES = ("train_samples", "validation_samples", "test_samples")
 _FOR_TRAJECTORIES = ("automata", "absorbing", *_SAMPLES)
+
+
+def unused_settings(settings: Mapping[str, Any]) -> tuple[str, ...]:
+    """Those of a stored run that reach none of its tasks, because all are the user's own."""
+    tasks = [settings.get("task", ""), *(settings.get("curriculum") or ())]
+    return _FOR_TRAJECTORIES if all(":" in str(task) for task in tasks) else ()
 
 
 def _check_model(name: str) -> str:

@@ -98,13 +98,21 @@ class _Command(click.Command):
 @click.option(
     "--probabilistic", is_flag=True, help="Extract a language model's next-symbol probabilities."
 )
-@click.option("--prompt", metavar="TEXT", help="With --probabilistic: the text before every word.")
-@click.option("--end", metavar="TEXT", help="With --probabilistic: the token that ends a word.")
+@click.option(
+    "--prompt",
+    metavar="TEXT",
+    help="For a Hugging Face model with --probabilistic: the text before every word.",
+)
+@click.option(
+    "--end",
+    metavar="TEXT",
+    help="For a Hugging Face model with --probabilistic: the token that ends a word.",
+)
 @click.option(
     "--max-length",
     type=click.IntRange(1),
     metavar="N",
-    help="With --probabilistic: the most symbols of a word; else 16.",
+    help="For a Hugging Face model with --probabilistic: the most symbols of a word; else 16.",
 )
 @click.option(
     "--max-states", type=click.IntRange(1), metavar="N", help="The most states of the automaton."

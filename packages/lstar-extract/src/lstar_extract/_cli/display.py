@@ -119,8 +119,8 @@ def show_opening(console: Console, result: Result | ProbabilisticResult, kind: s
     """The size, the cost and why the run stopped."""
     console.print(
         f"A {result.automaton.num_states:,}-state {kind}, from {result.queries:,} queries "
-        f"({result.queries_sent:,} sent to the model) in {result.seconds:.1f} s "
-        f"({result.stop_reason}).\n{stop_sentence(result)}",
+        f"({result.queries_sent:,} sent to the model, counting repeats) in "
+        f"{result.seconds:.1f} s.\n{stop_sentence(result)}",
         style="bold",
     )
 

@@ -32,7 +32,7 @@ def show_result(result: ProbabilisticResult, files: Written) -> None:
     tables = {f"On all {fidelity.prefixes:,} test prefixes": scores}
     if fidelity.unseen:
         unseen = {name: score.unseen for name, score in scores.items() if score.unseen}
-        tables[f"On the {fidelity.unseen.prefixes:,} that learning never saw"] = unseen
+        tables[f"On the {fidelity.unseen.prefixes:,} unseen prefixes"] = unseen
     width = max(map(len, (*tables, *scores)))
     columns = "{:>7} {:>14} {:>8} {:>9}".format
     for heading, rows in tables.items():

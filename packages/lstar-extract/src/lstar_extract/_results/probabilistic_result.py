@@ -7,6 +7,7 @@ from .._base.errors import require_margin
 from .._base.probabilistic_records import ProbabilisticAccount, ProbabilisticEntry
 from .report import render_report
 from .report.pictured import smallest_within
+from .report.wording import ending
 from .result_file import write_record
 
 
@@ -58,5 +59,5 @@ class ProbabilisticResult(ProbabilisticAccount):
     def __repr__(self) -> str:
         return (
             f"<ProbabilisticResult: {self.automaton.num_states} states, {self.fidelity}, "
-            f"{self.stop_reason} after {self.queries:,} queries>"
+            f"{ending(self.stop_reason, self.queries)}>"
         )

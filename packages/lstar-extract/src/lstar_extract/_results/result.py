@@ -8,6 +8,7 @@ from .._base.errors import require_margin
 from .._base.records import Account, FrontierEntry
 from .probabilistic_result import ProbabilisticResult
 from .report import render_report
+from .report.wording import ending
 from .result_file import read_record, write_record
 
 # Keeps an entry that lies exactly `within` below the best, however the two rates were rounded.
@@ -79,7 +80,7 @@ class Result(Account):
         longer = "" if self.fidelity_longer is None else f", on longer words {self.fidelity_longer}"
         return (
             f"<Result: {type(self.automaton).__name__} of {self.automaton.num_states} states, "
-            f"fidelity {self.fidelity}{longer}, {self.stop_reason} after {self.queries:,} queries>"
+            f"fidelity {self.fidelity}{longer}, {ending(self.stop_reason, self.queries)}>"
         )
 
 

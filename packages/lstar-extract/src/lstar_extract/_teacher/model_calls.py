@@ -150,6 +150,11 @@ def call_model(function: Callable[[list[Word]], T], words: list[Word], *, labels
                 " The batch holds the empty word: if the model cannot take that, give its label "
                 "with FunctionModel(model, empty_label=...) or its adapter's empty_label."
             )
+        elif isinstance(error, IndexError | RuntimeError) and (longest := max(map(len, words))):
+            hint = (
+                f" The longest has {longest:,} symbols: if the model has a longest input, give "
+                "its adapter max_length."
+            )
         raise ExtractionError(
             f"The model raised {type(error).__name__}: {error}. It was given a list of words, "
             f"each a tuple of symbols: {count} in all, starting with {first!r}.{hint}"

@@ -22,6 +22,11 @@ def distance_text(distance: float) -> str:
     return f"{distance:.4f}"
 
 
+def ending(reason: str, queries: int) -> str:
+    """Such as "converged after 1,024 queries"."""
+    return f"{'out of ' * (reason in ('time', 'queries'))}{reason} after {queries:,} queries"
+
+
 def counted(count: int, noun: str) -> str:
     """Such as "1 state" or "1,024 states"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
