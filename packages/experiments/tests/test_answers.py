@@ -47,8 +47,7 @@ def test_missing_runs_and_values_are_never_passed_over():
     missing = {"model": "b"}, None
     assert answer(NEAR, missing) == ("There is no answer. 1 run did not finish.", [])
     assert answer(NEAR, scored("a", 1), missing, scored("c", None))[0] == (
-        "Yes, in the one case that can be judged. "
-        "1 case could not be judged. 1 run did not finish."
+        "Yes, in the one case that can be judged. 1 case could not be judged. 1 run did not finish."
     )
     _, [(_, text)] = answer(NEAR, scored("b", 1), missing)
     assert text.endswith("(from 1 of 2 seeds).")
