@@ -38,6 +38,7 @@ def results():
     return len(list(Path("out").glob("runs/*/result.json")))
 
 
+@pytest.mark.slow
 def test_small_groups_share_a_job_and_results_are_stored_while_it_trains():
     arguments = *RUN, "shape=1,2,3,4", "act=wait", "fill=7", "--seeds", "2"
     with started(*arguments, "--streams", "8", "--measure-jobs", "2") as process:

@@ -76,6 +76,7 @@ def test_the_papers_figure_stands_only_beside_its_own_set_up():
     assert figure(model="lstm-68k", task="3S3A") is None
 
 
+@pytest.mark.slow
 def test_the_solver_study_agrees_with_the_papers_column():
     experiments("run", "icl-solver", "task=5S5A", "query_length=100", "--out", "out")
     (free,), (forced,), (ceiling,) = map(metric, ("free-running", "teacher-forced", "learning"))

@@ -19,6 +19,7 @@ def task_of(values):
     return trained, settings.tested(trained)
 
 
+@pytest.mark.slow
 def test_every_option_trains_and_has_its_baselines():
     options = "task.hidden=0.5", "task.noise=0.1", "task.fresh=true", "task.disjoint=renaming"
     options += "task.num_demos=2", "task.demo_steps=6", "task.query_steps=5", "test.query_steps=5,9"

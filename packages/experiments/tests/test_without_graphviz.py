@@ -35,6 +35,7 @@ def run_on_a_bare_node(*arguments):
     ],
     ids=["toy", "extraction"],
 )
+@pytest.mark.slow
 def test_the_run_finishes_and_a_report_elsewhere_draws_its_pictures(arguments, name):
     printed = run_on_a_bare_node(*arguments)
     page = Path("out/report.html").read_text()

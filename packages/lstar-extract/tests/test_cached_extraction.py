@@ -50,6 +50,7 @@ def thirds(words):
         (thirds, {"accept": "1"}),
     ],
 )
+@pytest.mark.slow
 def test_no_cache_and_a_cold_partial_or_full_one_find_the_same(model, settings, tmp_path):
     paid, probed, resumed = Recorded(model), Recorded(model), Recorded(model)
     plain = run(model, **settings)

@@ -96,6 +96,7 @@ def test_a_cold_partial_or_full_cache_gives_the_same_result(tmp_path):
     assert full.frontier == partial.frontier and full.queries_sent <= 64
 
 
+@pytest.mark.slow
 def test_the_cache_serves_any_order_of_the_alphabet(tmp_path):
     run(cache=tmp_path / "a.db")
     turned = run(

@@ -36,6 +36,7 @@ RECURRENT = {"recurrence": "triton", "adamw": "triton"}
         ),
     ],
 )
+@pytest.mark.slow
 def test_steps_through_the_kernels_equal_steps_through_the_references(
     monkeypatch, kind, settings, backends
 ):
