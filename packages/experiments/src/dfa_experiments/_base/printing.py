@@ -22,3 +22,8 @@ class PlainConsole(Console):
 
     def render_str(self, text: str, **options: Any) -> Text:
         return super().render_str(escaped(text), **options)
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 run" or "1,242 runs"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"

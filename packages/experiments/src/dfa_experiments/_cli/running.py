@@ -1,5 +1,6 @@
 """`experiments run` and `experiments report`."""
 
+from dfa_experiments._base.printing import counted
 from dfa_experiments._cli.interrupts import raise_at_ctrl_c
 from dfa_experiments._cli.terminal import console, print_table
 from dfa_experiments._execution.local import Slots
@@ -22,10 +23,10 @@ def show_groups(launch: Launch) -> None:
     fixed = (f"{k}={show(v)}" for k, v in entries[0].settings.items() if k not in keys)
     out.print(f"In every run: {' '.join(fixed)}", soft_wrap=True)
     for number, group in enumerate(launch.groups, 1):
-        models = f", {_count(len(group.models), 'model')}" if group.models else ""
+        models = f", {counted(len(group.models), 'model')}" if group.models else ""
         if group.share and launch.device != "cpu":
             models += f", {min(group.share, 1):.0%} of the GPU"
-        out.print(f"\ngroup {number}: {group.label} ({_count(len(group.runs), 'run')}{models})")
+        out.print(f"\ngroup {number}: {group.label} ({counted(len(group.runs), 'run')}{models})")
         for run in group.runs:
             line = f"  {run.entry.id}  seed={run.entry.seed} {describe(run.entry, keys)}"
             out.print(line.rstrip(), soft_wrap=True)
@@ -76,7 +77,7 @@ def _heading(launch: Launch) -> str:
     todo = sum(len(group.runs) for group in launch.groups)
     where = "on Slurm"
     if isinstance(executor, Slots):
-        where = f"{_count(len(executor.devices), 'job')} of {_count(executor.threads, 'thread')}"
+        where = f"{counted(len(executor.devices), 'job')} of {counted(executor.threads, 'thread')}"
         where += f" on {', '.join(dict.fromkeys(executor.devices))}"
         if executor.measurers:
             where += f", and {len(executor.measurers)} that only measure"
@@ -86,11 +87,7 @@ def _heading(launch: Launch) -> str:
     auto = launch.auto
     chosen = f"\nprecision=auto takes {auto.precision}, {auto.reason}." if auto else ""
     return (
-        f"{plan.study.name}, preset {plan.preset}{changed}: {_count(len(plan.runs), 'run')}, "
+        f"{plan.study.name}, preset {plan.preset}{changed}: {counted(len(plan.runs), 'run')}, "
         f"{len(plan.runs) - todo} already finished, {todo} to do in "
-        f"{_count(len(launch.groups), 'group')}; {where}.{chosen}"
+        f"{counted(len(launch.groups), 'group')}; {where}.{chosen}"
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from dfa_experiments._api.views import Answer
+from dfa_experiments._base.printing import counted
 from dfa_experiments._report.cases import Case, bars_of, judged
 from dfa_experiments._report.names import matching
 from dfa_experiments._report.pooling import pooled
@@ -43,10 +44,10 @@ def _answer(results: Results, view: Answer) -> TextAnswer | None:
                 case = judged(view, variant, metric, bars, variant.title(keys))
                 cases += [case] if case else []
                 unmeasured += case is None
-    gaps = [f"{_count(unmeasured, 'case')} could not be judged."] * bool(unmeasured)
-    gaps += [f"{_count(unfinished, 'run')} did not finish."] * bool(unfinished)
+    gaps = [f"{counted(unmeasured, 'case')} could not be judged."] * bool(unmeasured)
+    gaps += [f"{counted(unfinished, 'run')} did not finish."] * bool(unfinished)
     whole, least = not gaps and not short, (f"{m} under {v:g}" for m, v in view.at_least.items())
-    gaps += [f"{_count(short, 'case')} had {' or '.join(least)}."] * bool(short)
+    gaps += [f"{counted(short, 'case')} had {' or '.join(least)}."] * bool(short)
     if not cases:
         verdict = " ".join(["There is no answer.", *gaps])
         asked = unmeasured or short or (unfinished and (view.pool or not results.finished))
@@ -113,7 +114,3 @@ def _shortened(lines: list[tuple[str, str]]) -> list[tuple[str, str]]:
     if len(lines) <= _MOST_LINES:
         return lines
     return [*lines[:3], ("…", f"{len(lines) - 5:,} more cases are left out here."), *lines[-2:]]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
