@@ -91,3 +91,13 @@ class ProbabilisticAccount:
     seconds: float
     test_source: str
     notes: tuple[str, ...]
+
+
+def smallest_within(result: ProbabilisticAccount, within: float) -> ProbabilisticEntry:
+    """The smallest entry whose distance on the validation words is within that of the least."""
+    distances = [entry.validation_tvd or 0.0 for entry in result.frontier]
+    return next(
+        entry
+        for entry, distance in zip(result.frontier, distances, strict=True)
+        if distance <= min(distances) + within
+    )

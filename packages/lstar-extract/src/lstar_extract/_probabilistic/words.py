@@ -125,7 +125,7 @@ class Words:
         if not left:
             return 0
         if not self.paths[turns[0]]:
-            longest = self._longest if given is None else max(map(len, given[:_FIRST_WAVE] or [""]))
+            longest = self._longest if given is None else max(map(len, given[:_FIRST_WAVE]))
             return int(min(left, _FIRST_WAVE, max(budget.queries_left / (longest + 1), len(turns))))
         affordable = 0.9 * budget.affordable_queries * done / max(self._paid, 1)
         if affordable < max(min(left, done / 20), 1):

@@ -4,9 +4,8 @@ import os
 from pathlib import Path
 
 from .._base.errors import require_margin
-from .._base.probabilistic_records import ProbabilisticAccount, ProbabilisticEntry
+from .._base.probabilistic_records import ProbabilisticAccount, ProbabilisticEntry, smallest_within
 from .report import render_report
-from .report.pictured import smallest_within
 from .report.wording import ending
 from .result_file import write_record
 

@@ -62,7 +62,7 @@ class PrefixOracle(Source):
         """Ask the empty prefix whatever the budget, and raise if a second answer differs."""
         for first in self._obtain_at_once([""], self._keep).values():
             (second,) = self._send([""])
-            if np.abs(first - second)[:-1].sum() > 2 * _SAME_FUNCTION:
+            if not Distributions(self.codec, _SAME_FUNCTION).same(first, second):
                 raise ExtractionError(
                     f"The model gave the empty prefix {self.format.shown(first)} and then "
                     f"{self.format.shown(second)}. No automaton can match that: turn off dropout "

@@ -4,7 +4,6 @@ import numpy as np
 
 from dfa_core import Automaton
 
-from ..._base.probabilistic_records import ProbabilisticAccount, ProbabilisticEntry
 from ..._base.records import READABLE_STATES, Account, FrontierEntry
 
 _READABLE_EDGES = 120
@@ -28,13 +27,3 @@ def is_legible(automaton: Automaton) -> bool:
     if automaton.num_states > READABLE_STATES:
         return False
     return sum(len(np.unique(row)) for row in automaton.transitions) <= _READABLE_EDGES
-
-
-def smallest_within(result: ProbabilisticAccount, within: float) -> ProbabilisticEntry:
-    """The smallest entry whose distance on the validation words is within that of the least."""
-    distances = [entry.validation_tvd or 0.0 for entry in result.frontier]
-    return next(
-        entry
-        for entry, distance in zip(result.frontier, distances, strict=True)
-        if distance <= min(distances) + within
-    )

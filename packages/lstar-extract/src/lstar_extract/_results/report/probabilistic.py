@@ -10,11 +10,11 @@ from ..._base.probabilistic_records import (
     ProbabilisticAccount,
     ProbabilisticEntry,
     ProbabilisticFidelity,
+    smallest_within,
 )
 from ..._base.protocols import Word
 from .chart import distance_chart
 from .opening import probabilistic_answer_of
-from .pictured import smallest_within
 from .wording import counted
 
 _LEGIBLE_STATES = 20
