@@ -1,11 +1,21 @@
 """Tuples and sets as outputs, and a Moore machine written as a Mealy machine."""
 
+import json
 from itertools import product
 
 import pytest
 from aalpy.utils import load_automaton_from_file
 
-from dfa_core import AutomatonError, MooreMachine, load, save, to_svg
+from dfa_core import (
+    AutomatonError,
+    MooreMachine,
+    label_from_json,
+    label_text,
+    label_to_json,
+    load,
+    save,
+    to_svg,
+)
 
 LABELS = [frozenset("ab"), ("a", 1, None), frozenset({(1, 2), "1"}), (), frozenset()]
 CYCLE = MooreMachine("x", [[1], [2], [3], [4], [0]], LABELS)
@@ -15,6 +25,15 @@ CYCLE = MooreMachine("x", [[1], [2], [3], [4], [0]], LABELS)
 def test_tuples_and_sets_survive_saving(tmp_path, name):
     save(CYCLE, tmp_path / name)
     assert load(tmp_path / name).outputs(["x" * n for n in range(5)]) == LABELS
+
+
+def test_a_label_has_one_text_and_one_json_value():
+    label = ("1", frozenset({10, 9, "a"}), None)
+    assert label_text(label) == '("1", {9, 10, a}, None)'
+    assert json.dumps(label_to_json(label)) == '["1", {"set": [9, 10, "a"]}, null]'
+    assert label_from_json(["1", {"set": ["a", 10, 9]}, None]) == label
+    with pytest.raises(AutomatonError, match=r"The value holds 0\.5"):
+        label_from_json([0.5])
 
 
 def test_a_set_is_drawn_in_order_and_holds_only_labels():

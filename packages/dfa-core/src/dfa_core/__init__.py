@@ -6,6 +6,7 @@ from ._errors import AutomatonError, GraphvizUnavailable
 from ._files.atomic import atomic_write
 from ._files.automata import draw, load, save
 from ._files.text import read_text
+from ._labels import label_from_json, label_text, label_to_json
 from ._moore import MooreMachine
 from ._nfa import NFA
 from ._pictures.render import can_draw, to_svg
@@ -37,6 +38,9 @@ __all__ = [
     "atomic_write",
     "can_draw",
     "draw",
+    "label_from_json",
+    "label_text",
+    "label_to_json",
     "load",
     "load_words",
     "random_tables",

@@ -46,6 +46,10 @@ def label_text(label: Label) -> str:
 
 
 def label_to_json(label: Label) -> Any:
+    """A label as a JSON value, the same in every process.
+
+    A tuple becomes a list, and a frozenset becomes `{"set": [...]}` with its items in order.
+    """
     if isinstance(label, tuple):
         return list(map(label_to_json, label))
     if isinstance(label, frozenset):
@@ -53,12 +57,20 @@ def label_to_json(label: Label) -> Any:
     return label
 
 
-def label_from_json(value: Any, name: str, depth: int = 0) -> Label:
+def label_from_json(value: Any, name: str = "The value") -> Label:
+    """The inverse of `label_to_json`. A set's items may come in any order.
+
+    A value that is no label raises an `AutomatonError`, whose message calls it `name`.
+    """
+    return _from_json(value, name, 0)
+
+
+def _from_json(value: Any, name: str, depth: int) -> Label:
     is_set = isinstance(value, dict) and list(value) == ["set"] and isinstance(value["set"], list)
     if not is_set and not isinstance(value, list):
         return check_label(value, name, depth)
     LABEL_NESTING.check(depth + 1, name)
-    items = (label_from_json(item, name, depth + 1) for item in (value["set"] if is_set else value))
+    items = (_from_json(item, name, depth + 1) for item in (value["set"] if is_set else value))
     return frozenset(items) if is_set else tuple(items)
 
 
