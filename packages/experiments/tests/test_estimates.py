@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from dfa_experiments._api.work import Estimate
-from dfa_experiments._running.estimates import span
+from dfa_experiments._execution.estimates import span
 from dfa_experiments._work.in_context import InContextTraining
 from experiments_command import TINY, TOY, experiments
 from test_stored_formats import COMMAND, STORED

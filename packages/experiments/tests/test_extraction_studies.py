@@ -14,11 +14,11 @@ import dfa_core
 import icl_data
 import lstar_extract
 from dfa_experiments import Run, Table
-from dfa_experiments._measures.extraction import ExtractionSettings
-from dfa_experiments._measures.unasked import Unasked
-from dfa_experiments._papers.zhang import published
 from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._planning.studies import find_study
+from dfa_experiments._studies.extraction._extraction import ExtractionSettings
+from dfa_experiments._studies.extraction._unasked import Unasked
+from dfa_experiments._studies.extraction._zhang import published
 from experiments_command import SMALL, experiments, in_this_process, metric, rows
 
 (BERT,) = Path(__file__).parent.glob("run_folder_with_asked/runs/models/*")
@@ -47,7 +47,7 @@ def extractions(monkeypatch):
         made.append(lstar_extract.extract(*arguments, **options))
         return made[-1]
 
-    monkeypatch.setattr("dfa_experiments._measures.extraction.extract", noting)
+    monkeypatch.setattr("dfa_experiments._studies.extraction._extraction.extract", noting)
     return made
 
 
@@ -123,7 +123,7 @@ def test_a_balanced_longer_word_that_a_method_asked_is_not_scored(monkeypatch):
             model(longer[::4])
         return lstar_extract.extract(model, *arguments, **options)
 
-    monkeypatch.setattr("dfa_experiments._measures.extraction.extract", prying)
+    monkeypatch.setattr("dfa_experiments._studies.extraction._extraction.extract", prying)
     found = measured("extract-explain", method="surrogate")
     assert 0.7 * len(longer) < found["longer unasked words"] <= 0.75 * len(longer)
     assert found["longer C(L,T)"] == pytest.approx(agreement(TOMITA_4, longer).mean())
@@ -143,8 +143,10 @@ def test_a_fidelity_without_words_is_empty_and_stays_out_of_the_mean(monkeypatch
         result = lstar_extract.extract(*arguments, **options)
         return replace(result, test_labels={}) if options["seed"] else result
 
-    monkeypatch.setattr("dfa_experiments._measures.extraction.extract", asking_all_on_seed_1)
-    monkeypatch.setattr("dfa_experiments._running.launch.run_in_workers", in_this_process)
+    monkeypatch.setattr(
+        "dfa_experiments._studies.extraction._extraction.extract", asking_all_on_seed_1
+    )
+    monkeypatch.setattr("dfa_experiments._execution.launch.run_in_workers", in_this_process)
     settings = "language=tomita-4", "max_states=8", *SMALL
     printed = experiments("run", f"extract-{study}", *settings, "--seeds", "2", "--out", "out")
     first, second = metric("C(T,A)")[:2]

@@ -9,9 +9,9 @@ import torch
 import dfa_core
 from dfa_core import ProbabilisticAutomaton
 from dfa_experiments import ExperimentError, Run
-from dfa_experiments._measures import language_models as lm
 from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._planning.studies import find_study
+from dfa_experiments._studies.extraction import _language_models as lm
 from dfa_experiments._tasks.language_model import LanguageModelOptions
 from dfa_experiments._work.sequence_training import TrainedModel
 from experiments_command import experiments, metric

@@ -10,8 +10,8 @@ import torch
 
 from dfa_experiments._base.records import Result
 from dfa_experiments._execution import slurm
+from dfa_experiments._execution.launch import _config, plan_in_folder, prepare
 from dfa_experiments._planning.studies import find_study, study_names
-from dfa_experiments._running.launch import _config, plan_in_folder, prepare
 from experiments_command import TINY, experiments
 from test_stored_formats import COMMAND, STORED
 

@@ -10,10 +10,10 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from dfa_experiments import ExperimentError, Run
-from dfa_experiments._measures import pretrained_model
 from dfa_experiments._planning.plan import make_plan
 from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._planning.studies import find_study
+from dfa_experiments._studies.pretrained import _pretrained_model as pretrained_model
 from experiments_command import experiments, metric
 
 STUDY = find_study("icl-pretrained")

@@ -8,12 +8,12 @@ import torch
 
 from dfa_core import MooreMachine
 from dfa_experiments import Run, Table
-from dfa_experiments._measures.in_context import step_reaching
-from dfa_experiments._measures.prompt_machine import Prompt, recovered, wrong_edges
 from dfa_experiments._planning.plan import make_plan
 from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._planning.studies import find_study, study_names
 from dfa_experiments._report.names import matching
+from dfa_experiments._studies._shared.in_context import step_reaching
+from dfa_experiments._studies.mechanism._prompt_machine import Prompt, recovered, wrong_edges
 from dfa_experiments._work.sequence_training import TrainedModel
 from experiments_command import TINY, experiments, metric, rows
 from icl_data import make_trajectories
@@ -64,7 +64,7 @@ def test_the_sweep_has_the_papers_grids():
 
 
 def test_the_papers_figure_stands_only_beside_its_own_set_up():
-    from dfa_experiments._papers.agarwal import paper_accuracy
+    from dfa_experiments._studies.in_context._agarwal import paper_accuracy
 
     def figure(length=100, **values):
         return paper_accuracy(resolve(find_study("icl-length").settings, values), length)

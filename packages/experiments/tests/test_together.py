@@ -24,7 +24,7 @@ def passes(monkeypatch):
         return evaluate_many(models, data, **how)
 
     monkeypatch.setattr(seq_models, "evaluate_many", counted)
-    monkeypatch.setattr("dfa_experiments._running.launch.run_in_workers", in_this_process)
+    monkeypatch.setattr("dfa_experiments._execution.launch.run_in_workers", in_this_process)
     return counts
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 import dfa_core
-from dfa_experiments._measures.other_task import TestedSettings as Compared
 from dfa_experiments._planning.plan import make_plan
 from dfa_experiments._planning.resolve import resolve
+from dfa_experiments._studies.compare._other_task import TestedSettings as Compared
 from experiments_command import TINY, experiments, metric
 
 SIZES = {"train_samples": 3000, "validation_samples": 50, "test_samples": 300}

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from dfa_experiments._api.task import Task
     from dfa_experiments._api.views import Answer, Curves, Introduction, Plot, Table
     from dfa_experiments._base.errors import ExperimentError
-    from dfa_experiments._running.from_python import StudyResults, load_results, run_study
+    from dfa_experiments._cli.from_python import StudyResults, load_results, run_study
     from dfa_experiments._work.in_context import InContextSettings
 
 __all__ = [
@@ -32,7 +32,7 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:
-    _MODULES = ("_base.errors", "_api", "_work.in_context", "_running.from_python")
+    _MODULES = ("_base.errors", "_api", "_work.in_context", "_cli.from_python")
 
     def __getattr__(name: str) -> object:
         """Imports on first use, because the command starts by importing this package."""

@@ -142,8 +142,8 @@ def run_command(
     overrides a setting and KEY=A,B sweeps it. Exits with 1 if a run failed.
     """
     from dfa_experiments._cli.running import run_and_report, show_groups
+    from dfa_experiments._execution.launch import plan_in_folder, prepare
     from dfa_experiments._execution.local import Sharing
-    from dfa_experiments._running.launch import plan_in_folder, prepare
 
     plan, folder = plan_in_folder(study, overrides, preset, seeds, out)
     sharing = Sharing(streams, measure_jobs)

@@ -3,9 +3,9 @@
 from datetime import timedelta
 
 from dfa_experiments._cli.terminal import console
+from dfa_experiments._execution.estimates import estimates, span
+from dfa_experiments._execution.launch import Launch
 from dfa_experiments._execution.local import Slots
-from dfa_experiments._running.estimates import estimates, span
-from dfa_experiments._running.launch import Launch
 
 
 def show_estimates(launch: Launch) -> None:

@@ -3,13 +3,13 @@
 from dfa_experiments._base.printing import counted
 from dfa_experiments._cli.interrupts import raise_at_ctrl_c
 from dfa_experiments._cli.terminal import console, print_table
+from dfa_experiments._execution.launch import Launch, execute, holding
 from dfa_experiments._execution.local import Slots
 from dfa_experiments._planning.resolve import show
 from dfa_experiments._report.answers import make_answers
 from dfa_experiments._report.results import describe, read_results, varying
 from dfa_experiments._report.tables import make_tables
 from dfa_experiments._report.top import further_settings
-from dfa_experiments._running.launch import Launch, execute, holding
 from dfa_experiments._storage.folder import Folder
 
 _MOST_ROWS = 40

@@ -1,1 +1,1 @@
-"""Doing the groups of a plan, in local processes or on Slurm."""
+"""From a plan to a finished run folder, in local processes or on Slurm."""

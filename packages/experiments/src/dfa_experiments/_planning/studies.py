@@ -1,7 +1,7 @@
 """Finding a study by its name."""
 
 import importlib
-import pkgutil
+from pathlib import Path
 from typing import Any
 
 import dfa_experiments._studies as _studies
@@ -10,9 +10,18 @@ from dfa_experiments._base.errors import ExperimentError, unknown
 from dfa_experiments._base.user_code import is_reference, load_object
 
 
+def _modules() -> dict[str, str]:
+    root = Path(_studies.__file__).parent
+    paths = (path.relative_to(root).with_suffix("").parts for path in root.rglob("*.py"))
+    return {
+        parts[-1].replace("_", "-"): ".".join((_studies.__name__, *parts))
+        for parts in paths
+        if not any(part.startswith(("_", ".")) for part in parts)
+    }
+
+
 def study_names() -> list[str]:
-    modules = (module.name for module in pkgutil.iter_modules(_studies.__path__))
-    return [name.replace("_", "-") for name in modules]
+    return sorted(_modules())
 
 
 def find_study(reference: str) -> Study[Any]:
@@ -20,7 +29,7 @@ def find_study(reference: str) -> Study[Any]:
     if is_reference(reference):
         study = load_object(reference)
     elif reference in study_names():
-        study = importlib.import_module(f"{_studies.__name__}.{reference.replace('-', '_')}").study
+        study = importlib.import_module(_modules()[reference]).study
     elif reference.endswith(".py"):
         raise ExperimentError(f"Name the study inside the file, as in {reference}:study.")
     else:

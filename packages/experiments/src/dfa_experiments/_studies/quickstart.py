@@ -8,15 +8,20 @@ from pydantic import Field
 
 from dfa_experiments._api import Answer, Curves, Introduction, Run, Study, Table
 from dfa_experiments._api.work import Work
-from dfa_experiments._measures.comparison import MODEL_NAMES
-from dfa_experiments._measures.consistency import LONGER, record_rate, record_word
-from dfa_experiments._measures.extraction import ExtractionSettings, Subject
-from dfa_experiments._measures.in_context import SCORING, record_accuracy, record_training
-from dfa_experiments._measures.questions import EXTRACTION, IN_CONTEXT, REACHES_CEILING, is_faithful
-from dfa_experiments._measures.terms import EXTRACTION_TERMS, SEQUENCE_TERMS
-from dfa_experiments._measures.trajectory_settings import TrajectorySettings
-from dfa_experiments._measures.unasked import Unasked
-from dfa_experiments._papers import agarwal
+from dfa_experiments._studies._shared.comparison import MODEL_NAMES
+from dfa_experiments._studies._shared.in_context import SCORING, record_accuracy, record_training
+from dfa_experiments._studies._shared.questions import (
+    EXTRACTION,
+    IN_CONTEXT,
+    REACHES_CEILING,
+    is_faithful,
+)
+from dfa_experiments._studies._shared.terms import EXTRACTION_TERMS, SEQUENCE_TERMS
+from dfa_experiments._studies._shared.trajectory_settings import TrajectorySettings
+from dfa_experiments._studies.extraction._consistency import LONGER, record_rate, record_word
+from dfa_experiments._studies.extraction._extraction import ExtractionSettings, Subject
+from dfa_experiments._studies.extraction._unasked import Unasked
+from dfa_experiments._studies.in_context import _agarwal as agarwal
 from dfa_experiments._work.classifier_settings import LanguageName
 from dfa_experiments._work.in_context_settings import ModelName
 

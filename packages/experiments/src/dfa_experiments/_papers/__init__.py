@@ -1,1 +1,0 @@
-"""The set-ups and figures of published work."""

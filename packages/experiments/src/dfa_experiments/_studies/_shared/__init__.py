@@ -1,0 +1,1 @@
+"""What several families of studies measure, ask and explain alike."""

@@ -1,0 +1,94 @@
+"""The measurements that the in-context studies share. Models and solver are scored alike."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfa_experiments._api.run import Run
+from dfa_experiments._api.work import Work
+from dfa_experiments._studies._shared.example import record_prompt
+from dfa_experiments._studies._shared.together import evaluate_in_group
+from dfa_experiments._work.in_context import InContextSettings
+from icl_data import TrajectorySet
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from dfa_experiments._work.sequence_training import TrainedModel
+
+Hits = NDArray[np.bool_]
+"""[samples, query steps]: whether each next state was predicted."""
+
+AUTO: dict[str, object] = {"precision": "auto"}
+"""For the grids of a `paper` preset."""
+
+SCORING = (
+    "Accuracy is the share of the query's steps at which the next state is "
+    "predicted, on automata that training never saw. The model and the solver are "
+    "both teacher-forced."
+)
+
+_WINDOW = 25
+_MOST_POINTS = 125
+
+
+def needs_training(settings: InContextSettings, seed: int) -> Sequence[Work[Any]]:
+    return [settings.training(seed)]
+
+
+def model_hits(model: "nn.Module", data: TrajectorySet, *, free_running: bool = False) -> Hits:
+    found = evaluate_in_group(model, data, free_running=free_running)
+    return np.equal(found.predictions, data.targets)
+
+
+def solver_hits(data: TrajectorySet, *, free_running: bool = False) -> Hits:
+    predictions = data.solver_predictions("free-running" if free_running else "learning")
+    return np.equal(predictions, data.targets)
+
+
+def record_accuracy(
+    run: Run, model: "nn.Module", data: TrajectorySet, paper: float | None = None
+) -> Hits:
+    predictions = evaluate_in_group(model, data).predictions
+    record_prompt(run, data, predictions)
+    hits: Hits = np.equal(predictions, data.targets)
+    run.record("accuracy", hits.mean(), paper=paper, percent=True)
+    run.record("ceiling", solver_hits(data).mean(), percent=True)
+    return hits
+
+
+def record_training(run: Run, trained: "TrainedModel", parameters: int | None = None) -> None:
+    """The size, the steps taken, and the curves over all stages, their steps counted on."""
+    run.record("parameters", sum(p.numel() for p in trained.model.parameters()), paper=parameters)
+    run.record("steps", sum(len(history.losses) for history in trained.histories))
+    last = trained.histories[-1]
+    run.record(
+        "validation accuracy", last.validation_accuracies[last.best_epoch or 0], percent=True
+    )
+    points: dict[str, list[tuple[float, float]]] = {}
+    start = 0
+    for history in trained.histories:
+        stride = -(-len(history.losses) // _MOST_POINTS)
+        ends = np.arange(stride, len(history.losses) + 1, stride)
+        for name, steps, values, pooled in (
+            ("training loss", ends, history.losses, stride),
+            ("training accuracy", ends, history.accuracies, stride),
+            ("validation loss", history.validation_steps, history.validation_losses, 1),
+            ("validation accuracy", history.validation_steps, history.validation_accuracies, 1),
+        ):
+            means = values[: len(steps) * pooled].reshape(-1, pooled).mean(axis=1)
+            points.setdefault(name, []).extend(zip(start + steps, means, strict=True))
+            points[name].append((start + len(history.losses), np.nan))  # a gap between stages
+        start += len(history.losses)
+    for name, curve in points.items():
+        run.curve(name, *zip(*curve[:-1], strict=True), percent=name.endswith("accuracy"))
+
+
+def step_reaching(accuracies: NDArray[np.floating[Any]], level: float) -> float:
+    """The first step at which the last 25 batches average `level`; NaN if there is none."""
+    window = min(_WINDOW, len(accuracies))
+    means = np.convolve(accuracies, np.ones(window) / window, mode="valid")
+    reached = np.flatnonzero(means >= level)
+    return float(reached[0] + window) if len(reached) else np.nan

@@ -1,0 +1,1 @@
+"""Any models on any tasks."""

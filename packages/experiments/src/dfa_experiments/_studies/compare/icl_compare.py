@@ -1,0 +1,70 @@
+"""Any models on any task, with the same budget for each."""
+
+from dfa_experiments._api import Answer, Curves, Introduction, Plot, Preset, Run, Study, Table
+from dfa_experiments._studies._shared.comparison import MODEL_NAMES, OF_TRAINING
+from dfa_experiments._studies._shared.in_context import AUTO, needs_training, record_training
+from dfa_experiments._studies._shared.questions import MOST_ACCURATE, REACHES_CEILING
+from dfa_experiments._studies._shared.tasks import RENAMED, RENAMED_NOTE, record_tests
+from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
+from dfa_experiments._studies.compare._other_task import TestedSettings
+
+
+def measure(settings: TestedSettings, run: Run) -> None:
+    trained = run.trained(settings.training(run.seed))
+    record_training(run, trained)
+    record_tests(run, trained.model, settings.tested(trained.task))
+
+
+study = Study(
+    name="icl-compare",
+    summary="Any models on any task, beside the task's baselines.",
+    settings=TestedSettings,
+    needs=needs_training,
+    measure=measure,
+    quick=Preset({"model": list(MODEL_NAMES)[:3], "task": "3S3A", "epochs": 3}),
+    paper=Preset(AUTO | {"model": list(MODEL_NAMES), "epochs": 20}, seeds=5),
+    names=MODEL_NAMES,
+    views=[
+        Introduction(
+            title="Which model does best on the task, and how does it compare with the task's "
+            "baselines?",
+            source="The default task comes from “In-Context Learning and Finite Automata” "
+            "(Agarwal, Davis, Lee and O'Bannon, 2025), but the study takes any task.",
+            note="Each model is trained on the task's training data. It keeps the weights that "
+            "were best on the validation data, and is then scored on the test data, as the "
+            "baselines are. Accuracy is the share of the scored positions at which the "
+            "prediction is right.",
+            terms=SEQUENCE_TERMS,
+        ),
+        MOST_ACCURATE,
+        REACHES_CEILING,
+        Answer(
+            title="Does the model beat the best baseline?",
+            metric="accuracy*",
+            beats="baseline *: accuracy*",
+        ),
+        Table(
+            title="Models",
+            metrics=("accuracy*", "*"),
+            without=("baseline *", "ceiling", "ceiling (*", RENAMED),
+            note="A model reads the data's own tokens, whatever it predicted earlier. A name in "
+            "brackets is that of a test set. The steps are those of the whole training.",
+        ),
+        Table(
+            title="Baselines",
+            metrics=("baseline *",),
+            pool=OF_TRAINING,
+            note="The task's baselines, scored on the same samples as the models.",
+        ),
+        Table(title="Overlap", metrics=(RENAMED,), pool=OF_TRAINING, note=RENAMED_NOTE),
+        Plot(title="Accuracy by the test's setting", x="test.*", y=("accuracy", "accuracy (*")),
+        Plot(title="Accuracy by the task's setting", x="task.*", y=("accuracy", "accuracy (*")),
+        Curves(
+            title="Training",
+            names=("training loss", "training accuracy", "validation loss", "validation accuracy"),
+            band=True,
+            note="A line is the mean over the seeds, and its band runs from the lowest to the "
+            "highest. Where one seed has stopped, the others go on as thin lines.",
+        ),
+    ],
+)

@@ -1,0 +1,1 @@
+"""Automata out of trained classifiers and language models."""

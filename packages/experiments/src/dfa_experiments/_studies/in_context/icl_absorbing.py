@@ -1,0 +1,127 @@
+"""Figure 8, and whether a model trained with absorbing states only repeats the state."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Study, Table
+from dfa_experiments._studies._shared.comparison import MODEL_NAMES
+from dfa_experiments._studies._shared.example import record_prompt
+from dfa_experiments._studies._shared.in_context import (
+    AUTO,
+    SCORING,
+    model_hits,
+    needs_training,
+    record_training,
+    solver_hits,
+)
+from dfa_experiments._studies._shared.questions import IN_CONTEXT
+from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
+from dfa_experiments._studies._shared.trajectory_settings import TrajectorySettings
+from dfa_experiments._studies.in_context._agarwal import (
+    CONV_ATTENTION,
+    RECIPES,
+    SOURCE,
+    TRANSFORMER,
+)
+from icl_data import TrajectorySet
+
+_BOTH = {"absorbing": [True, False]}
+_SCORED = ("model", "repeat", "ceiling")
+_PARTS = {
+    "all": "All steps, with an absorbing state",
+    "before": "Before absorption",
+    "after": "After absorption",
+    "transfer": "Automata without an absorbing state",
+}
+
+
+def measure(settings: TrajectorySettings, run: Run) -> None:
+    from seq_models import evaluate
+
+    trained = run.trained(settings.training(run.seed))
+    record_training(run, trained)
+    trapped = settings.splits(absorbing=True).test
+    usual = settings.splits(absorbing=False)
+    # Each data set keeps only its own splits apart, and the usual one has absorbing states too.
+    known = {table.tobytes() for part in (usual.train, usual.validation) for table in part.tables}
+    trapped = trapped.subset([table.tobytes() not in known for table in trapped.tables])
+    free = usual.test.subset(~_absorbing(usual.test).any(axis=1))
+    absorbed = np.take_along_axis(_absorbing(trapped), trapped.queries.states[:, :-1], axis=1)
+    run.record("steps absorbed", absorbed.mean(), percent=True)
+    record_prompt(run, trapped, evaluate(trained.model, trapped.subset(slice(1))).predictions)
+
+    def hits(data: TrajectorySet) -> dict[str, NDArray[np.bool_]]:
+        repeat = data.queries.states[:, :-1] == data.targets
+        found = model_hits(trained.model, data), repeat, solver_hits(data)
+        return dict(zip(_SCORED, found, strict=True))
+
+    for name, found in hits(trapped).items():
+        for part, steps in (
+            ("all", found),
+            ("before", found[~absorbed]),
+            ("after", found[absorbed]),
+        ):
+            run.record(f"{name}, {part}", steps.mean(), percent=True)
+    for name, found in hits(free).items():
+        run.record(f"{name}, transfer", found.mean(), percent=True)
+
+
+def _absorbing(data: TrajectorySet) -> NDArray[np.bool_]:
+    """[samples, states]."""
+    return np.asarray((data.tables == np.arange(data.tables.shape[1])[:, None]).all(axis=2))
+
+
+study = Study(
+    name="icl-absorbing",
+    summary="What a model learns from automata with an absorbing state (Figure 8).",
+    settings=TrajectorySettings,
+    needs=needs_training,
+    measure=measure,
+    quick=Preset(
+        TRANSFORMER | {"absorbing": True, "epochs": 5}, CONV_ATTENTION | _BOTH, recipes=RECIPES
+    ),
+    paper=Preset(
+        TRANSFORMER | _BOTH | AUTO, CONV_ATTENTION | _BOTH | AUTO, seeds=5, recipes=RECIPES
+    ),
+    names=MODEL_NAMES,
+    views=[
+        Introduction(
+            title="Does a model trained on automata with an absorbing state learn them, or only "
+            "repeat the current state?",
+            source=f"{SOURCE} This study starts from its Figure 8.",
+            note=f"{IN_CONTEXT} An absorbing state is one that no action leaves, so repeating "
+            "the current state is right from there on. The setting absorbing says whether "
+            "every training automaton has one.",
+            terms=SEQUENCE_TERMS,
+        ),
+        Answer(
+            title="Before a walk is absorbed, does the model beat repeating the current state by "
+            "more than one percentage point?",
+            metric="model, before",
+            beats="repeat, before",
+            margin=0.01,
+        ),
+        Answer(
+            title="On automata without an absorbing state, does the model come within one "
+            "percentage point of the ceiling?",
+            metric="model, transfer",
+            reaches="ceiling, transfer",
+            margin=0.01,
+        ),
+        Table(
+            title="How much of a query is absorbed",
+            metrics=("steps absorbed",),
+            note="The column absorbing says what a model was trained on; all are tested on the "
+            f"same samples. The baseline repeat always predicts the current state. {SCORING}",
+        ),
+        *(
+            Table(title=title, metrics=tuple(f"{name}, {part}" for name in _SCORED))
+            for part, title in _PARTS.items()
+        ),
+        Curves(
+            title="Validation",
+            names=("validation loss", "validation accuracy"),
+            note="The paper gives no figure, only that the loss is very low from the start.",
+        ),
+    ],
+)

@@ -1,0 +1,130 @@
+"""Tables 4 and 7, Figures 3 and 7: queries longer than in training."""
+
+import math
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from dfa_experiments._api import Introduction, Plot, Preset, Run, Study, Table
+from dfa_experiments._studies._shared.comparison import MODEL_NAMES
+from dfa_experiments._studies._shared.in_context import (
+    AUTO,
+    SCORING,
+    model_hits,
+    needs_training,
+    record_accuracy,
+    solver_hits,
+)
+from dfa_experiments._studies._shared.questions import IN_CONTEXT, REACHES_CEILING
+from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
+from dfa_experiments._studies._shared.trajectory_settings import TrajectorySettings
+from dfa_experiments._studies.in_context import _agarwal as paper
+
+_SHORT = {"query_length": paper.QUERY_LENGTHS}
+_ALL = {"query_length": [*paper.QUERY_LENGTHS, 3000, 10000]}
+
+
+class LengthSettings(TrajectorySettings):
+    query_length: int = Field(100, ge=1, le=1_000_000)
+    """The test query's steps. The demonstrations stay as in training."""
+    long_samples: int = Field(20, ge=1)
+    """The test samples used for a query of over 600 steps."""
+    free_running_length: int = Field(100, ge=0)
+    """The longest query that is also run free."""
+
+    @model_validator(mode="after")
+    def _within_learned_positions(self) -> Self:
+        if self.model_options.get("position") == "learned" and ":" not in self.model:
+            from seq_models import TransformerConfig
+
+            task = self.trajectory_task()
+            demonstration = 2 * math.floor(task.demo_steps * (1 + task.variation) + 0.5) + 2
+            tokens = task.num_demos * demonstration + 2 * self.query_length + 2
+            most = self.model_options.get("max_length", TransformerConfig.max_length)
+            if isinstance(most, int) and tokens > most:
+                raise ValueError(
+                    f"query_length={self.query_length} makes up to {tokens} tokens, and the "
+                    f"learned position code has {most}. Raise model.max_length."
+                )
+        return self
+
+
+def measure(settings: LengthSettings, run: Run) -> None:
+    trained, length = run.trained(settings.training(run.seed)), settings.query_length
+    test = trained.data.test
+    if length > paper.QUERY_LENGTHS[-1]:
+        test = test.subset(slice(settings.long_samples))
+    if length != test.task.query_steps:
+        test = test.with_query_steps(length, seed=settings.data_seed)
+    run.record("samples", len(test))
+    record_accuracy(run, trained.model, test, paper.paper_accuracy(settings, length))
+    solver = solver_hits(test, free_running=True)
+    published = (
+        paper.SOLVER.get(length) if (settings.task, settings.task_options) == ("5S5A", {}) else None
+    )
+    run.record("solver free-running", solver.mean(), paper=published, percent=True)
+    if length <= settings.free_running_length:
+        model = model_hits(trained.model, test, free_running=True)
+        published = paper.paper_whole_sequences(settings, length)
+        run.record("free-running", model.mean(), percent=True)
+        run.record("whole sequences", model.all(axis=1).mean(), paper=published, percent=True)
+        run.record("solver whole sequences", solver.all(axis=1).mean(), percent=True)
+
+
+study = Study(
+    name="icl-length",
+    summary="Queries of 100 to 10,000 steps, and position codes (Tables 4 and 7).",
+    settings=LengthSettings,
+    needs=needs_training,
+    measure=measure,
+    quick=Preset(
+        paper.TRANSFORMER | {"query_length": [100, 300, 600]},
+        paper.CONV_ATTENTION | {"query_length": [100, 300, 600, 3000]},
+        recipes=paper.RECIPES,
+    ),
+    paper=Preset(
+        paper.TRANSFORMER | _ALL | {"model.position": ["rope", "none"]} | AUTO,
+        paper.TRANSFORMER | _SHORT | {"model.position": "learned", "model.max_length": 2048} | AUTO,
+        *(
+            model | _ALL | AUTO
+            for model in (paper.CONV_ATTENTION, paper.SMALL_LSTM, paper.LARGE_LSTM)
+        ),
+        seeds=5,
+        recipes=paper.RECIPES,
+    ),
+    names=MODEL_NAMES,
+    views=[
+        Introduction(
+            title="Does a model stay accurate on queries that are longer than those it was "
+            "trained on?",
+            source=f"{paper.SOURCE} This study repeats its Tables 4 and 7.",
+            note=f"{IN_CONTEXT} Each model is trained once, and then tested on queries of each "
+            "length. The setting query_length counts their steps.",
+            terms=SEQUENCE_TERMS,
+        ),
+        REACHES_CEILING,
+        Plot(
+            title="Accuracy against query length",
+            x="query_length",
+            y=("accuracy", "ceiling"),
+            log_x=True,
+        ),
+        Table(
+            title="Teacher-forced",
+            metrics=("accuracy", "ceiling", "samples"),
+            note=f"{SCORING} The paper's deviations are about 2.4 points for the small LSTM and "
+            "0.5 for the large one. The transformer's grows from 0.01 at 100 steps to 6.2 at 600. "
+            f"{paper.INIT}",
+        ),
+        Table(
+            title="Free-running",
+            metrics=(
+                "free-running",
+                "solver free-running",
+                "whole sequences",
+                "solver whole sequences",
+            ),
+            note="Each prediction is fed back as the next state. A whole sequence has no mistake.",
+        ),
+    ],
+)

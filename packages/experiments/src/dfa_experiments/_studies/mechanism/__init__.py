@@ -1,0 +1,1 @@
+"""What a trained in-context learner computes."""

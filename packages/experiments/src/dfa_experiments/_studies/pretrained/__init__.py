@@ -1,0 +1,1 @@
+"""Pretrained language models on the in-context tasks."""

@@ -1,0 +1,1 @@
+"""State tracking, after Grazzi et al. (2025)."""

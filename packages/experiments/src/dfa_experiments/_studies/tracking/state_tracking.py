@@ -1,0 +1,154 @@
+"""Which automata a model can track: train on short words, test on long ones, and extract."""
+
+from typing import cast
+
+import numpy as np
+
+from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Study, Table
+from dfa_experiments._studies._shared.comparison import MODEL_NAMES
+from dfa_experiments._studies._shared.example import record_prompt
+from dfa_experiments._studies._shared.in_context import AUTO, needs_training, record_training
+from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
+from dfa_experiments._studies.tracking._grazzi import SOURCE, paper_scaled_accuracy
+from dfa_experiments._studies.tracking._tracked_machine import Tracker, record_machine
+from dfa_experiments._studies.tracking._tracking_settings import LINEAR, TrackingSettings
+from icl_data import TrackingSet
+
+
+def measure(settings: TrackingSettings, run: Run) -> None:
+    from seq_models import evaluate
+
+    trained = run.trained(settings.training(run.seed))
+    record_training(run, trained)
+    test = cast(TrackingSet, trained.task.tests[""])
+    whole = TrackingSet(test.machine, test.tokens[:, 1:])
+    scored = whole.targets >= 0
+    predictions = evaluate(trained.model, whole).predictions
+    wrong = scored & (predictions != whole.targets)
+    record_prompt(run, test, predictions)
+
+    accuracy = 1 - wrong[test.targets >= 0].mean()
+    counts = np.bincount(test.targets[test.targets >= 0])
+    chance = counts.max() / counts.sum()
+    scaled = (accuracy - chance) / (1 - chance) if chance < 1 else np.nan
+    run.record("accuracy", accuracy, percent=True)
+    run.record("chance", chance, percent=True)
+    run.record("scaled accuracy", scaled, paper=paper_scaled_accuracy(settings))
+    lengths = np.flatnonzero(scored.any(axis=0))
+    name = f"accuracy on {settings.task_options.get('source', settings.task)}"
+    rates = 1 - wrong.sum(axis=0)[lengths] / scored.sum(axis=0)[lengths]
+    run.curve(name, lengths, rates, percent=True)
+
+    tracker = Tracker(trained.model, test)
+    words = cast(TrackingSet, trained.task.validation)
+    first_errors = [whole.subset(row).words[0][:n] for n, row in np.argwhere(wrong.T)[:1]]
+    record_machine(
+        run, tracker, tracker.extract(words, settings.max_queries, run.seed), first_errors
+    )
+
+
+_SHARED: dict[str, object] = {
+    "model": [*LINEAR, "gru", "transformer-52k"],
+    "model.negative": [False, True],
+    "schedule": "one-cycle",
+    "validation_samples": 500,
+    "test_samples": 500,
+}
+# Without the convolution, a transition depends on its own symbol alone.
+_ONE_LAYER = _SHARED | {"model.layers": 1, "model.conv_width": 0}
+_SMALL = _ONE_LAYER | {"model.width": 32, "model.mlp_width": 32}
+_GROUP = _SMALL | {"train_samples": 3200, "batch_size": 64, "lr": 0.02, "epochs": 16}
+_S3 = _GROUP | {"task": "S3", "task.length": 16, "model": ["deltanet", "deltaproduct"]}
+_S4 = _S3 | {"task": "S4", "task.growth": 16, "epochs": 24, "model.householders": 3}
+# A high rate saturates the sigmoid. An eigenvalue that only nears -1 fades on long words.
+_PARITY = _SMALL | {"task": "parity", "task.growth": 3, "lr": 0.1, "weight_decay": 0.1}
+_PARITY |= {"train_samples": 1600, "batch_size": 32, "epochs": 14, "model.heads": 2}
+
+_FULL = AUTO | {
+    "model": [*LINEAR, "gru", "lstm-68k", "rnn-68k", "transformer-52k", "conv-attention"]
+}
+_LARGE = _FULL | {"model.width": 128, "model.mlp_width": 256, "model.head_size": 32, "lr": 3e-3}
+_LARGE |= {"train_samples": 25_600, "batch_size": 256, "epochs": 200, "max_queries": 200_000}
+_WORD_PROBLEMS = _ONE_LAYER | _LARGE | {"task.length": 128, "task.test_length": 512}
+_WORD_PROBLEMS |= {"task": ["Z60", "S3", "S4", "A5", "S5"], "task.growth": 120}
+
+_TERMS = {
+    "exact": "The extracted machine equals the true one, and its fidelity is at least 99%.",
+    "chance": "The accuracy of always giving the commonest output.",
+}
+
+study = Study(
+    name="state-tracking",
+    summary="Which automata a model can track, at what lengths, and the machine that it runs.",
+    settings=TrackingSettings,
+    needs=needs_training,
+    measure=measure,
+    measure_on_cpu=True,
+    quick=Preset(_S3, _PARITY, by="task", recipes={"S3": _S3, "S4": _S4}),
+    paper=Preset(
+        _WORD_PROBLEMS | {"model.heads": 8, "model.householders": [2, 3, 4]},
+        _PARITY | _FULL | {"epochs": 100},
+        _SHARED | _LARGE | {"task": "arithmetic-5", "task.growth": 60, "model.layers": 3},
+        seeds=3,
+        by="task",
+    ),
+    names=MODEL_NAMES,
+    views=[
+        Introduction(
+            title="Can a model follow the state of an automaton on words longer than those it "
+            "was trained on?",
+            source=SOURCE,
+            note="A model learns one fixed automaton: after each symbol of a word, it must give "
+            "the automaton's output. It is trained on short words and tested on long ones. "
+            "The Moore machine that it runs on short words is then extracted and compared "
+            "with the true one.",
+            terms=SEQUENCE_TERMS | _TERMS,
+        ),
+        Answer(
+            title="Does the model reach an accuracy of 99% on words as short as those of its "
+            "training?",
+            metric="validation accuracy",
+            reaches=0.99,
+        ),
+        Answer(
+            title="Does it reach 99% on the long words?",
+            metric="accuracy",
+            reaches=0.99,
+            also=("chance",),
+        ),
+        Answer(
+            title="Is the machine that is extracted from short words exact?",
+            metric="exact",
+            reaches=1,
+            also=("fidelity", "states", "true states"),
+        ),
+        Table(
+            title="Accuracy on long words",
+            metrics=("validation accuracy", "accuracy", "chance", "scaled accuracy", "parameters"),
+            note="Training and validation words have up to task.length symbols. Test words have "
+            "from there to task.test_length. Chance is the share of the commonest output, and "
+            "scaled accuracy puts it at 0. The paper's figures are for larger models of the same "
+            "kind, trained in another way (Grazzi et al. 2025). Here every prefix of a training "
+            "word has a target, and the words grow over the first epochs.",
+        ),
+        Table(
+            title="Extracted machines",
+            metrics=("exact", "states", "true states", "fidelity", "shortest *"),
+            note="The extraction asks the model about words of up to the training length. Where "
+            "its machine is not the true one, the shortest difference is the length of a "
+            "shortest word that tells them apart. The shortest error is the length of the "
+            "shortest word found, by the extraction or among the test words, on which the "
+            "model itself is wrong. Where the task scores no output, as after an operator, the "
+            "extraction is told so and the model is not asked.",
+        ),
+        Curves(
+            title="Accuracy against length",
+            names=("accuracy on *",),
+            x="length",
+            y="accuracy",
+            log_x=True,
+            band=True,
+            note="A line is the mean over the seeds, in a band from the lowest to the highest.",
+        ),
+    ],
+)
