@@ -19,9 +19,9 @@ from lstar_extract import (
 from lstar_extract._base.codes import Codec
 from lstar_extract._base.hypothesis import Hypothesis
 from lstar_extract._base.labels import LabelTable
+from lstar_extract._regular.teacher import Teacher
 from lstar_extract._teacher.budget import Budget
 from lstar_extract._teacher.oracle import Oracle
-from lstar_extract._teacher.teacher import Teacher
 
 REJECT_ALL = DFA("ab", [[0, 0]], [])
 

@@ -81,7 +81,9 @@ def test_at_a_cap_auto_beats_the_hypotheses_of_the_learner(monkeypatch):
     model = random_dfa(30, "01", seed=1).outputs
     fitted = extract(model, "01", max_states=10, time_limit=None)
     # Without its last stage, state merging, `direct` returns a hypothesis as the learner made it.
-    monkeypatch.setattr("lstar_extract._learners.passive.PassiveLearner.merge", lambda *_: None)
+    monkeypatch.setattr(
+        "lstar_extract._regular.learners.passive.PassiveLearner.merge", lambda *_: None
+    )
     learned = extract(model, "01", max_states=10, time_limit=None, method="direct")
     assert max(entry.automaton.num_states for entry in fitted.frontier + learned.frontier) <= 10
     assert fitted.fidelity.rate > learned.fidelity.high

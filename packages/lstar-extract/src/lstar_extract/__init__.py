@@ -10,12 +10,15 @@ from ._adapters import (
     TorchLanguageModel,
     TorchModule,
 )
+from ._audit.comparison import ComparedPair, Comparison, compare
+from ._audit.evaluate import evaluate
 from ._base.errors import ExtractionError
-from ._base.fidelity import Fidelity
-from ._base.probabilistic_records import ProbabilisticEntry, ProbabilisticFidelity
 from ._base.protocols import Head, Labeller, Representer, Stepper
-from ._base.records import Disagreement, FrontierEntry, HeldOut, SurrogateScores, TargetComparison
-from ._checks import (
+from ._course.fidelity import Fidelity
+from ._probabilistic.extract import extract_probabilistic
+from ._probabilistic.records import ProbabilisticEntry, ProbabilisticFidelity
+from ._probabilistic.result import ProbabilisticResult
+from ._regular.checks import (
     PAC,
     EquivalenceCheck,
     Exhaustive,
@@ -26,15 +29,19 @@ from ._checks import (
     Skewed,
     WMethod,
 )
-from ._checks.partition import PartitionRefinement
-from ._extract import extract
-from ._methods import Auto, Direct, Passive, Surrogate, Whitebox
-from ._probabilistic.extract import extract_probabilistic
-from ._results.comparison import ComparedPair, Comparison, compare
-from ._results.evaluate import evaluate
-from ._results.probabilistic_result import ProbabilisticResult
-from ._results.report import draw_result, render_report
-from ._results.result import Result, load_result
+from ._regular.checks.partition import PartitionRefinement
+from ._regular.explanation import draw_result
+from ._regular.extract import extract
+from ._regular.methods import Auto, Direct, Passive, Surrogate, Whitebox
+from ._regular.records import (
+    Disagreement,
+    FrontierEntry,
+    HeldOut,
+    SurrogateScores,
+    TargetComparison,
+)
+from ._regular.result import Result, load_result
+from ._report import render_report
 from ._teacher.budget import Progress
 
 __all__ = [

@@ -11,9 +11,9 @@ from dataclasses import replace
 from dfa_core import DFA
 
 from .._base.errors import ExtractionError
-from .._base.fidelity import Fidelity, agreement
 from .._base.protocols import Label, Representer, Word
-from .._results.result import Result
+from .._course.fidelity import Fidelity, agreement
+from .._regular.result import Result
 
 
 def file_accuracy(

@@ -13,7 +13,7 @@ from dfa_core import Automaton, AutomatonError, load, load_words
 from .._base.codes import Codec
 from .._base.errors import ExtractionError
 from .._base.protocols import Label, Word
-from .._results.target import resolve_target
+from .._regular.target import resolve_target
 
 _LIKE_A_FILE = re.compile(r"[^()|*+?\[\]{}]+\.(json|dot|gv|jff|att)", re.IGNORECASE)
 

@@ -11,10 +11,10 @@ import click
 from dfa_core import AutomatonError
 
 from .._base.errors import ExtractionError
-from .._extract import extract
-from .._methods import resolve_method
+from .._course.wording import shown
 from .._probabilistic.extract import extract_probabilistic
-from .._results.report.wording import shown
+from .._regular.extract import extract
+from .._regular.methods import resolve_method
 from . import probabilistic_outputs
 from .accuracy import file_accuracy
 from .arguments import parse_alphabet, parse_seconds, read_target, read_words

@@ -13,10 +13,11 @@ from rich.console import Console
 
 from dfa_core import DFA
 
-from .._base.fidelity import Fidelity
 from .._base.protocols import Label, Word
-from .._results.probabilistic_result import ProbabilisticResult
-from .._results.report.account import (
+from .._course.fidelity import Fidelity
+from .._course.wording import NOT_MEASURED, counted, percent, shown, spell
+from .._probabilistic.result import ProbabilisticResult
+from .._regular.account import (
     parts_of,
     rates_of,
     readable_sentence,
@@ -24,8 +25,7 @@ from .._results.report.account import (
     stop_sentence,
     warnings_of,
 )
-from .._results.report.wording import NOT_MEASURED, counted, percent, shown, spell
-from .._results.result import Result
+from .._regular.result import Result
 from .._teacher.budget import Progress
 from .outputs import Written
 

@@ -15,12 +15,13 @@ from dfa_core import (
 )
 
 from .._base.errors import ExtractionError
-from .._base.fidelity import Fidelity
-from .._results.probabilistic_result import ProbabilisticResult
-from .._results.report import draw_result, render_report
-from .._results.report.pictured import drawn_entry
-from .._results.result import Result
-from .._results.result_file import FILE_NAME, check_replaceable
+from .._course.fidelity import Fidelity
+from .._course.result_file import FILE_NAME, check_replaceable
+from .._probabilistic.result import ProbabilisticResult
+from .._regular.explanation import draw_result
+from .._regular.pictured import drawn_entry
+from .._regular.result import Result
+from .._report import render_report
 
 _FIRST = (FILE_NAME, "automaton.json")
 _EXPLAINED = ("explained.svg", "explained.tex")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from dfa_core import GraphvizUnavailable, draw
 
-from .._results.probabilistic_result import ProbabilisticResult
-from .._results.report.probabilistic import drawn_entry, scores_of, warnings_of
-from .._results.report.wording import distance_text, percent
+from .._course.wording import distance_text, percent
+from .._probabilistic.report import drawn_entry, scores_of, warnings_of
+from .._probabilistic.result import ProbabilisticResult
 from .display import plain_console, show_closing, show_opening
 from .outputs import Written, write_files, written
 

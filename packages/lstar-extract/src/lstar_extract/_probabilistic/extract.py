@@ -8,11 +8,11 @@ import numpy as np
 
 from .._base.codes import Codec
 from .._base.protocols import Model, Predictor
-from .._extract import check_settings
-from .._results.probabilistic_result import ProbabilisticResult
+from .._regular.extract import check_settings
 from .._teacher.budget import Budget, Progress
 from .._teacher.cache import AnswerCache
 from .._teacher.distributions import PrefixOracle
+from .result import ProbabilisticResult
 from .words import Words
 
 

@@ -5,8 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from .._base.errors import ExtractionError
-from .._base.records import StopReason
-from .._results.probabilistic_result import ProbabilisticResult
+from .._regular.records import StopReason
 from .._teacher.budget import Budget, BudgetSpent
 from .._teacher.distributions import PrefixOracle
 from . import sizes
@@ -16,6 +15,7 @@ from .machine import Machine
 from .ngrams import Ngrams
 from .prefix_tree import PrefixTree
 from .ranking import EXACT, Ranking
+from .result import ProbabilisticResult
 from .scoring import score
 from .words import Words
 

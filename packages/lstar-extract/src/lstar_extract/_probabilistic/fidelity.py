@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.probabilistic_records import KL_FLOOR, TIE, ProbabilisticFidelity
 from .._base.protocols import Rows
 from .machine import Machine
 from .prefix_tree import PrefixTree
+from .records import KL_FLOOR, TIE, ProbabilisticFidelity
 
 _RESAMPLES = 1000
 _MOST_GROUPS = 2000

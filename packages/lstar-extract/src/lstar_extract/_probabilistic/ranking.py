@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.protocols import Rows
-from .._selection.choice import Choice, undominated
+from .._course.choice import Choice, undominated
 from .machine import Machine
 from .prefix_tree import PrefixTree
 

@@ -6,15 +6,15 @@ import numpy as np
 
 from dfa_core import ProbabilisticAutomaton
 
-from .._base.probabilistic_records import ProbabilisticEntry
-from .._base.records import StopReason
-from .._results.probabilistic_result import ProbabilisticResult
+from .._regular.records import StopReason
 from .._teacher.distributions import PrefixOracle
 from .fidelity import Exam
 from .machine import Machine
 from .ngrams import Ngrams
 from .prefix_tree import PrefixTree
 from .ranking import Judged, Ranking
+from .records import ProbabilisticEntry
+from .result import ProbabilisticResult
 from .words import Words
 
 

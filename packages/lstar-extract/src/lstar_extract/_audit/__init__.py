@@ -1,0 +1,1 @@
+"""Questions about an automaton or a result that is already there."""

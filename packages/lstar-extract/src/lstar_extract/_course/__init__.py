@@ -1,0 +1,1 @@
+"""The one course of an extraction, whatever kind of machine it learns."""

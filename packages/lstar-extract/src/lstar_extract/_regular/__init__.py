@@ -1,0 +1,1 @@
+"""Automata that label words: their learners, records and part of the report."""

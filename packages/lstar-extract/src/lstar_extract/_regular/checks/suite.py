@@ -1,0 +1,86 @@
+"""Running a stream of test words against hypotheses, in batches that grow while all is well."""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+
+from ..._base.codes import Code, Ints, Packed
+from ..._base.hypothesis import Hypothesis
+from ..teacher import Teacher
+
+_FIRST_BATCH = 64
+_LARGEST_BATCH = 8192
+_TESTS_PER_FAILURE = 8
+_SYMBOLS_KEPT = 4_000_000
+
+
+def first_failures(teacher: Teacher, hypothesis: Hypothesis, tests: Iterable[Code]) -> list[Code]:
+    """Return the counterexamples of the first batch of `tests` that has any."""
+    stream, size = iter(tests), max(_FIRST_BATCH, int(teacher.oracle.call_cost))
+    while batch := list(islice(stream, size)):
+        teacher.oracle.budget.tick()
+        if found := teacher.mismatches(hypothesis, batch):
+            return found
+        size = min(2 * size, _LARGEST_BATCH)
+    return []
+
+
+class Suite:
+    """A search through tests that do not depend on the hypothesis.
+
+    Tests that the model has answered stay packed, so they cost the next hypothesis no query and
+    almost no time. With `patience`, a hypothesis passes after that many new tests in a row.
+    """
+
+    def __init__(
+        self,
+        teacher: Teacher,
+        tests: Iterator[Code],
+        *,
+        patience: float = math.inf,
+        first_batch: int = _FIRST_BATCH,
+    ) -> None:
+        self._teacher = teacher
+        self._tests = tests
+        self._patience = patience
+        self._size = max(first_batch, 1)
+        self._kept: list[tuple[list[Code], Packed | None, Ints]] = []
+        self._symbols = 0
+        self.drained = False
+        """Whether the last search ran out of tests, rather than stopping at enough failures."""
+
+    def __call__(self, hypothesis: Hypothesis, wanted: int = 1) -> list[Code]:
+        """Return counterexamples; once there is one, at most one new batch is spent on more."""
+        found: list[Code] = []
+        self.drained = False
+        for batch in self._kept:
+            found += self._failures(hypothesis, *batch)
+            if len(found) >= wanted:
+                return found
+        if 2 * len(found) >= wanted:
+            return found
+        oracle, passed = self._teacher.oracle, 0
+        least = oracle.call_cost
+        while drawn := list(
+            islice(self._tests, int(min(max(self._size, least), self._patience - passed)))
+        ):
+            codes = oracle.within_reach([c for c in drawn if c not in self._teacher.barred])
+            self._symbols += sum(map(len, codes))
+            packed = Packed(codes) if self._symbols <= _SYMBOLS_KEPT else None
+            self._kept.append((codes, packed, oracle.ask(codes)))
+            if found := found + self._failures(hypothesis, *self._kept[-1]):
+                self._size = max(_FIRST_BATCH, _TESTS_PER_FAILURE * wanted)
+                return found
+            self._size = min(2 * self._size, _LARGEST_BATCH)
+            passed += len(drawn)
+        self.drained = True
+        return found
+
+    def _failures(
+        self, hypothesis: Hypothesis, codes: list[Code], packed: Packed | None, labels: Ints
+    ) -> list[Code]:
+        self._teacher.oracle.budget.tick()
+        wrong = np.flatnonzero(hypothesis.labels(packed or codes) != labels).tolist()
+        return [codes[index] for index in wrong if codes[index] not in self._teacher.barred]

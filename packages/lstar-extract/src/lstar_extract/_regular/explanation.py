@@ -1,0 +1,138 @@
+"""The picture that explains: each state's access word, traffic and errors."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass
+from typing import TypedDict
+
+from dfa_core import Automaton, AutomatonError, GraphvizUnavailable, Label, Word, draw
+
+from .._base.errors import ExtractionError
+from .._course.wording import counted, spell
+from .pictured import chosen_entry, drawn_entry
+from .records import Account
+
+_PALEST, _DEEPEST = (255, 240, 236), (244, 154, 140)  # both leave black text legible
+
+
+@dataclass(frozen=True)
+class StateUse:
+    """What the test words do in one state."""
+
+    state: int
+    label: Label
+    access_word: Word
+    traffic: float  # its share of all visits to states, the start of each word included
+    ending: int
+    wrong: int  # of the words that end here
+
+
+class Annotations(TypedDict):
+    """Keywords of `dfa_core.draw` and `dfa_core.to_svg`."""
+
+    captions: dict[int, str]
+    fills: dict[int, str]
+    legend: str
+
+
+def draw_result(
+    result: Account, path: str | os.PathLike[str], *, automaton: Automaton | None = None
+) -> None:
+    """Draw an extracted automaton with what the test words do in each state.
+
+    A state shows the shortest word that reaches it, its share of all visits, and how many of the
+    words that end in it the model labels otherwise. The more of those, the redder it is.
+
+    Args:
+        result: What `extract` or `load_result` returned.
+        path: A `.svg`, `.png` or `.pdf` file, or `.tex` for TikZ.
+        automaton: Another to draw on the same words, such as a frontier entry's. By default it is
+            the chosen one or, if that is too large to read, the smaller one that the report draws.
+
+    Raises:
+        ExtractionError: The automaton is too large or has another alphabet, or the file cannot
+            be written.
+        dfa_core.GraphvizUnavailable: The system lacks a library that Graphviz needs.
+    """
+    if not isinstance(result, Account):
+        raise ExtractionError(
+            f"draw_result takes a Result, not a {type(result).__name__}. For an automaton alone, "
+            "use dfa_core.draw."
+        )
+    if automaton is None:
+        automaton = (drawn_entry(result) or chosen_entry(result)).automaton
+    kind, alphabet = type(result.automaton), result.automaton.alphabet
+    if not isinstance(automaton, kind) or set(automaton.alphabet) != set(alphabet):
+        raise ExtractionError(
+            f"automaton must be a {kind.__name__} over the result's alphabet, such as "
+            "result.frontier[0].automaton."
+        )
+    try:
+        draw(automaton, path, **annotations(result, automaton))
+    except GraphvizUnavailable:
+        raise
+    except AutomatonError as error:
+        raise ExtractionError(str(error)) from error
+
+
+def state_uses(result: Account, automaton: Automaton) -> list[StateUse]:
+    """Each reachable state, in the order of the access words."""
+    visits, ending, wrong = Counter[int](), Counter[int](), Counter[int]()
+    labels = automaton.labels
+    for word, label in result.test_labels.items():
+        path = automaton.path(word)
+        visits.update(path)
+        ending[path[-1]] += 1
+        wrong[path[-1]] += labels[path[-1]] != label
+    total = visits.total() or 1
+    return [
+        StateUse(state, labels[state], word, visits[state] / total, ending[state], wrong[state])
+        for state, word in automaton.access_words().items()
+    ]
+
+
+def annotations(result: Account, automaton: Automaton) -> Annotations:
+    """The text and colours that make a plain picture of `automaton` an explaining one."""
+    uses, tested = state_uses(result, automaton), len(result.test_labels)
+    most = max(use.wrong for use in uses)
+    captions = {}
+    for use in uses:
+        lines = [f"“{spell(use.access_word, automaton.alphabet)}”" if use.access_word else "ε"]
+        lines += [share(use.traffic)] if tested else []
+        lines += [f"{use.wrong:,}/{use.ending:,} wrong"] if use.wrong else []
+        captions[use.state] = "\n".join(lines)
+    return Annotations(
+        captions=captions,
+        fills={use.state: _red(use.wrong / most) for use in uses if use.wrong},
+        legend=_legend(result, automaton, sum(use.wrong for use in uses)),
+    )
+
+
+def share(traffic: float) -> str:
+    """A share in whole percent, which never rounds to none or all."""
+    if 0 < traffic < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < traffic < 1 else f"{traffic:.0%}"
+
+
+def _legend(result: Account, automaton: Automaton, wrong: int) -> str:
+    tested, lines = len(result.test_labels), ["Each state shows the shortest word that reaches it"]
+    if not tested:
+        lines[0] += ". There are no test words."
+    else:
+        lines[0] += f", and its share of the visits by {counted(tested, 'test word')}."
+        lines.append(
+            f"The model disagrees on {wrong:,}. Red states show how many of the words ending "
+            "there are wrong."
+            if wrong
+            else "The model labels all of them as the automaton does."
+        )
+    if automaton != result.automaton:
+        size = counted(result.automaton.num_states, "state")
+        lines.append(f"This is not the chosen automaton, which has {size}.")
+    return "\n".join(lines)
+
+
+def _red(depth: float) -> str:
+    mixed = (round(a + depth * (b - a)) for a, b in zip(_PALEST, _DEEPEST, strict=True))
+    return f"#{bytes(mixed).hex()}"

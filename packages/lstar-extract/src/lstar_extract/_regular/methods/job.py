@@ -1,0 +1,102 @@
+"""What a method is given, and what it gives back."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import ClassVar, Protocol, runtime_checkable
+
+from ..._base.codes import Code
+from ..._base.hypothesis import Hypothesis
+from ..._base.sample import Sample
+from ..._teacher.budget import Budget, BudgetSpent
+from ..frontier import Frontier
+from ..learners.passive import PassiveLearner
+from ..records import StopReason, SurrogateScores
+from ..teacher import Teacher
+
+
+@dataclass(frozen=True)
+class Job:
+    """`test` has the test words but not their labels, which no method sees."""
+
+    teacher: Teacher
+    training: Sample
+    validation: Sample
+    test: Sequence[Code]
+    frontier: Frontier
+    max_states: float
+
+    @property
+    def budget(self) -> Budget:
+        return self.teacher.oracle.budget
+
+    @property
+    def num_symbols(self) -> int:
+        return len(self.teacher.oracle.codec.letters)
+
+    def passive_learner(self, sample: Sample) -> PassiveLearner:
+        rng, offer = self.teacher.rng, self.frontier.offer
+        return PassiveLearner(sample, self.num_symbols, self.budget, rng, offer)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a method ended.
+
+    Attributes:
+        exact: A hypothesis that passed every equivalence check on the model itself.
+        endless: Whether the hypothesis kept growing with the length of the words.
+        unfinished: A small hypothesis that fits the words, of which that is still to be found out.
+    """
+
+    stop_reason: StopReason = "converged"
+    notes: tuple[str, ...] = ()
+    exact: Hypothesis | None = None
+    endless: bool = False
+    unfinished: Hypothesis | None = None
+    score_surrogate: Callable[[Sample, Hypothesis], SurrogateScores] | None = None
+
+
+class Stages:
+    """Runs the stages of a method, and remembers the first budget that cut one short."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self.stop_reason: StopReason = "converged"
+
+    @contextmanager
+    def __call__(
+        self, name: str, *, time: float = 1.0, queries: float = 1.0, optional: bool = False
+    ) -> Iterator[None]:
+        """Run a block on a share of what is left, and go on after it if that runs out.
+
+        The budget then becomes the reason for stopping, unless the block was `optional`.
+        """
+        self._budget.report(stage=name)
+        try:
+            with self._budget.share(time=time, queries=queries):
+                yield
+        except BudgetSpent as spent:
+            if not optional and self.stop_reason == "converged":
+                self.stop_reason = spent.reason
+
+
+@runtime_checkable
+class Method(Protocol):
+    """Frozen settings that know how to run a job."""
+
+    name: ClassVar[str]
+    _labelling_share: ClassVar[float]
+    """The share of the budget, once the test words are labelled, for labelling the others."""
+    _asks_empty_word: ClassVar[bool]
+    _asks_new_words: ClassVar[bool]
+    """Whether the model may be asked words that the user did not give, to judge and to score."""
+
+    def _check_model(self, model: object) -> None:
+        """Raise `ExtractionError` if the model lacks what the method needs."""
+
+    def _run(self, job: Job) -> Iterator[Outcome]:
+        """Offer automata to the job's frontier.
+
+        The last outcome counts. Earlier ones stand if Ctrl-C or an error ends the run.
+        """

@@ -1,0 +1,80 @@
+"""The method that asks the model about the given words and nothing else."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ..._base.errors import require_count
+from ..._base.labels import quoted_label
+from ..learners.exceptions import lost_labels, with_exceptions
+from .job import Job, Outcome, Stages
+
+_SMALL_SIZES = (2, 3, 4, 6, 8, 12)
+_MOST_NAMED = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Passive:
+    """Fit small automata to the labelled training words, tolerating wrong labels.
+
+    Every label of the training and validation words stays in the automaton, however rare.
+
+    Attributes:
+        merged_states: The most states that merging may make before pruning starts.
+        patience: How many rounds of local search without a gain end the search at a size.
+    """
+
+    name: ClassVar[str] = "passive"
+    _asks_empty_word: ClassVar[bool] = False
+    _asks_new_words: ClassVar[bool] = False
+    _labelling_share: ClassVar[float] = 0.8
+
+    merged_states: int = 64
+    patience: int = 10
+
+    def __post_init__(self) -> None:
+        require_count("merged_states", self.merged_states, 1)
+        require_count("patience", self.patience, 0)
+
+    def _check_model(self, model: object) -> None:
+        """Any model will do."""
+
+    def _run(self, job: Job) -> Iterator[Outcome]:
+        stages, learner = Stages(job.budget), job.passive_learner(job.training)
+        with stages("merging", time=0.6):
+            learner.merge(self.merged_states)
+        with stages("shrinking"):
+            largest = int(min(job.max_states, self.merged_states))
+            sizes = [size for size in _SMALL_SIZES if size < largest]
+            for size in [*sizes, largest] if job.max_states == largest else sizes:
+                learner.improve(size, self.patience)
+        yield Outcome(stages.stop_reason, _keep_every_label(job))
+
+
+def _keep_every_label(job: Job) -> tuple[str, ...]:
+    """Restrict the choice to automata that have every label, and return notes on that."""
+    frontier, given = job.frontier, job.frontier.given
+    ranking = frontier.rank()
+    chosen = ranking.choose(job.max_states)
+    if not (lost := lost_labels(chosen, given)):
+        return ()
+    oracle, errors = job.teacher.oracle, given.wrong(chosen).sum()
+    rivals = [h for h in ranking.up_to(job.max_states) if given.wrong(h).sum() <= errors]
+    exceptions = {h: lost_labels(h, given) for h in rivals}
+    mended = {with_exceptions(h, words): words for h, words in exceptions.items()}
+    fitting = {h: words for h, words in mended.items() if h.num_states <= job.max_states}
+    names = oracle.labels.names(np.array(list(lost.values())))
+    listed = ", ".join(map(quoted_label, names[:_MOST_NAMED]))
+    listed += ", ..." * (len(names) > _MOST_NAMED)
+    if not fitting:
+        needed = min(h.num_states for h in mended)
+        return (f"The automaton lacks the rare labels {listed}. Allow {needed} states for them.",)
+    # A validation word that is learned by heart can judge nothing.
+    oracle.label(list({code: None for words in fitting.values() for code in words}))
+    frontier.choose_among(fitting)
+    return (
+        f"The words are too few or too irregular to show a rule for the labels {listed}. The "
+        "automaton keeps them, if need be through states for the shortest word of each.",
+    )

@@ -1,0 +1,125 @@
+"""The surrogate's network: an embedding, a learned start state and one recurrent layer.
+
+Under the model's frozen classifier this is the paper's deterministic continuous-state automaton.
+Shapes: B words, T symbols, K alphabet, H hidden units, G gate units, S state, R representation.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ..._base.codes import Ints
+from .cells import Array, Cell, Pullback
+
+
+class Network:
+    """All parameters are views of the one vector `values`, so an optimizer step is a few calls."""
+
+    def __init__(
+        self, cell: Cell, symbols: int, width: int, projected: int | None, rng: np.random.Generator
+    ) -> None:
+        """With `projected`, a linear layer takes the output to a representation of that size."""
+        self._cell, self._width = cell, width
+        self._shapes = {
+            "embedding": (symbols, width),
+            "origin": (cell.parts * width,),
+            "input": (width, cell.gates * width),
+            "input_bias": (cell.gates * width,),
+            "recurrent": (width, cell.gates * width),
+            "recurrent_bias": (cell.gates * width,),
+        }
+        if projected is not None:
+            self._shapes |= {"projection": (width, projected), "projection_bias": (projected,)}
+        sizes = [math.prod(shape) for shape in self._shapes.values()]
+        self.values = rng.uniform(-(width**-0.5), width**-0.5, sum(sizes)).astype(np.float32)
+        pieces = zip(
+            self._shapes.items(), np.split(self.values, np.cumsum(sizes[:-1])), strict=True
+        )
+        self.weights = {name: piece.reshape(shape) for (name, shape), piece in pieces}
+        self.weights["embedding"][:] = rng.standard_normal((symbols, width))
+
+    def start(self) -> Array:
+        """The state before any symbol, [S]."""
+        return np.asarray(np.tanh(self.weights["origin"]))
+
+    def step(self, states: Array, symbols: Ints) -> Array:
+        """The states [B, S] after one more symbol each."""
+        return self._step(self._table()[symbols], states)[0]
+
+    def represent(self, states: Array) -> Array:
+        """The paper's State(x): states [B, S] in the model's representation space, [B, R]."""
+        weights, output = self.weights, states[:, : self._width]
+        if "projection" not in weights:
+            return output
+        return np.asarray(output @ weights["projection"] + weights["projection_bias"])
+
+    def read(
+        self, tokens: Ints, lengths: Ints, tape: list[tuple[Array, Pullback]] | None = None
+    ) -> Array:
+        """The final states [B, S] of words [B, T] that come longest first.
+
+        `tape` gets each position's previous states and pullback, for the words still being read.
+        """
+        table, finals = self._table(), np.tile(self.start(), (len(tokens), 1))
+        states = finals.copy()
+        live_counts = (lengths[:, None] > np.arange(lengths[0])).sum(axis=0).tolist()
+        for column, live in zip(tokens.T, live_counts, strict=False):
+            previous = states[:live]
+            states, pullback = self._step(table.take(column[:live], axis=0), previous)
+            finals[:live] = states
+            if tape is not None:
+                tape.append((previous, pullback))
+        return finals
+
+    def gradient(self, tokens: Ints, lengths: Ints, slope: Callable[[Array], Array]) -> Array:
+        """A loss's gradient in `values`, by backpropagation through time.
+
+        `slope` takes the words' State(x), [B, R], to the loss's gradient there.
+        """
+        weights, width = self.weights, self._width
+        tape: list[tuple[Array, Pullback]] = []
+        finals = self.read(tokens, lengths, tape)
+        d_output, found = slope(self.represent(finals)), {}
+        if "projection" in weights:
+            found["projection"] = finals[:, :width].T @ d_output
+            found["projection_bias"] = d_output.sum(axis=0)
+            d_output = d_output @ weights["projection"].T
+        d_states = np.zeros_like(finals)
+        d_states[:, :width] = d_output
+
+        none = np.zeros((0, len(weights["input_bias"])), np.float32)
+        d_inputs, d_recurrents, outputs = [none], [none], [finals[:0, :width]]
+        transposed = np.ascontiguousarray(weights["recurrent"].T)
+        for previous, pullback in reversed(tape):
+            # A word that has ended keeps its final gradient until the loop reaches its end.
+            live = d_states[: len(previous)]
+            d_input, d_recurrent, live[:] = pullback(live)
+            live[:, :width] += d_recurrent @ transposed
+            d_inputs.append(d_input)
+            d_recurrents.append(d_recurrent)
+            outputs.append(previous[:, :width])
+
+        symbols = tokens.T[::-1][np.arange(tokens.shape[1])[::-1, None] < lengths]
+        one_hot = np.arange(len(weights["embedding"]))[:, None] == symbols
+        d_table = one_hot.astype(np.float32) @ np.concatenate(d_inputs)
+        d_recurrent = np.concatenate(d_recurrents)
+        found |= {
+            "embedding": d_table @ weights["input"].T,
+            "origin": d_states.sum(axis=0) * (1 - self.start() ** 2),
+            "input": weights["embedding"].T @ d_table,
+            "input_bias": d_table.sum(axis=0),
+            "recurrent": np.concatenate(outputs).T @ d_recurrent,
+            "recurrent_bias": d_recurrent.sum(axis=0),
+        }
+        return np.concatenate([found[name].ravel() for name in self._shapes])
+
+    def _table(self) -> Array:
+        """Each symbol's share of the gates, [K, G]."""
+        weights = self.weights
+        return np.asarray(weights["embedding"] @ weights["input"] + weights["input_bias"])
+
+    def _step(self, inputs: Array, states: Array) -> tuple[Array, Pullback]:
+        recurrent = states[:, : self._width] @ self.weights["recurrent"]
+        recurrent += self.weights["recurrent_bias"]
+        return self._cell.step(inputs, recurrent, states)

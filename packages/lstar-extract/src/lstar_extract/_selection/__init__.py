@@ -1,1 +1,0 @@
-"""Choosing among automata, on words that no learner has used."""
