@@ -12,7 +12,7 @@ from dfa_experiments._report.answers import make_answers
 from dfa_experiments._report.tables import make_tables
 from dfa_experiments._report.top import Glossary
 from dfa_experiments._studies._shared.example import record_prompt
-from dfa_experiments._studies._shared.questions import is_faithful
+from dfa_experiments._studies._shared.wording import is_faithful
 from stored_results import rate, results_of
 
 NEAR = Answer(title="q", metric="accuracy*", reaches="ceiling*", margin=0.01)

@@ -4,8 +4,7 @@ import pytest
 
 from dfa_experiments import Curves, Plot
 from dfa_experiments._base.records import Curve
-from dfa_experiments._report.curves import draw_curves
-from dfa_experiments._report.plots import draw_plot
+from dfa_experiments._report.plots import draw_curves, draw_plot
 from stored_results import rate, results_of
 
 

@@ -11,8 +11,8 @@ from dfa_experiments import Run, Table
 from dfa_experiments._planning.plan import make_plan
 from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._planning.studies import find_study, study_names
-from dfa_experiments._report.names import matching
-from dfa_experiments._studies._shared.in_context import step_reaching
+from dfa_experiments._report.naming import matching
+from dfa_experiments._studies._shared.measures import step_reaching
 from dfa_experiments._studies.mechanism._prompt_machine import Prompt, recovered, wrong_edges
 from dfa_experiments._work.sequence_training import TrainedModel
 from experiments_command import TINY, experiments, metric, rows

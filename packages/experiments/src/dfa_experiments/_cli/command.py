@@ -141,7 +141,7 @@ def run_command(
     STUDY is a name from `experiments list`, a TOML file, or your own as FILE.py:name. KEY=VALUE
     overrides a setting and KEY=A,B sweeps it. Exits with 1 if a run failed.
     """
-    from dfa_experiments._cli.running import run_and_report, show_groups
+    from dfa_experiments._cli.running import run_and_report, show_estimates, show_groups
     from dfa_experiments._execution.launch import plan_in_folder, prepare
     from dfa_experiments._execution.local import Sharing
 
@@ -153,8 +153,6 @@ def run_command(
     if dry_run or estimate:
         show_groups(launch)
         if estimate:
-            from dfa_experiments._cli.estimates import show_estimates
-
             show_estimates(launch)
         return 0
     return run_and_report(launch, click.get_current_context().meta["line"])

@@ -14,8 +14,8 @@ from dfa_experiments._base.printing import PlainConsole
 from dfa_experiments._execution.launch import execute, holding, plan_in_folder, prepare
 from dfa_experiments._execution.local import Sharing
 from dfa_experiments._planning.study_file import dotted
+from dfa_experiments._report.exports import result_rows
 from dfa_experiments._report.results import read_results
-from dfa_experiments._report.spreadsheet import result_rows
 from dfa_experiments._storage.folder import Folder
 
 

@@ -18,12 +18,10 @@ from dfa_experiments._base.records import Exhibit
 from dfa_experiments._report import top
 from dfa_experiments._report.answers import make_answers
 from dfa_experiments._report.canvas import STYLE
-from dfa_experiments._report.curves import draw_curves
-from dfa_experiments._report.latex import write_tables
-from dfa_experiments._report.names import file_stem
-from dfa_experiments._report.plots import draw_matrix, draw_plot
+from dfa_experiments._report.exports import results_csv, write_tables
+from dfa_experiments._report.naming import file_stem
+from dfa_experiments._report.plots import draw_curves, draw_matrix, draw_plot
 from dfa_experiments._report.results import Results, StoredRun, read_results
-from dfa_experiments._report.spreadsheet import results_csv
 from dfa_experiments._report.tables import make_tables
 
 _MOST_EXHIBITING_RUNS = 100

@@ -5,11 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dfa_experiments._api.views import Table
-from dfa_experiments._report.names import matching
-from dfa_experiments._report.naming import differing
+from dfa_experiments._report.naming import differing, matching
 from dfa_experiments._report.numbers import Format
-from dfa_experiments._report.pooling import pooled
-from dfa_experiments._report.results import Results, Summary, Variant
+from dfa_experiments._report.results import Results, Summary, Variant, pooled
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,17 @@ from pydantic import Field
 
 from dfa_experiments._api import Answer, Curves, Introduction, Run, Study, Table
 from dfa_experiments._api.work import Work
-from dfa_experiments._studies._shared.comparison import MODEL_NAMES
-from dfa_experiments._studies._shared.in_context import SCORING, record_accuracy, record_training
-from dfa_experiments._studies._shared.questions import (
+from dfa_experiments._studies._shared.measures import SCORING, record_accuracy, record_training
+from dfa_experiments._studies._shared.trajectory_settings import TrajectorySettings
+from dfa_experiments._studies._shared.wording import (
     EXTRACTION,
+    EXTRACTION_TERMS,
     IN_CONTEXT,
+    MODEL_NAMES,
     REACHES_CEILING,
+    SEQUENCE_TERMS,
     is_faithful,
 )
-from dfa_experiments._studies._shared.terms import EXTRACTION_TERMS, SEQUENCE_TERMS
-from dfa_experiments._studies._shared.trajectory_settings import TrajectorySettings
 from dfa_experiments._studies.extraction._consistency import LONGER, record_rate, record_word
 from dfa_experiments._studies.extraction._extraction import ExtractionSettings, Subject
 from dfa_experiments._studies.extraction._unasked import Unasked

@@ -1,11 +1,21 @@
 """Any models on any task, with the same budget for each."""
 
 from dfa_experiments._api import Answer, Curves, Introduction, Plot, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.comparison import MODEL_NAMES, OF_TRAINING
-from dfa_experiments._studies._shared.in_context import AUTO, needs_training, record_training
-from dfa_experiments._studies._shared.questions import MOST_ACCURATE, REACHES_CEILING
-from dfa_experiments._studies._shared.tasks import RENAMED, RENAMED_NOTE, record_tests
-from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
+from dfa_experiments._studies._shared.measures import (
+    AUTO,
+    RENAMED,
+    RENAMED_NOTE,
+    needs_training,
+    record_tests,
+    record_training,
+)
+from dfa_experiments._studies._shared.wording import (
+    MODEL_NAMES,
+    MOST_ACCURATE,
+    OF_TRAINING,
+    REACHES_CEILING,
+    SEQUENCE_TERMS,
+)
 from dfa_experiments._studies.compare._other_task import TestedSettings
 
 

@@ -3,8 +3,7 @@
 from functools import partial
 
 from dfa_experiments._api import Answer, Introduction, Preset, Study, Table
-from dfa_experiments._studies._shared.questions import EXTRACTION, is_faithful
-from dfa_experiments._studies._shared.terms import EXTRACTION_TERMS
+from dfa_experiments._studies._shared.wording import EXTRACTION, EXTRACTION_TERMS, is_faithful
 from dfa_experiments._studies.extraction._consistency import (
     RATES,
     longer_and_readable,

@@ -3,8 +3,12 @@
 from functools import partial
 
 from dfa_experiments._api import Introduction, Preset, Study, Table
-from dfa_experiments._studies._shared.questions import EXTRACTION, LEARNS_LANGUAGE, is_faithful
-from dfa_experiments._studies._shared.terms import EXTRACTION_TERMS
+from dfa_experiments._studies._shared.wording import (
+    EXTRACTION,
+    EXTRACTION_TERMS,
+    LEARNS_LANGUAGE,
+    is_faithful,
+)
 from dfa_experiments._studies.extraction._consistency import (
     RATES,
     SPARSE,

@@ -4,8 +4,12 @@ import math
 
 from dfa_core import DFA
 from dfa_experiments._api import Curves, Introduction, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.questions import EXTRACTION, LEARNS_LANGUAGE, is_faithful
-from dfa_experiments._studies._shared.terms import EXTRACTION_TERMS
+from dfa_experiments._studies._shared.wording import (
+    EXTRACTION,
+    EXTRACTION_TERMS,
+    LEARNS_LANGUAGE,
+    is_faithful,
+)
 from dfa_experiments._studies.extraction._consistency import (
     RATES,
     SPARSE,

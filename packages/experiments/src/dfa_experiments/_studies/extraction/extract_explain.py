@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from dfa_core import DFA, Word
 from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.questions import EXTRACTION, is_faithful
-from dfa_experiments._studies._shared.terms import EXTRACTION_TERMS
+from dfa_experiments._studies._shared.wording import EXTRACTION, EXTRACTION_TERMS, is_faithful
 from dfa_experiments._studies.extraction._consistency import (
     RATES,
     SPARSE,

@@ -8,10 +8,9 @@ from pydantic import Field
 
 from dfa_core import ProbabilisticAutomaton
 from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.comparison import MODEL_NAMES
 from dfa_experiments._studies._shared.example import record_prompt
-from dfa_experiments._studies._shared.in_context import AUTO, needs_training
-from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
+from dfa_experiments._studies._shared.measures import AUTO, needs_training
+from dfa_experiments._studies._shared.wording import MODEL_NAMES, SEQUENCE_TERMS
 from dfa_experiments._studies.extraction import _language_models as lm
 from dfa_experiments._studies.in_context._akyurek import LEARNER, QUICK_LEARNER, SOURCE
 from dfa_experiments._work.in_context import InContextSettings

@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.comparison import MODEL_NAMES
 from dfa_experiments._studies._shared.example import record_prompt
-from dfa_experiments._studies._shared.in_context import (
+from dfa_experiments._studies._shared.measures import (
     AUTO,
     SCORING,
     model_hits,
@@ -14,9 +13,8 @@ from dfa_experiments._studies._shared.in_context import (
     record_training,
     solver_hits,
 )
-from dfa_experiments._studies._shared.questions import IN_CONTEXT
-from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
 from dfa_experiments._studies._shared.trajectory_settings import TrajectorySettings
+from dfa_experiments._studies._shared.wording import IN_CONTEXT, MODEL_NAMES, SEQUENCE_TERMS
 from dfa_experiments._studies.in_context._agarwal import (
     CONV_ATTENTION,
     RECIPES,

@@ -4,8 +4,7 @@ import numpy as np
 
 from dfa_core import TransitionSystem
 from dfa_experiments._api import Answer, Curves, Introduction, Plot, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.comparison import MODEL_NAMES
-from dfa_experiments._studies._shared.in_context import (
+from dfa_experiments._studies._shared.measures import (
     AUTO,
     SCORING,
     needs_training,
@@ -14,9 +13,13 @@ from dfa_experiments._studies._shared.in_context import (
     solver_hits,
     step_reaching,
 )
-from dfa_experiments._studies._shared.questions import IN_CONTEXT, REACHES_CEILING
-from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
 from dfa_experiments._studies._shared.trajectory_settings import TrajectorySettings
+from dfa_experiments._studies._shared.wording import (
+    IN_CONTEXT,
+    MODEL_NAMES,
+    REACHES_CEILING,
+    SEQUENCE_TERMS,
+)
 from dfa_experiments._studies.in_context._agarwal import (
     CONV_ATTENTION,
     RECIPES,

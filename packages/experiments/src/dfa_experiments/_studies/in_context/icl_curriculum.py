@@ -1,17 +1,20 @@
 """Figure 6: the curriculum, its direct control, and each phase transition."""
 
 from dfa_experiments._api import Curves, Introduction, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.comparison import MODEL_NAMES
-from dfa_experiments._studies._shared.in_context import (
+from dfa_experiments._studies._shared.measures import (
     AUTO,
     SCORING,
     needs_training,
+    record_tests,
     record_training,
     step_reaching,
 )
-from dfa_experiments._studies._shared.questions import IN_CONTEXT, REACHES_CEILING
-from dfa_experiments._studies._shared.tasks import record_tests
-from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
+from dfa_experiments._studies._shared.wording import (
+    IN_CONTEXT,
+    MODEL_NAMES,
+    REACHES_CEILING,
+    SEQUENCE_TERMS,
+)
 from dfa_experiments._studies.in_context._agarwal import (
     INIT,
     RECIPES,

@@ -6,8 +6,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from dfa_experiments._api import Introduction, Plot, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.comparison import MODEL_NAMES
-from dfa_experiments._studies._shared.in_context import (
+from dfa_experiments._studies._shared.measures import (
     AUTO,
     SCORING,
     model_hits,
@@ -15,9 +14,13 @@ from dfa_experiments._studies._shared.in_context import (
     record_accuracy,
     solver_hits,
 )
-from dfa_experiments._studies._shared.questions import IN_CONTEXT, REACHES_CEILING
-from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
 from dfa_experiments._studies._shared.trajectory_settings import TrajectorySettings
+from dfa_experiments._studies._shared.wording import (
+    IN_CONTEXT,
+    MODEL_NAMES,
+    REACHES_CEILING,
+    SEQUENCE_TERMS,
+)
 from dfa_experiments._studies.in_context import _agarwal as paper
 
 _SHORT = {"query_length": paper.QUERY_LENGTHS}

@@ -3,16 +3,22 @@
 import math
 
 from dfa_experiments._api import Curves, Introduction, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.comparison import MODEL_NAMES
-from dfa_experiments._studies._shared.in_context import (
+from dfa_experiments._studies._shared.measures import (
     AUTO,
+    RENAMED,
+    RENAMED_NOTE,
     SCORING,
     needs_training,
+    record_tests,
     record_training,
 )
-from dfa_experiments._studies._shared.questions import IN_CONTEXT, MOST_ACCURATE, REACHES_CEILING
-from dfa_experiments._studies._shared.tasks import RENAMED, RENAMED_NOTE, record_tests
-from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
+from dfa_experiments._studies._shared.wording import (
+    IN_CONTEXT,
+    MODEL_NAMES,
+    MOST_ACCURATE,
+    REACHES_CEILING,
+    SEQUENCE_TERMS,
+)
 from dfa_experiments._studies.in_context._agarwal import (
     LARGE_LSTM,
     RECIPES,

@@ -3,10 +3,13 @@
 from typing import Literal
 
 from dfa_experiments._api import Answer, Curves, Introduction, Plot, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.comparison import MODEL_NAMES, OF_TRAINING
-from dfa_experiments._studies._shared.in_context import AUTO, needs_training, record_training
-from dfa_experiments._studies._shared.tasks import record_tests
-from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
+from dfa_experiments._studies._shared.measures import (
+    AUTO,
+    needs_training,
+    record_tests,
+    record_training,
+)
+from dfa_experiments._studies._shared.wording import MODEL_NAMES, OF_TRAINING, SEQUENCE_TERMS
 from dfa_experiments._studies.in_context._akyurek import (
     LEARNER,
     MODELS,

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 from dfa_core import AutomatonError, shortest_demonstration_length
 from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Settings, Study, Table
 from dfa_experiments._studies._shared.example import record_prompt
-from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
+from dfa_experiments._studies._shared.wording import SEQUENCE_TERMS
 from dfa_experiments._studies.in_context._agarwal import QUERY_LENGTHS, SOLVER, SOURCE
 from icl_data import TrajectorySet, TrajectoryTask, make_trajectories
 

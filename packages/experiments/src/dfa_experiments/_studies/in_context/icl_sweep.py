@@ -1,16 +1,19 @@
 """Tables 2, 3, 5 and 6: every architecture over the whole grid of settings."""
 
 from dfa_experiments._api import Answer, Introduction, Plot, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.comparison import MODEL_NAMES
-from dfa_experiments._studies._shared.in_context import (
+from dfa_experiments._studies._shared.measures import (
     AUTO,
     SCORING,
     needs_training,
+    record_tests,
     record_training,
 )
-from dfa_experiments._studies._shared.questions import IN_CONTEXT, REACHES_CEILING
-from dfa_experiments._studies._shared.tasks import record_tests
-from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
+from dfa_experiments._studies._shared.wording import (
+    IN_CONTEXT,
+    MODEL_NAMES,
+    REACHES_CEILING,
+    SEQUENCE_TERMS,
+)
 from dfa_experiments._studies.in_context._agarwal import SOURCE, paper_parameters
 from dfa_experiments._work.in_context import InContextSettings
 

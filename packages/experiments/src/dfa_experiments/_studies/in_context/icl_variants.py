@@ -7,11 +7,18 @@ from typing import Self
 from pydantic import model_validator
 
 from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Study, Table, Task
-from dfa_experiments._studies._shared.comparison import MODEL_NAMES, OF_TRAINING
-from dfa_experiments._studies._shared.in_context import AUTO, needs_training, record_training
-from dfa_experiments._studies._shared.questions import IN_CONTEXT
-from dfa_experiments._studies._shared.tasks import record_tests
-from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
+from dfa_experiments._studies._shared.measures import (
+    AUTO,
+    needs_training,
+    record_tests,
+    record_training,
+)
+from dfa_experiments._studies._shared.wording import (
+    IN_CONTEXT,
+    MODEL_NAMES,
+    OF_TRAINING,
+    SEQUENCE_TERMS,
+)
 from dfa_experiments._studies.in_context._agarwal import SOURCE
 from dfa_experiments._tasks.trajectories import is_trajectories
 from dfa_experiments._work.in_context import InContextSettings

@@ -7,16 +7,19 @@ from pydantic import Field
 
 from dfa_core import MooreMachine
 from dfa_experiments._api import Answer, Introduction, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.comparison import MODEL_NAMES
-from dfa_experiments._studies._shared.in_context import (
+from dfa_experiments._studies._shared.measures import (
     AUTO,
     SCORING,
     needs_training,
     record_accuracy,
 )
-from dfa_experiments._studies._shared.questions import IN_CONTEXT, REACHES_CEILING
-from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
 from dfa_experiments._studies._shared.trajectory_settings import TrajectorySettings
+from dfa_experiments._studies._shared.wording import (
+    IN_CONTEXT,
+    MODEL_NAMES,
+    REACHES_CEILING,
+    SEQUENCE_TERMS,
+)
 from dfa_experiments._studies.in_context import _agarwal as agarwal
 from dfa_experiments._studies.in_context._agarwal import CONV_ATTENTION, RECIPES, TRANSFORMER
 from dfa_experiments._studies.mechanism._attention import record_attention

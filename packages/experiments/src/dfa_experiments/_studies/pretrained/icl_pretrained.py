@@ -4,9 +4,8 @@ import numpy as np
 
 from dfa_experiments._api import Answer, Introduction, Preset, Run, Study, Table
 from dfa_experiments._studies._shared.example import record_prompt
-from dfa_experiments._studies._shared.questions import REACHES_CEILING
-from dfa_experiments._studies._shared.tasks import record_baselines
-from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
+from dfa_experiments._studies._shared.measures import record_baselines
+from dfa_experiments._studies._shared.wording import REACHES_CEILING, SEQUENCE_TERMS
 from dfa_experiments._studies.in_context import _agarwal as agarwal
 from dfa_experiments._studies.in_context import _akyurek as akyurek
 from dfa_experiments._studies.pretrained._pretrained_settings import PretrainedSettings

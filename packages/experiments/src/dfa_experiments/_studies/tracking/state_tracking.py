@@ -5,10 +5,9 @@ from typing import cast
 import numpy as np
 
 from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.comparison import MODEL_NAMES
 from dfa_experiments._studies._shared.example import record_prompt
-from dfa_experiments._studies._shared.in_context import AUTO, needs_training, record_training
-from dfa_experiments._studies._shared.terms import SEQUENCE_TERMS
+from dfa_experiments._studies._shared.measures import AUTO, needs_training, record_training
+from dfa_experiments._studies._shared.wording import MODEL_NAMES, SEQUENCE_TERMS
 from dfa_experiments._studies.tracking._grazzi import SOURCE, paper_scaled_accuracy
 from dfa_experiments._studies.tracking._tracked_machine import Tracker, record_machine
 from dfa_experiments._studies.tracking._tracking_settings import LINEAR, TrackingSettings
