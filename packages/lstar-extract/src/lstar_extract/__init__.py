@@ -31,7 +31,7 @@ from ._regular.checks import (
 )
 from ._regular.checks.partition import PartitionRefinement
 from ._regular.explanation import draw_result
-from ._regular.extract import extract
+from ._regular.extraction import extract
 from ._regular.methods import Auto, Direct, Passive, Surrogate, Whitebox
 from ._regular.records import (
     Disagreement,

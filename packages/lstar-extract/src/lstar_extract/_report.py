@@ -12,8 +12,13 @@ from ._course.fidelity import Fidelity
 from ._course.wording import counted, distance_text, percent, rate_text, spell
 from ._probabilistic.records import ProbabilisticAccount
 from ._probabilistic.report import page_values
-from ._regular.account import (
+from ._regular.explanation import annotations, drawn_entry, is_legible, share, state_uses
+from ._regular.records import Account
+from ._regular.report import (
+    answer_of,
+    example_of,
     label_text,
+    method_sentence,
     other_readable,
     parts_of,
     rates_of,
@@ -22,10 +27,6 @@ from ._regular.account import (
     stop_sentence,
     warnings_of,
 )
-from ._regular.explanation import annotations, share, state_uses
-from ._regular.opening import answer_of, example_of, method_sentence
-from ._regular.pictured import drawn_entry, is_legible
-from ._regular.records import Account
 
 if TYPE_CHECKING:
     from jinja2 import Environment

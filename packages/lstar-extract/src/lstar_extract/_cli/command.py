@@ -13,7 +13,7 @@ from dfa_core import AutomatonError
 from .._base.errors import ExtractionError
 from .._course.wording import shown
 from .._probabilistic.extract import extract_probabilistic
-from .._regular.extract import extract
+from .._regular.extraction import extract
 from .._regular.methods import resolve_method
 from . import probabilistic_outputs
 from .accuracy import file_accuracy

@@ -17,7 +17,7 @@ from .._base.protocols import Label, Word
 from .._course.fidelity import Fidelity
 from .._course.wording import NOT_MEASURED, counted, percent, shown, spell
 from .._probabilistic.result import ProbabilisticResult
-from .._regular.account import (
+from .._regular.report import (
     parts_of,
     rates_of,
     readable_sentence,

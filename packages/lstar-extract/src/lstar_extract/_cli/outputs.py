@@ -18,8 +18,7 @@ from .._base.errors import ExtractionError
 from .._course.fidelity import Fidelity
 from .._course.result_file import FILE_NAME, check_replaceable
 from .._probabilistic.result import ProbabilisticResult
-from .._regular.explanation import draw_result
-from .._regular.pictured import drawn_entry
+from .._regular.explanation import draw_result, drawn_entry
 from .._regular.result import Result
 from .._report import render_report
 

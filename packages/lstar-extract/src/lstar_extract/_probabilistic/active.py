@@ -10,8 +10,7 @@ from .._base.codes import Code, Ints
 from .._teacher.budget import BudgetSpent
 from .._teacher.distributions import PrefixOracle
 from .discrimination import Learner, TooManyStates
-from .machine import Machine
-from .prefix_tree import PrefixTree
+from .prefix_tree import Machine, PrefixTree
 from .ranking import EXACT
 
 _MOST_EXACT_STATES = 2000

@@ -12,8 +12,7 @@ import numpy as np
 from .._base.codes import Code, Ints
 from .._base.protocols import Rows
 from .._teacher.distributions import PrefixOracle
-from .machine import Machine, distance
-from .prefix_tree import PrefixTree
+from .prefix_tree import Machine, PrefixTree, distance
 
 _COUNTEREXAMPLES_AT_ONCE = 32
 _LONGEST_SUFFIX = 128

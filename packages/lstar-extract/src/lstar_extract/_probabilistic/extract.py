@@ -8,7 +8,7 @@ import numpy as np
 
 from .._base.codes import Codec
 from .._base.protocols import Model, Predictor
-from .._regular.extract import check_settings
+from .._regular.extraction import check_settings
 from .._teacher.budget import Budget, Progress
 from .._teacher.cache import AnswerCache
 from .._teacher.distributions import PrefixOracle

@@ -8,12 +8,10 @@ from .._base.errors import ExtractionError
 from .._regular.records import StopReason
 from .._teacher.budget import Budget, BudgetSpent
 from .._teacher.distributions import PrefixOracle
-from . import sizes
 from .active import learn_exactly, learn_roughly, repeats_itself, widen
-from .local_search import LocalSearch
-from .machine import Machine
+from .local_search import LocalSearch, grow, shrink
 from .ngrams import Ngrams
-from .prefix_tree import PrefixTree
+from .prefix_tree import Machine, PrefixTree
 from .ranking import EXACT, Ranking
 from .result import ProbabilisticResult
 from .scoring import score
@@ -112,16 +110,16 @@ class Extraction:
         most = self._max_states or _USUAL_STATES
         search, self._searched = LocalSearch(tree, self._budget.tick), True
         if self._exact is not None:
-            sizes.shrink(search, tree.fitted(self._exact.table), most, self._offer, ())
+            shrink(search, tree.fitted(self._exact.table), most, self._offer, ())
             return
         # The best n-gram comes first, so that a search that is cut short is no worse than it.
         ngram = min((m for _, m in Ngrams(tree, most).by_order(most)), key=self._offer)
-        grown = sizes.grow(search, tree.unigram(), most, self._offer)
+        grown = grow(search, tree.unigram(), most, self._offer)
         rivals = [search.polish(tree.fitted(seed.table), 4) for seed in seeds]
         rivals += [search.polish(ngram, 4), grown]
         rivals.sort(key=len)
         self._offer(rivals[-1])
-        sizes.shrink(search, rivals.pop(), most, self._offer, rivals)
+        shrink(search, rivals.pop(), most, self._offer, rivals)
 
     def _salvaged(self, reason: StopReason) -> ProbabilisticResult:
         """Make something of the answers so far, if the search has not had its turn."""
@@ -129,7 +127,7 @@ class Extraction:
             tree = self._training()
             search = LocalSearch(tree, Budget(_SALVAGING_SECONDS).tick)
             with suppress(BudgetSpent, KeyboardInterrupt):
-                sizes.grow(search, tree.unigram(), self._max_states or _USUAL_STATES, self._offer)
+                grow(search, tree.unigram(), self._max_states or _USUAL_STATES, self._offer)
         return self._score(reason)
 
     def _training(self) -> PrefixTree:

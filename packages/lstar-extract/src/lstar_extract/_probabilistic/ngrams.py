@@ -9,8 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._base.codes import Code, Ints
-from .machine import Machine
-from .prefix_tree import PrefixTree
+from .prefix_tree import Machine, PrefixTree
 
 _LONGEST_CONTEXT = 16
 _SPARE_CONTEXTS = 3

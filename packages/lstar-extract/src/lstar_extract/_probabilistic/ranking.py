@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from .._base.protocols import Rows
 from .._course.choice import Choice, undominated
-from .machine import Machine
-from .prefix_tree import PrefixTree
+from .prefix_tree import Machine, PrefixTree
 
 EXACT = 1e-4
 """Distributions within this total variation count as the same."""

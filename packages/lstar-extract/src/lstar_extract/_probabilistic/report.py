@@ -9,7 +9,7 @@ from dfa_core import GraphvizUnavailable, ProbabilisticAutomaton, to_svg
 from .._base.protocols import Word
 from .._course.chart import distance_chart
 from .._course.wording import counted
-from .._regular.opening import probabilistic_answer_of
+from .._regular.report import probabilistic_answer_of
 from .records import (
     ProbabilisticAccount,
     ProbabilisticEntry,
