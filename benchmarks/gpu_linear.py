@@ -17,14 +17,12 @@ from benchmarks.gpu_speed import DTYPES, Epoch, Mixed, Race
 from benchmarks.gpu_training import factory
 from benchmarks.plain_linear import Scan, plain_linear, plain_scan
 from seq_models import LinearRecurrent, LinearRecurrentConfig
-from seq_models._ops.matrix_state import cuda as matrix_state
-from seq_models._ops.matrix_state import reference
-from seq_models._ops.matrix_state.samples import sample
+from seq_models._ops import matrix_state
+from seq_models._ops.matrix_state import reference, sample
 from seq_models._ops.ngrams import by_sorting
 from seq_models._ops.ngrams import reference as ngram_reference
-from seq_models._ops.opt_in import VARIABLE
 from seq_models._ops.parity import Operator, disagreement, normal, relative_error
-from seq_models._ops.selection import Variant
+from seq_models._ops.selection import VARIABLE, Variant
 
 MODELS = ("mamba2", "deltanet", "deltaproduct")
 FLA = "flash-linear-attention"

@@ -13,14 +13,12 @@ from benchmarks.gpu_parity import Case, FullSize, at_full_size, cotangent, dtype
 from benchmarks.gpu_report import Report
 from benchmarks.gpu_speed import Mixed, Race
 from benchmarks.plain_models import PlainRecurrent, PlainTransformer
-from seq_models._ops.block import cuda as block
+from seq_models._ops import block, recurrence
 from seq_models._ops.block import reference as block_reference
-from seq_models._ops.opt_in import VARIABLE
 from seq_models._ops.parity import forward_and_backward
-from seq_models._ops.recurrence import cuda as recurrence
 from seq_models._ops.recurrence import team, tiling
-from seq_models._ops.selection import Variant
-from seq_models._ops.standardize.cuda import WIDTHS
+from seq_models._ops.selection import VARIABLE, Variant
+from seq_models._ops.standardize import WIDTHS
 
 _STREAMS, _ROUNDS = 3, 5
 _BACKENDS = {

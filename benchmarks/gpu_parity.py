@@ -9,14 +9,10 @@ import torch
 from torch import Tensor
 
 from benchmarks.gpu_report import Report
-from seq_models._ops import graphs, timing
-from seq_models._ops.adamw import cuda as adamw
-from seq_models._ops.attention import cuda as attention
+from seq_models._ops import adamw, attention, graphs, recurrence, selection, standardize
 from seq_models._ops.parity import Operator, forward_and_backward, normal, relative_error
-from seq_models._ops.recurrence import cuda as recurrence
 from seq_models._ops.recurrence.tiling import WIDTHS
 from seq_models._ops.selection import KERNEL_DTYPES, Variant
-from seq_models._ops.standardize import cuda as standardize
 
 
 class Case(NamedTuple):
@@ -141,7 +137,7 @@ def _milliseconds(report: Report, backend: Any, arguments: tuple[Any, ...]) -> s
     if report.small:
         return "-"
     with graphs.rehearsal():
-        return f"{1e3 * timing.seconds(backend, arguments, training=True):.2f}"
+        return f"{1e3 * selection.seconds(backend, arguments, training=True):.2f}"
 
 
 def at_full_size(report: Report, cases: Iterable[Case]) -> None:

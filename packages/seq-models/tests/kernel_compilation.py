@@ -15,17 +15,12 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.runtime.jit import JITFunction
 
-from seq_models._ops.adamw import cuda as adamw
-from seq_models._ops.attention import cuda as attention
-from seq_models._ops.block import cuda as block
+from seq_models._ops import adamw, attention, block, recurrence, standardize
 from seq_models._ops.dropout import Dropout
 from seq_models._ops.matrix_state import fused as matrix_state
-from seq_models._ops.opt_in import VARIABLE
 from seq_models._ops.parity import forward_and_backward
-from seq_models._ops.recurrence import cuda as recurrence
 from seq_models._ops.recurrence import tiling
-from seq_models._ops.selection import KERNEL_DTYPES, Variant
-from seq_models._ops.standardize import cuda as standardize
+from seq_models._ops.selection import KERNEL_DTYPES, VARIABLE, Variant
 
 CPU = torch.device("cpu")
 # What a block may use on an A100, an RTX 3090 and an H100.

@@ -8,13 +8,15 @@ import torch
 
 from seq_fixtures import echo_data, small
 from seq_models import Run, Stage
-from seq_models._ops import selection
-from seq_models._ops.adamw import cuda as adamw
-from seq_models._ops.attention import cuda as attention
-from seq_models._ops.block import cuda as block
-from seq_models._ops.matrix_state import cuda as matrix_state
-from seq_models._ops.recurrence import cuda as recurrence
-from seq_models._ops.standardize import cuda as standardize
+from seq_models._ops import (
+    adamw,
+    attention,
+    block,
+    matrix_state,
+    recurrence,
+    selection,
+    standardize,
+)
 from seq_models._training.fused import FusedGroup
 from seq_models._training.lesson import Curriculum
 from seq_models._training.state import RunState
@@ -45,7 +47,7 @@ def take_the_gpu_path(monkeypatch, *, verdict=None):
     forget_choices(monkeypatch)
     monkeypatch.setattr(torch.Tensor, "is_cuda", property(lambda _: True))
     monkeypatch.setattr(torch.Tensor, "is_cpu", property(lambda _: False))
-    monkeypatch.setattr(selection.timing, "seconds", lambda *_, **__: 1.0)
+    monkeypatch.setattr(selection, "seconds", lambda *_, **__: 1.0)
     if verdict is not None:
         monkeypatch.setattr(selection.Selector, "_check", lambda *_: verdict)
 

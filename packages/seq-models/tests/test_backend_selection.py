@@ -11,8 +11,7 @@ import torch
 
 from kernel_fixtures import forget_choices, take_the_gpu_path
 from seq_fixtures import echo_data, small, tensors
-from seq_models._ops import graphs, timing
-from seq_models._ops.adamw import cuda as adamw
+from seq_models._ops import adamw, graphs
 from seq_models._ops.adamw import reference as adamw_reference
 from seq_models._ops.backend import note_backend, record_backends
 from seq_models._ops.parity import disagreement, normal
@@ -35,7 +34,7 @@ class Bench:
 
     def __init__(self, monkeypatch):
         forget_choices(monkeypatch)
-        monkeypatch.setattr(timing, "seconds", self.seconds)
+        monkeypatch.setattr(selection, "seconds", self.seconds)
         self.selector = Selector("square", square, self.error)
         self.times, self.checks, self.timings = {}, 0, 0
 
@@ -162,7 +161,7 @@ def test_without_triton_there_is_one_warning_and_the_same_logits(monkeypatch):
     monkeypatch.setitem(sys.modules, "triton", None)
     for name in [n for n in sys.modules if n.startswith("seq_models._ops.")]:
         package, _, module = name.rpartition(".")
-        if module in ("fused", "kernels", "packing", "tiles"):
+        if module in ("fused", "kernels", "tiles"):
             monkeypatch.delitem(sys.modules, name)
             monkeypatch.delattr(sys.modules[package], module)
 

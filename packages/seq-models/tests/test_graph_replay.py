@@ -10,7 +10,7 @@ import torch
 from kernel_fixtures import ON_GPU, fused_group, needs_gpu, take_the_gpu_path, train_epochs
 from seq_fixtures import SMALL, echo_data, small
 from seq_models import Run, Stage
-from seq_models._ops import graphs, timing
+from seq_models._ops import graphs, selection
 from seq_models._ops.backend import note_backend, record_backends
 from seq_models._training.fused import FusedGroup
 from seq_models._training.lesson import Curriculum
@@ -85,10 +85,10 @@ def test_timing_uses_a_graph_only_for_a_caller_that_will_be_one(simulated):
         calls.append(SimulatedGraph.capturing)
         return x * x
 
-    assert 0 < timing.seconds(operator, [torch.ones(3)], training=False) < math.inf
+    assert 0 < selection.seconds(operator, [torch.ones(3)], training=False) < math.inf
     assert calls == [False] * 4
     with graphs.rehearsal():
-        assert 0 < timing.seconds(operator, [torch.ones(3)], training=True) < math.inf
+        assert 0 < selection.seconds(operator, [torch.ones(3)], training=True) < math.inf
     assert calls[4:] == [False, True]
 
 

@@ -4,14 +4,14 @@ import pytest
 import torch
 
 from kernel_fixtures import DEVICE, needs_triton
-from seq_models._ops.adamw import cuda
+from seq_models._ops import adamw
 from seq_models._ops.adamw.reference import AdamWSettings, AdamWState
 from seq_models._ops.parity import normal
 from seq_models._ops.selection import Variant
 
 pytestmark = [needs_triton, pytest.mark.filterwarnings("ignore::RuntimeWarning")]  # numpy's
 VARIANT = Variant(DEVICE, torch.float32)
-kernel = cuda.backends(VARIANT)["triton"]
+kernel = adamw.backends(VARIANT)["triton"]
 
 
 def stepped(gradients):
@@ -26,7 +26,7 @@ def stepped(gradients):
 
 @pytest.mark.parametrize("size", [1, 1023, 1024, 2049])
 def test_steps_match_for_clipped_unclipped_stopped_and_diverging_runs(size):
-    assert cuda.error(kernel, VARIANT, size) < 1e-5
+    assert adamw.error(kernel, VARIANT, size) < 1e-5
 
 
 @pytest.mark.parametrize("poison", [torch.nan, torch.inf, 1e30])

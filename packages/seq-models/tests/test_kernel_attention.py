@@ -4,13 +4,14 @@ import pytest
 import torch
 
 from kernel_fixtures import DEVICE, DTYPES, ROUNDING, needs_triton
-from seq_models._ops.attention import cuda, reference
+from seq_models._ops import attention
+from seq_models._ops.attention import reference
 from seq_models._ops.dropout import Dropout
 from seq_models._ops.parity import disagreement, forward_and_backward, normal
 from seq_models._ops.selection import Variant
 
 pytestmark = needs_triton
-kernel = cuda.backends(Variant(DEVICE, torch.float32, 16))["triton"]
+kernel = attention.backends(Variant(DEVICE, torch.float32, 16))["triton"]
 
 
 def operands(dtype, length, size, runs=1, batch=1, heads=1):

@@ -6,11 +6,10 @@ import torch
 from kernel_fixtures import DEVICE, DTYPES, ROUNDING, needs_triton, take_the_gpu_path
 from seq_fixtures import echo_data, shaken, tensors
 from seq_models import Cache
+from seq_models._ops import block
 from seq_models._ops.backend import record_backends
-from seq_models._ops.block import cuda
-from seq_models._ops.opt_in import VARIABLE
 from seq_models._ops.parity import forward_and_backward, normal
-from seq_models._ops.selection import Variant
+from seq_models._ops.selection import VARIABLE, Variant
 
 pytestmark = needs_triton
 slow = pytest.mark.slow
@@ -33,8 +32,8 @@ def opt_in(monkeypatch):
 )
 def test_outputs_and_gradients_match(dtype, width, size, dropout, length, queries, hidden):
     variant = Variant(DEVICE, dtype, size, dropout=dropout, width=width)
-    kernel = cuda.backends(variant)["triton"]
-    assert cuda.error(kernel, variant, length, queries, hidden) < ROUNDING[dtype]
+    kernel = block.backends(variant)["triton"]
+    assert block.error(kernel, variant, length, queries, hidden) < ROUNDING[dtype]
 
 
 @slow
@@ -42,11 +41,14 @@ def test_outputs_and_gradients_match(dtype, width, size, dropout, length, querie
 def test_a_nan_run_leaves_the_other_bit_for_bit():
     variant = Variant(DEVICE, torch.float32, 32, width=32)
     x, *layers = (
-        p.to(DEVICE) for p in (normal(0, 2, 1, 3, 32), *cuda.random_layers(variant, 2, 5))
+        p.to(DEVICE) for p in (normal(0, 2, 1, 3, 32), *block.random_layers(variant, 2, 5))
     )
 
     def second_run():
-        kernel, arguments = cuda.backends(variant)["triton"], (x, None, 1, 1e4, None, None, *layers)
+        kernel, arguments = (
+            block.backends(variant)["triton"],
+            (x, None, 1, 1e4, None, None, *layers),
+        )
         return [y[1] for y in forward_and_backward(kernel, arguments, lambda _, out: out.detach())]
 
     before = second_run()

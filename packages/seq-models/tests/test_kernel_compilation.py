@@ -21,7 +21,7 @@ KERNELS = {
     "matrix_state": {"forward", "backward"},
     "block": {"project", "project_back", "finish", "finish_back"},
     "recurrence": {"forward", "backward"},
-    "team_kernels": {"forward", "backward"},
+    "team": {"forward", "backward"},
     "standardize": {"forward", "backward"},
 }
 
@@ -57,7 +57,7 @@ def test_every_configuration_compiles_within_shared_memory(compilations, arch):
 @pytest.mark.parametrize("arch", ARCHES)
 def test_the_compiler_keeps_a_teams_exchange_between_its_barriers(compilations, arch):
     kernels = json.loads(compilations[arch].stdout)["kernels"]
-    orders = [kernel["order"] for kernel in kernels if "team_kernels" in kernel["name"]]
+    orders = [kernel["order"] for kernel in kernels if ".team." in kernel["name"]]
     assert len(orders) == 2
     for order in orders:
         assert re.match(r"acquire acquire barrier cg (store )+barrier release", order), order

@@ -16,13 +16,11 @@ from kernel_fixtures import (
     train_epochs,
 )
 from seq_fixtures import small
-from seq_models._ops import timing
+from seq_models._ops import matrix_state, selection
 from seq_models._ops.backend import record_backends
-from seq_models._ops.matrix_state import cuda, reference
-from seq_models._ops.matrix_state.samples import sample
-from seq_models._ops.opt_in import VARIABLE
+from seq_models._ops.matrix_state import reference, sample
 from seq_models._ops.parity import disagreement
-from seq_models._ops.selection import Variant
+from seq_models._ops.selection import VARIABLE, Variant
 
 pytestmark = needs_triton
 
@@ -35,7 +33,7 @@ def opted_in(monkeypatch):
 def choose_the_first_backend(monkeypatch):
     if ON_GPU:
         forget_choices(monkeypatch)
-        monkeypatch.setattr(timing, "seconds", lambda *_, **__: 1.0)
+        monkeypatch.setattr(selection, "seconds", lambda *_, **__: 1.0)
     else:
         take_the_gpu_path(monkeypatch, verdict=True)
 
@@ -53,7 +51,7 @@ def choose_the_first_backend(monkeypatch):
     ],
 )
 def test_outputs_and_gradients_equal_the_loop(dtype, shape, writes, size, gated, erase):
-    kernel = cuda.backends(Variant(DEVICE, dtype, size))["triton"]
+    kernel = matrix_state.backends(Variant(DEVICE, dtype, size))["triton"]
     arguments = [*sample(shape, writes, size, gated=gated, dtype=dtype), erase]
     assert disagreement(kernel, reference.matrix_state, arguments, DEVICE) < ROUNDING[dtype]
 
@@ -64,8 +62,8 @@ def test_the_check_at_first_use_notices_a_kernel_that_ignores_the_decay():
         return reference.matrix_state(qkv, strength, ones, state, erase)
 
     variant = Variant(DEVICE, torch.float32, 8)
-    assert cuda.error(reference.matrix_state, variant, 1, 5) < variant.tolerance
-    assert cuda.error(faulty, variant, 1, 5) > 0.1
+    assert matrix_state.error(reference.matrix_state, variant, 1, 5) < variant.tolerance
+    assert matrix_state.error(faulty, variant, 1, 5) > 0.1
 
 
 @pytest.mark.parametrize(("named", "backend"), [("", "chunked"), ("delta-rule", "triton")])

@@ -4,10 +4,9 @@ import pytest
 import torch
 
 from kernel_fixtures import DEVICE, DTYPES, ROUNDING, needs_triton
-from seq_models._ops.opt_in import VARIABLE
+from seq_models._ops import recurrence
 from seq_models._ops.parity import forward_and_backward, normal
-from seq_models._ops.recurrence import cuda
-from seq_models._ops.selection import Variant
+from seq_models._ops.selection import VARIABLE, Variant
 
 CELLS = pytest.mark.parametrize("gates", [1, 3, 4], ids=["rnn", "gru", "lstm"])
 KERNELS = pytest.mark.parametrize(
@@ -38,27 +37,30 @@ def lstm_arguments(size, steps=3):
 )
 def test_the_whole_sequence_matches_in_outputs_and_gradients(gates, dtype, size, batch, steps):
     variant = Variant(DEVICE, dtype, size, gates)
-    assert cuda.error(cuda.backends(variant)["triton"], variant, batch, steps) < ROUNDING[dtype]
+    assert (
+        recurrence.error(recurrence.backends(variant)["triton"], variant, batch, steps)
+        < ROUNDING[dtype]
+    )
 
 
 @needs_triton
 @pytest.mark.parametrize(("gates", "size", "batch"), [(4, 100, 33), (3, 100, 2), (1, 256, 1)])
 def test_a_launch_for_each_step_matches_too(gates, size, batch):
     variant = Variant(DEVICE, torch.float32, size, gates)
-    stepped = cuda.backends(variant)["triton-stepped"]
-    assert cuda.error(stepped, variant, batch, steps=2) < ROUNDING[torch.float32]
+    stepped = recurrence.backends(variant)["triton-stepped"]
+    assert recurrence.error(stepped, variant, batch, steps=2) < ROUNDING[torch.float32]
 
 
 @CELLS
 def test_the_cudnn_route_matches(gates):
     variant = Variant(DEVICE, torch.float32, 19, gates)
-    assert cuda.error(cuda.backends(variant)["cudnn"], variant) < variant.tolerance
+    assert recurrence.error(recurrence.backends(variant)["cudnn"], variant) < variant.tolerance
 
 
 @needs_triton
 @KERNELS
 def test_inference_keeps_nothing_and_gives_the_same_bits(name, size):
-    kernel = cuda.backends(Variant(DEVICE, torch.float32, size, 4))[name]
+    kernel = recurrence.backends(Variant(DEVICE, torch.float32, size, 4))[name]
     arguments = lstm_arguments(size, steps=2)
     with torch.no_grad():
         lean = kernel(*arguments)
@@ -68,7 +70,7 @@ def test_inference_keeps_nothing_and_gives_the_same_bits(name, size):
 @needs_triton
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # numpy's, in the interpreter
 def test_a_nan_run_leaves_the_other_bit_for_bit():
-    kernel = cuda.backends(Variant(DEVICE, torch.float32, 32, 4))["triton"]
+    kernel = recurrence.backends(Variant(DEVICE, torch.float32, 32, 4))["triton"]
     arguments = lstm_arguments(32)
 
     def second_run():
@@ -82,7 +84,7 @@ def test_a_nan_run_leaves_the_other_bit_for_bit():
 
 @needs_triton
 def test_a_second_backward_gives_the_same_gradients():
-    kernel = cuda.backends(Variant(DEVICE, torch.float32, 32, 4))["triton"]
+    kernel = recurrence.backends(Variant(DEVICE, torch.float32, 32, 4))["triton"]
     arguments = [x if x is None else x.requires_grad_() for x in lstm_arguments(32)]
     loss = sum(x.sum() for x in kernel(*arguments))
     leaves = [x for x in arguments if x is not None]
@@ -92,9 +94,9 @@ def test_a_second_backward_gives_the_same_gradients():
 
 @pytest.mark.parametrize(("dtype", "size"), [(torch.float32, 257), (torch.float64, 64)])
 def test_what_the_kernels_do_not_cover_goes_to_cudnn(dtype, size):
-    assert list(cuda.backends(Variant(DEVICE, dtype, size, 4))) == ["cudnn"]
+    assert list(recurrence.backends(Variant(DEVICE, dtype, size, 4))) == ["cudnn"]
 
 
 def test_the_gru_goes_to_cudnn_unless_its_kernel_is_asked_for(monkeypatch):
     monkeypatch.delenv(VARIABLE)
-    assert list(cuda.backends(Variant(DEVICE, torch.float32, 64, 3))) == ["cudnn"]
+    assert list(recurrence.backends(Variant(DEVICE, torch.float32, 64, 3))) == ["cudnn"]

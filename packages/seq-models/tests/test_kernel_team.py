@@ -5,11 +5,11 @@ import torch
 
 from kernel_fixtures import DEVICE, ON_GPU, ROUNDING, fused_group, take_the_gpu_path, train_epochs
 from kernel_interpreter import run_programs_together
+from seq_models._ops import recurrence
 from seq_models._ops.backend import record_backends
-from seq_models._ops.opt_in import VARIABLE
 from seq_models._ops.parity import normal
-from seq_models._ops.recurrence import cuda, team, team_kernels, tiling
-from seq_models._ops.selection import Variant
+from seq_models._ops.recurrence import team, tiling
+from seq_models._ops.selection import VARIABLE, Variant
 
 DTYPE = torch.bfloat16 if ON_GPU else torch.float32
 WIDE = 200 if ON_GPU else 100  # the least that needs a team, and is padded
@@ -32,13 +32,13 @@ def step_by_step(monkeypatch):
 
 def error(size, batch, steps):
     variant = Variant(DEVICE, DTYPE, size, 4)
-    return cuda.error(cuda.backends(variant)["triton-team"], variant, batch, steps)
+    return recurrence.error(recurrence.backends(variant)["triton-team"], variant, batch, steps)
 
 
 def forward(steps):
     shapes = [(1, 2, steps, 4 * WIDE), (1, 4 * WIDE, WIDE), (1, 2, WIDE), (1, 2, WIDE)]
     inputs, *rest = (normal(n, *shape).to(DEVICE, DTYPE) / 4 for n, shape in enumerate(shapes))
-    return cuda.backends(Variant(DEVICE, DTYPE, WIDE, 4))["triton-team"](inputs, None, *rest)
+    return recurrence.backends(Variant(DEVICE, DTYPE, WIDE, 4))["triton-team"](inputs, None, *rest)
 
 
 @pytest.mark.usefixtures("step_by_step")
@@ -68,7 +68,7 @@ def test_one_launch_matches_when_a_program_lags(monkeypatch):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # numpy's, on what was never written
 def test_without_its_barrier_the_same_launch_goes_wrong(monkeypatch):
     run_programs_together(monkeypatch, late=1)
-    monkeypatch.setattr(team_kernels, "_wait", lambda counter, goal, patience: patience)
+    monkeypatch.setattr(team, "_wait", lambda counter, goal, patience: patience)
     assert error(WIDE, batch=3, steps=2) > 0.01
 
 
@@ -98,7 +98,7 @@ def test_inference_keeps_nothing_and_gives_the_same_bits():
 )
 def test_it_is_offered_on_request_to_wide_lstms(monkeypatch, named, size, gates, offered):
     monkeypatch.setenv(VARIABLE, named)
-    assert ("triton-team" in cuda.backends(Variant(DEVICE, DTYPE, size, gates))) == offered
+    assert ("triton-team" in recurrence.backends(Variant(DEVICE, DTYPE, size, gates))) == offered
 
 
 @interpreted

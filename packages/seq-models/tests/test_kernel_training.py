@@ -14,8 +14,8 @@ from kernel_fixtures import (
 )
 from seq_fixtures import echo_data, shaken, small, tensors
 from seq_models._ops.backend import record_backends
-from seq_models._ops.opt_in import VARIABLE
 from seq_models._ops.parity import relative_error
+from seq_models._ops.selection import VARIABLE
 
 TRANSFORMER = {"attention": "triton", "standardize": "triton", "adamw": "triton"}
 BLOCK = {"block": "triton", "standardize": "triton", "adamw": "triton"}

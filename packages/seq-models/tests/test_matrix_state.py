@@ -7,8 +7,7 @@ from torch.nn import functional as F
 from seq_fixtures import echo_data, small, tensors
 from seq_models._models.matrix_memory import Decay
 from seq_models._ops import threads
-from seq_models._ops.matrix_state import chunked, cpu, reference
-from seq_models._ops.matrix_state.samples import sample
+from seq_models._ops.matrix_state import chunked, cpu, reference, sample
 from seq_models._ops.parity import disagreement, forward_and_backward, normal, relative_error
 
 CPU = torch.device("cpu")

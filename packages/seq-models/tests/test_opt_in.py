@@ -3,7 +3,7 @@
 import pytest
 
 from seq_models import ModelError
-from seq_models._ops.opt_in import KERNELS, VARIABLE, opted_in
+from seq_models._ops.selection import KERNELS, VARIABLE, opted_in
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from seq_models._models.base import Pass
 from seq_models._models.layers import LayerNorm, Linear
 from seq_models._models.stream import Stream
-from seq_models._ops.standardize.dispatch import standardize
+from seq_models._ops.standardize import standardize
 
 
 class Mixer(nn.Module):

@@ -13,9 +13,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from seq_models._ops.dense import affine
-from seq_models._ops.lookup.dispatch import lookup
-from seq_models._ops.standardize.dispatch import standardize
-from seq_models._ops.standardize.reference import EPSILON
+from seq_models._ops.lookup import lookup
+from seq_models._ops.standardize import EPSILON, standardize
 
 _NORM_EPSILON = 1e-12
 # Rows that are this many times larger have the variance for which EPSILON is as small as ours.

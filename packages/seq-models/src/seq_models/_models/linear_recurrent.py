@@ -11,7 +11,7 @@ from seq_models._models.matrix_memory import MatrixMemory
 from seq_models._models.stepping import StateShapes, SteppedModel
 from seq_models._models.stream import Stream
 from seq_models._ops.matrix_state.chunked import CHUNK_WRITES
-from seq_models._ops.standardize.dispatch import standardize
+from seq_models._ops.standardize import standardize
 
 
 class LinearRecurrent(SteppedModel):

@@ -15,10 +15,10 @@ from seq_models._models.short_convolution import ShortConvolution
 from seq_models._models.stepping import StateShapes
 from seq_models._models.stream import Stream
 from seq_models._ops.dense import affine
-from seq_models._ops.lookup.dispatch import select_rows
-from seq_models._ops.matrix_state.dispatch import matrix_state
+from seq_models._ops.lookup import select_rows
+from seq_models._ops.matrix_state import matrix_state
 from seq_models._ops.matrix_state.reference import precise
-from seq_models._ops.standardize.dispatch import standardize
+from seq_models._ops.standardize import standardize
 
 
 class Decay(nn.Module):

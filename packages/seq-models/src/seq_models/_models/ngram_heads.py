@@ -8,8 +8,8 @@ from seq_models._models.block import Mixer
 from seq_models._models.cache import Cache
 from seq_models._models.layers import Linear
 from seq_models._models.stream import Stream
-from seq_models._ops.ngrams.dispatch import ngram_means
-from seq_models._ops.standardize.dispatch import standardize
+from seq_models._ops.ngrams import ngram_means
+from seq_models._ops.standardize import standardize
 
 
 class WithNgramHeads(Mixer):

@@ -11,8 +11,8 @@ from seq_models._models.layers import Linear, normal
 from seq_models._models.stepping import StateShapes, SteppedModel
 from seq_models._models.stream import Stream
 from seq_models._ops.dense import affine
-from seq_models._ops.lookup.dispatch import select_rows
-from seq_models._ops.recurrence.dispatch import recurrence
+from seq_models._ops.lookup import select_rows
+from seq_models._ops.recurrence import recurrence
 from seq_models._ops.threads import one_thread
 
 _GATES = {"rnn": 1, "gru": 3, "lstm": 4}

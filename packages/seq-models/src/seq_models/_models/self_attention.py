@@ -10,14 +10,13 @@ from seq_models._models.config import TransformerConfig
 from seq_models._models.layers import LayerNorm, Linear
 from seq_models._models.short_convolution import ShortConvolution
 from seq_models._models.stream import Stream
-from seq_models._ops.attention import sdpa
+from seq_models._ops import block as fused
+from seq_models._ops.attention import attention, sdpa
 from seq_models._ops.attention.by_token import token_shares
-from seq_models._ops.attention.dispatch import attention
 from seq_models._ops.attention.reference import attention_weights, rotate
-from seq_models._ops.block import cuda as fused
 from seq_models._ops.dense import affine
 from seq_models._ops.simd import supports
-from seq_models._ops.standardize.dispatch import standardize
+from seq_models._ops.standardize import standardize
 
 ROPE_BASE = 10_000.0
 

@@ -6,9 +6,9 @@ from torch.nn import functional as F
 
 from seq_models._models.cache import Cache
 from seq_models._models.stream import Stream
-from seq_models._ops.convolution.cpu import convolved_silu
+from seq_models._ops.convolution import convolved_silu
 from seq_models._ops.convolution.cpu_kernels import TAPS
-from seq_models._ops.lookup.dispatch import select_rows, sum_rows
+from seq_models._ops.lookup import select_rows, sum_rows
 from seq_models._ops.simd import supports
 from seq_models._ops.simd.vectors import LANES
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from seq_models._ops.lookup.dispatch import lookup, select_rows
+from seq_models._ops.lookup import lookup, select_rows
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from seq_models._models.config import TransformerConfig
 from seq_models._models.layers import LayerNorm, Linear, normal
 from seq_models._models.self_attention import SelfAttention
 from seq_models._models.stream import Stream
-from seq_models._ops.standardize.dispatch import standardize
+from seq_models._ops.standardize import standardize
 
 _EMBEDDING_STD = {"paper": 0.02, "shared": 1.0}
 

@@ -1,6 +1,7 @@
 """Capturing work as a CUDA graph, after an eager rehearsal on the same side stream."""
 
 import gc
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,8 +10,11 @@ from functools import cache
 
 import torch
 
-from seq_models._ops.device_lock import device_lock
-
+# Waiting for the whole device ruins a graph that another thread is capturing, and two threads that
+# meet a new operator would both compile, check and time it. Hold this lock to do any of those.
+# A backward pass must never ask for it: all threads' backward passes share one thread for each
+# device, and the holder may be waiting for that one.
+device_lock = threading.RLock()
 _for_graph = ContextVar("for_graph", default=False)
 # Kept for good, because the allocator of pinned memory may still point at them. They hold nothing.
 _voided: list[torch.cuda.CUDAGraph] = []

@@ -1,5 +1,8 @@
 """The choice of a backend on a GPU: check each at first use, then time those that pass."""
 
+import math
+import os
+import time
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -8,13 +11,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from seq_models._base.errors import require_choice
 from seq_models._base.stopwatch import Stopwatch
-from seq_models._ops import graphs, timing
+from seq_models._ops import graphs
 from seq_models._ops.backend import note_backend
-from seq_models._ops.device_lock import device_lock
-from seq_models._ops.parity import Operator
+from seq_models._ops.parity import Operator, forward_and_backward
+from seq_models._ops.simd import is_eager
 
 KERNEL_DTYPES = (torch.float32, torch.bfloat16)
+VARIABLE = "SEQ_MODELS_KERNELS"
+# Kernels that run only where the variable names them. One leaves once it has passed the GPU check.
+KERNELS = ("resident-lstm", "fused-block", "gru", "delta-rule")
+_REPEATS = 3
 
 _warned: set[str] = set()
 
@@ -60,7 +68,7 @@ class Selector:
 
     def run(self, backends: dict[str, Operator], variant: Variant, *arguments: Any) -> Any:
         """Call one of `backends`, listed in order of preference, or else the reference."""
-        if _transformed():
+        if not is_eager():
             return self.reference(*arguments)
         tensors = [x for x in arguments if isinstance(x, Tensor)]
         training = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
@@ -78,7 +86,7 @@ class Selector:
             elif graphs.capturing(device):  # nothing can be checked or timed now
                 name = next((n for n in backends if self._passed.get((variant, n))), "reference")
             else:
-                with Stopwatch.phase("compiling"), device_lock:
+                with Stopwatch.phase("compiling"), graphs.device_lock:
                     if key not in self._chosen:  # another thread may have chosen meanwhile
                         self._chosen[key] = self._choose(backends, variant, arguments, training)
                 name = self._chosen[key]
@@ -123,7 +131,7 @@ class Selector:
         times = {}
         for name, backend in sound.items():
             try:
-                times[name] = timing.seconds(backend, arguments, training=training)
+                times[name] = seconds(backend, arguments, training=training)
             except RuntimeError as failure:  # a library may refuse this shape, or to be captured
                 self._report(name, failure)
         return min(times, key=times.__getitem__, default="reference")
@@ -139,15 +147,6 @@ class Selector:
             )
 
 
-def _transformed() -> bool:
-    """Whether torch.compile, torch.func or a tracer is at work. They cannot follow a kernel."""
-    return (
-        torch.compiler.is_compiling()
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._get_tracing_state() is not None
-    )
-
-
 def _warn_once(subject: str, problem: str) -> None:
     if subject not in _warned:
         _warned.add(subject)
@@ -156,3 +155,40 @@ def _warn_once(subject: str, problem: str) -> None:
             RuntimeWarning,
             stacklevel=2,
         )
+
+
+def opted_in(kernel: str) -> bool:
+    """Whether the environment names this kernel, in a list with commas or as `all`.
+
+    Raises:
+        ModelError: if it names an unknown kernel.
+    """
+    require_choice("opt-in kernel", kernel, KERNELS)
+    names = os.environ.get(VARIABLE, "").replace(",", " ").split()
+    for name in names:
+        require_choice(f"kernel in {VARIABLE}:", name, (*KERNELS, "all"))
+    return kernel in names or "all" in names
+
+
+def seconds(operator: Operator, arguments: Sequence[Any], *, training: bool) -> float:
+    """The best of a few calls, from a graph if the caller will be one; inf if out of memory."""
+
+    def work() -> object:
+        if training:
+            return forward_and_backward(operator, arguments, lambda _, out: torch.ones_like(out))
+        return operator(*arguments)
+
+    try:
+        work()
+        timed = graphs.capture(work).replay if graphs.for_graph() else work
+        return min(_once(timed) for _ in range(_REPEATS))
+    except torch.OutOfMemoryError:
+        return math.inf
+
+
+def _once(work: Callable[[], object]) -> float:
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    work()
+    torch.cuda.synchronize()
+    return time.perf_counter() - start

@@ -10,7 +10,7 @@ from seq_models._base.devices import checked_device, named_device
 from seq_models._base.errors import require_count
 from seq_models._models.base import RunModel
 from seq_models._models.presets import is_built_in
-from seq_models._ops.device_lock import device_lock
+from seq_models._ops.graphs import device_lock
 from seq_models._training.lesson import Lesson
 
 # The rest of the free memory is for validation and for the allocator's fragments.

@@ -11,7 +11,7 @@ from torch import Tensor
 from seq_models._base.data import Samples
 from seq_models._base.losses import is_scored
 from seq_models._models.base import Pass, RunModel
-from seq_models._ops.adamw.dispatch import adamw
+from seq_models._ops.adamw import adamw
 from seq_models._training.group import Group
 from seq_models._training.lesson import Lesson
 from seq_models._training.replay import GraphReplay

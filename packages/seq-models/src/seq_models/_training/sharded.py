@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from seq_models._models.base import Pass, RunModel
-from seq_models._ops.adamw.dispatch import adamw
+from seq_models._ops.adamw import adamw
 from seq_models._ops.threads import workers
 from seq_models._training.group import Group
 from seq_models._training.lesson import Lesson

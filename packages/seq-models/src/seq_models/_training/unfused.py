@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from seq_models._base.losses import is_scored
 from seq_models._base.seeding import derive_seed, seeded
 from seq_models._models.modules import logits_at
-from seq_models._ops.adamw.dispatch import adamw
+from seq_models._ops.adamw import adamw
 from seq_models._training.group import Group
 from seq_models._training.state import flatten, trained_parameters, unflatten
 

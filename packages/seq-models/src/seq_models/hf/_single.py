@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from seq_models._models.encoder_weights import OneRun
-from seq_models._ops.adamw.dispatch import adamw
+from seq_models._ops.adamw import adamw
 from seq_models._training.group import Group
 from seq_models._training.lesson import Lesson
 from seq_models._training.state import RunState

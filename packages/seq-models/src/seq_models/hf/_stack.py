@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from seq_models._models.encoder_weights import ManyRuns
-from seq_models._ops.adamw.dispatch import adamw
+from seq_models._ops.adamw import adamw
 from seq_models._ops.adamw.reference import AdamWSettings, AdamWState
 from seq_models._training.state import RunState
 from seq_models.hf._packed import Packed, Packing

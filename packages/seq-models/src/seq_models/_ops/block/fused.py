@@ -11,13 +11,12 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
-from seq_models._ops.attention.fused import attend_packed, rows_and_keys
-from seq_models._ops.attention.packing import padded_size
+from seq_models._ops.attention.fused import attend_packed, padded_size, rows_and_keys
 from seq_models._ops.attention.reference import rope_angles
 from seq_models._ops.block import finish_kernels, tiling
 from seq_models._ops.block.projection import Projection
 from seq_models._ops.dropout import Mask
-from seq_models._ops.lookup.dispatch import select_rows
+from seq_models._ops.lookup import select_rows
 from seq_models._ops.tiles import aligned
 
 

@@ -6,8 +6,8 @@ from torch.nn import functional as F
 from seq_models._ops.attention.reference import attention
 from seq_models._ops.dense import affine
 from seq_models._ops.dropout import Mask
-from seq_models._ops.lookup.dispatch import select_rows
-from seq_models._ops.standardize.reference import standardize
+from seq_models._ops.lookup import select_rows
+from seq_models._ops.standardize import reference as standardize
 
 
 def block(

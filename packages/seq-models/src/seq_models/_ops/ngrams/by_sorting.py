@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from seq_models._ops.lookup.dispatch import select_rows
+from seq_models._ops.lookup import select_rows
 
 
 def _groups(tokens: Tensor, orders: int) -> Iterator[tuple[Tensor, Tensor, Tensor]]:

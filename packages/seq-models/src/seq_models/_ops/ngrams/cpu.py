@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from seq_models._ops.backend import note_backend
-from seq_models._ops.lookup.dispatch import select_rows
+from seq_models._ops.lookup import select_rows
 from seq_models._ops.simd import Floats, Indices, array, empty, kernel, zeros
 from seq_models._ops.simd.vectors import LANES, fma, load, splat, store
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
-from seq_models._ops.lookup.dispatch import lookup
+from seq_models._ops.lookup import lookup
 from seq_models._ops.recurrence import kernels
 from seq_models._ops.recurrence.tiling import padded_width, tiling
 from seq_models._ops.selection import Variant

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from seq_models._ops.lookup.dispatch import lookup
+from seq_models._ops.lookup import lookup
 
 
 def is_gru(weight: Tensor) -> bool:

@@ -13,7 +13,7 @@ import triton.language as tl
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from seq_models._ops.standardize.reference import EPSILON
+from seq_models._ops.standardize import EPSILON
 from seq_models._ops.tiles import aligned
 
 _EPSILON = tl.constexpr(EPSILON)
@@ -86,6 +86,6 @@ class _Standardize(torch.autograd.Function):
 
 
 def standardize(x: Tensor) -> Tensor:
-    """See `reference.standardize`. The width is a power of two."""
+    """See `reference`. The width is a power of two."""
     out: Tensor = _Standardize.apply(aligned(x))  # type: ignore[no-untyped-call]
     return out
