@@ -11,7 +11,7 @@ import torch
 
 from kernel_fixtures import forget_choices, take_the_gpu_path
 from seq_fixtures import echo_data, small, tensors
-from seq_models._ops import adamw, graphs
+from seq_models._ops import adamw, graphs, selection
 from seq_models._ops.adamw import reference as adamw_reference
 from seq_models._ops.backend import note_backend, record_backends
 from seq_models._ops.parity import disagreement, normal

@@ -7,8 +7,6 @@ import torch
 from torch.nn import functional
 from transformers import get_linear_schedule_with_warmup
 
-from seq_models._models.encoder_layouts import LAYOUTS
-from seq_models._models.encoder_weights import ManyRuns, OneRun
 from seq_models._ops.dropout import Mask
 from seq_models.hf import (
     ClassifierConfig,
@@ -17,6 +15,8 @@ from seq_models.hf import (
     build_classifier,
     train_classifier,
 )
+from seq_models.hf._encoder_layouts import LAYOUTS
+from seq_models.hf._encoder_weights import ManyRuns, OneRun
 from seq_models.hf._packed import Packed
 
 WORDS = ["", "b", "abba", "bab" * 21, "aaaaaab"]

@@ -6,12 +6,13 @@ from seq_models._base.errors import ModelError
 from seq_models._base.stopwatch import Stopwatch
 from seq_models._files.model_files import load_model, save_model
 from seq_models._files.tensor_files import is_damaged
+from seq_models._inference.causality import check_causal
 from seq_models._inference.evaluation import Evaluation, evaluate
 from seq_models._inference.many import evaluate_many
 from seq_models._models.cache import Cache
 from seq_models._models.config import LinearRecurrentConfig, RecurrentConfig, TransformerConfig
 from seq_models._models.linear_recurrent import LinearRecurrent
-from seq_models._models.modules import TokenModel, check_causal
+from seq_models._models.modules import TokenModel
 from seq_models._models.presets import MODEL_NAMES, build_model
 from seq_models._models.recurrent import Recurrent
 from seq_models._models.transformer import Transformer

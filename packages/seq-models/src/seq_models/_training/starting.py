@@ -11,7 +11,8 @@ from seq_models._base.errors import ModelError
 from seq_models._base.names import Names, names_of, set_names, widest
 from seq_models._base.seeding import seeded
 from seq_models._files.model_files import weights_of
-from seq_models._models.modules import check_causal, evaluating, logits_at
+from seq_models._inference.causality import check_causal
+from seq_models._models.modules import evaluating, logits_at
 from seq_models._models.presets import is_built_in
 from seq_models._training.curriculum import Run
 from seq_models._training.lesson import Curriculum, Lesson

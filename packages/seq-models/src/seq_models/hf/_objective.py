@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seq_models._models.encoder_weights import OneRun
 from seq_models._training.objective import Objective
+from seq_models.hf._encoder_weights import OneRun
 from seq_models.hf._examples import Examples, by_length
 from seq_models.hf._packed import Packed
 from seq_models.hf._vocabulary import PAD

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from seq_models._models.encoder import Encoder
-from seq_models._models.encoder_layouts import LAYOUTS
-from seq_models._models.encoder_weights import Weights
 from seq_models.hf._classifier import Classifier
+from seq_models.hf._encoder import Encoder
+from seq_models.hf._encoder_layouts import LAYOUTS
+from seq_models.hf._encoder_weights import Weights
 
 
 class Packing:

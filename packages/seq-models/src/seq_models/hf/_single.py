@@ -12,11 +12,11 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from seq_models._models.encoder_weights import OneRun
 from seq_models._ops.adamw import adamw
 from seq_models._training.group import Group
 from seq_models._training.lesson import Lesson
 from seq_models._training.state import RunState
+from seq_models.hf._encoder_weights import OneRun
 from seq_models.hf._packed import Packed
 from seq_models.hf._vocabulary import PAD
 

@@ -7,10 +7,10 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from seq_models._models.encoder_weights import ManyRuns
 from seq_models._ops.adamw import adamw
 from seq_models._ops.adamw.reference import AdamWSettings, AdamWState
 from seq_models._training.state import RunState
+from seq_models.hf._encoder_weights import ManyRuns
 from seq_models.hf._packed import Packed, Packing
 
 

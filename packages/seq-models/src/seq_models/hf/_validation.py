@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from seq_models._models.encoder import Encoder
 from seq_models._ops import streams
+from seq_models.hf._encoder import Encoder
 from seq_models.hf._objective import WeightedObjective
 from seq_models.hf._vocabulary import PAD
 from seq_models.hf._word_table import WordTable

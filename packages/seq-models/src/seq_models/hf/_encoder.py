@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from seq_models._models.encoder_dropout import Drop, drawn, hashed, no_dropout
-from seq_models._models.encoder_layouts import Layout
-from seq_models._models.encoder_weights import Weights
+from seq_models.hf._encoder_dropout import Drop, drawn, hashed, no_dropout
+from seq_models.hf._encoder_layouts import Layout
+from seq_models.hf._encoder_weights import Weights
 
 # The sites of dropout outside the blocks. A block has one for each head, and two more.
 _EMBEDDED, _POOLED, _FIRST_BLOCK = range(3)
