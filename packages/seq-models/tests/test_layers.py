@@ -6,9 +6,8 @@ from torch.nn import functional as F
 
 from seq_fixtures import SMALL, echo_data, shaken, tensors
 from seq_models import Recurrent
-from seq_models._models.base import Pass
+from seq_models._models.base import Pass, Stream
 from seq_models._models.block import Block, Mixer
-from seq_models._models.stream import Stream
 
 TOKENS, POSITIONS, _ = tensors(echo_data(5))
 

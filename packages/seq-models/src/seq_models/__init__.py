@@ -11,11 +11,10 @@ from seq_models._inference.evaluation import Evaluation, evaluate
 from seq_models._inference.many import evaluate_many
 from seq_models._models.cache import Cache
 from seq_models._models.config import LinearRecurrentConfig, RecurrentConfig, TransformerConfig
-from seq_models._models.linear_recurrent import LinearRecurrent
+from seq_models._models.decoder import LinearRecurrent, Transformer
 from seq_models._models.modules import TokenModel
 from seq_models._models.presets import MODEL_NAMES, build_model
 from seq_models._models.recurrent import Recurrent
-from seq_models._models.transformer import Transformer
 from seq_models._ops.streams import own_stream
 from seq_models._training.capacity import runs_to_fill
 from seq_models._training.curriculum import Run, Stage

@@ -6,9 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from seq_models._models.base import Pass
+from seq_models._models.base import Pass, Stream
 from seq_models._models.layers import LayerNorm, Linear
-from seq_models._models.stream import Stream
 from seq_models._ops.standardize import standardize
 
 

@@ -6,14 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from seq_models._models.base import Pass
+from seq_models._models.base import Pass, StateShapes, Stream
 from seq_models._models.block import Mixer
 from seq_models._models.cache import Cache
 from seq_models._models.config import LinearRecurrentConfig
-from seq_models._models.layers import LayerNorm, Linear
-from seq_models._models.short_convolution import ShortConvolution
-from seq_models._models.stepping import StateShapes
-from seq_models._models.stream import Stream
+from seq_models._models.layers import LayerNorm, Linear, ShortConvolution
 from seq_models._ops.dense import affine
 from seq_models._ops.lookup import select_rows
 from seq_models._ops.matrix_state import matrix_state

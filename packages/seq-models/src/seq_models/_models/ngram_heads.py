@@ -3,11 +3,10 @@
 import torch
 from torch import Tensor
 
-from seq_models._models.base import Pass
+from seq_models._models.base import Pass, Stream
 from seq_models._models.block import Mixer
 from seq_models._models.cache import Cache
 from seq_models._models.layers import Linear
-from seq_models._models.stream import Stream
 from seq_models._ops.ngrams import ngram_means
 from seq_models._ops.standardize import standardize
 

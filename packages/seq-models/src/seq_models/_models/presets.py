@@ -8,9 +8,8 @@ from torch import nn
 
 from seq_models._base.errors import require_choice
 from seq_models._models.config import LinearRecurrentConfig, RecurrentConfig, TransformerConfig
-from seq_models._models.linear_recurrent import LinearRecurrent
+from seq_models._models.decoder import LinearRecurrent, Transformer
 from seq_models._models.recurrent import Recurrent
-from seq_models._models.transformer import Transformer
 
 BuiltIn = Transformer | Recurrent | LinearRecurrent
 

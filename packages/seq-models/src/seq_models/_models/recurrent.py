@@ -4,12 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from seq_models._models.base import Pass, generator_of
+from seq_models._models.base import Pass, StateShapes, SteppedModel, Stream, generator_of
 from seq_models._models.cache import Cache
 from seq_models._models.config import RecurrentConfig
 from seq_models._models.layers import Linear, normal
-from seq_models._models.stepping import StateShapes, SteppedModel
-from seq_models._models.stream import Stream
 from seq_models._ops.dense import affine
 from seq_models._ops.lookup import select_rows
 from seq_models._ops.recurrence import recurrence

@@ -3,13 +3,11 @@
 import torch
 from torch import Tensor
 
-from seq_models._models.base import Pass
+from seq_models._models.base import Pass, Stream
 from seq_models._models.block import Block, Mixer
 from seq_models._models.cache import Cache
 from seq_models._models.config import TransformerConfig
-from seq_models._models.layers import LayerNorm, Linear
-from seq_models._models.short_convolution import ShortConvolution
-from seq_models._models.stream import Stream
+from seq_models._models.layers import LayerNorm, Linear, ShortConvolution
 from seq_models._ops import block as fused
 from seq_models._ops.attention import attention, sdpa
 from seq_models._ops.attention.by_token import token_shares
