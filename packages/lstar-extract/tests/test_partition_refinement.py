@@ -4,7 +4,7 @@ from sklearn.svm import SVC
 
 from dfa_core import DFA
 from lstar_extract import ExtractionError, PartitionRefinement, Whitebox, extract
-from lstar_extract._regular.checks.partition.cells import Partition
+from lstar_extract._regular.checks.partition import Partition
 
 
 class Embedded:

@@ -24,12 +24,12 @@ from ._regular.checks import (
     Exhaustive,
     GivenWords,
     Mutations,
+    PartitionRefinement,
     Pumped,
     RandomWp,
     Skewed,
     WMethod,
 )
-from ._regular.checks.partition import PartitionRefinement
 from ._regular.explanation import draw_result
 from ._regular.extraction import extract
 from ._regular.methods import Auto, Direct, Passive, Surrogate, Whitebox

@@ -25,7 +25,7 @@ from .checks.stretching import gives_way
 from .frontier import Frontier
 from .methods import resolve_method
 from .methods.job import Job, Method, Outcome
-from .methods.validation import replacements
+from .methods.similar import replacements
 from .records import StopReason
 from .result import Result
 from .scoring import Exam, after_learning, on_refusals, score, topped_up

@@ -19,7 +19,7 @@ from .._course.fidelity import agreement
 from .._teacher.budget import BudgetSpent
 from .._teacher.model_calls import as_labels
 from .._teacher.oracle import Oracle
-from .checks.exhaustive import depth_within, words_up_to
+from .checks.listed_words import depth_within, words_up_to
 from .records import Disagreement, TargetComparison
 
 _ERRORS_LISTED = 20

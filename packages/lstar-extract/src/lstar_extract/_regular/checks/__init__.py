@@ -1,11 +1,9 @@
-"""Equivalence checks that treat the model as a black box. A method runs several in a chain."""
+"""Equivalence checks of hypotheses. A method runs several in a chain."""
 
-from .custom import EquivalenceCheck
-from .exhaustive import Exhaustive
-from .given_words import GivenWords
-from .lopsided import Pumped, Skewed
-from .mutations import Mutations
-from .pac import PAC
+from .listed_words import Exhaustive, GivenWords
+from .partition_refinement import PartitionRefinement
+from .random_words import PAC, Mutations, Pumped, Skewed
+from .suite import EquivalenceCheck
 from .w_method import RandomWp, WMethod
 
 __all__ = [
@@ -14,6 +12,7 @@ __all__ = [
     "Exhaustive",
     "GivenWords",
     "Mutations",
+    "PartitionRefinement",
     "Pumped",
     "RandomWp",
     "Skewed",

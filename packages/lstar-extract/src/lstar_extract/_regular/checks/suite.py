@@ -1,19 +1,25 @@
 """Running a stream of test words against hypotheses, in batches that grow while all is well."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from dfa_core import Automaton
+
 from ..._base.codes import Code, Ints, Packed
+from ..._base.errors import ExtractionError
 from ..._base.hypothesis import Hypothesis
-from ..teacher import Teacher
+from ..teacher import Search, Teacher
 
 _FIRST_BATCH = 64
 _LARGEST_BATCH = 8192
 _TESTS_PER_FAILURE = 8
 _SYMBOLS_KEPT = 4_000_000
+_ENCODED_AT_ONCE = 64
 
 
 def first_failures(teacher: Teacher, hypothesis: Hypothesis, tests: Iterable[Code]) -> list[Code]:
@@ -84,3 +90,39 @@ class Suite:
         self._teacher.oracle.budget.tick()
         wrong = np.flatnonzero(hypothesis.labels(packed or codes) != labels).tolist()
         return [codes[index] for index in wrong if codes[index] not in self._teacher.barred]
+
+
+@runtime_checkable
+class EquivalenceCheck(Protocol):
+    """Anything with this method can stand in a method's `checks`."""
+
+    def words(self, hypothesis: Automaton, rng: np.random.Generator, /) -> Iterable[Sequence[str]]:
+        """Return or yield the words on which to compare the hypothesis with the model.
+
+        They are asked in batches, within the budget, until one differs. Held-out words are skipped.
+        """
+
+
+@dataclass(frozen=True)
+class Custom:
+    check: EquivalenceCheck
+
+    def _start(self, teacher: Teacher) -> Search:
+        return lambda hypothesis: first_failures(
+            teacher, hypothesis, self._tests(teacher, hypothesis)
+        )
+
+    def _tests(self, teacher: Teacher, hypothesis: Hypothesis) -> Iterator[Code]:
+        oracle, name = teacher.oracle, f"{type(self.check).__name__}.words()"
+        automaton = oracle.labels.automaton(hypothesis)
+        try:
+            words = self.check.words(automaton, teacher.rng)
+            if isinstance(words, str) or not isinstance(words, Iterable):
+                raise ExtractionError(f"{name} must return a list of words, not {words!r}.")
+            stream = iter(words)
+            while batch := list(islice(stream, _ENCODED_AT_ONCE)):
+                yield from oracle.codec.encode(batch, name)
+        except ExtractionError:
+            raise
+        except Exception as error:
+            raise ExtractionError(f"{name} raised {type(error).__name__}: {error}.") from error

@@ -14,7 +14,7 @@ from ..._base.errors import require_count
 from ..._base.hypothesis import Hypothesis
 from ..._teacher.budget import Budget
 from ..teacher import Search, Teacher
-from .exhaustive import words_up_to
+from .listed_words import words_up_to
 from .suite import first_failures
 
 _DRAWN_AT_ONCE = 512

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 
 from ..._base.errors import ExtractionError
+from .active import Direct, Whitebox
 from .auto import Auto
-from .direct import Direct
 from .job import Method
 from .passive import Passive
 from .surrogate import Surrogate
-from .whitebox import Whitebox
 
 __all__ = ["METHODS", "Auto", "Direct", "Passive", "Surrogate", "Whitebox", "resolve_method"]
 

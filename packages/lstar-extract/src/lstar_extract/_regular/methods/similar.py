@@ -1,20 +1,27 @@
-"""Many words like the given ones, to fit automata to and to judge them on."""
+"""Words like the given ones, to fit automata to and to judge them on."""
 
 import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import chain, takewhile
+from dataclasses import dataclass
+from itertools import chain, cycle, islice, takewhile
 
 import numpy as np
 
 from ..._base.codes import Code
-from ..checks.mutations import mutations_of
-from ..teacher import Teacher
+from ..._base.hypothesis import Hypothesis
+from ..._base.sample import Sample
+from ..checks.random_words import mutations_of
+from ..teacher import Search, Teacher
+from ..unasked import ENOUGH_WORDS, unasked_like
+from .job import Job
 
 # In bits: 8 binary symbols, or 2 out of 16.
 _MEAN_PIECE = 8
 _LONG = 4 * _MEAN_PIECE
 _PATCHWORKS_PER_MUTATION = 3
+_MOST_REFILLED = 1000
+_DRAWS_PER_WORD = 3
 
 
 def similar_words(teacher: Teacher, words: Sequence[Code]) -> Iterator[Code]:
@@ -53,3 +60,45 @@ def _patchworks(words: Sequence[Code], cuts: float, rng: np.random.Generator) ->
             if len(code) >= length:
                 break
         yield code[:length]
+
+
+@dataclass(frozen=True)
+class ValidationWords:
+    """The last check on the model itself: "converged" must not hide a known disagreement.
+
+    A hypothesis that fails it turns them all into training words. Giving up only those that it
+    fails on would leave words that flatter it.
+    """
+
+    words: Sample
+
+    def _start(self, teacher: Teacher) -> Search:
+        released = False
+
+        def search(hypothesis: Hypothesis) -> list[Code]:
+            nonlocal released
+            if not released and self.words.wrong(hypothesis).any():
+                released = True
+                teacher.barred.difference_update(self.words.codes)
+            return teacher.mismatches(hypothesis, self.words.codes) if released else []
+
+        return search
+
+
+def unasked_mutations(teacher: Teacher, words: Sequence[Code], count: int) -> list[Code]:
+    """Return up to `count` mutations of the words that nobody has asked or set aside."""
+    with teacher.oracle.budget.share(time=0.5):
+        distinct = dict.fromkeys(islice(similar_words(teacher, words), _DRAWS_PER_WORD * count))
+    return list(islice(filter(teacher.free, distinct), count))
+
+
+def replacements(job: Job) -> list[Code]:
+    """Return more validation words, if few were given or learning has left few."""
+    teacher, left, given = job.teacher, len(job.frontier.validation), job.frontier.given.codes
+    if left >= ENOUGH_WORDS:
+        return []
+    wanted = min(max(len(job.validation), ENOUGH_WORDS), _MOST_REFILLED) - left
+    lengths = list(map(len, islice(cycle(given or job.test), wanted)))
+    similar = unasked_mutations(teacher, given, len(lengths))
+    others = unasked_like(teacher.oracle, lengths[len(similar) :], teacher.free, teacher.rng)
+    return list(dict.fromkeys([*similar, *others]))

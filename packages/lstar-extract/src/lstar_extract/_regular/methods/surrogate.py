@@ -16,12 +16,11 @@ from ..._base.sample import Sample
 from ..._course.fidelity import agreement
 from ..._teacher.budget import Budget, BudgetSpent
 from ..._teacher.oracle import Oracle
-from ..checks import GivenWords
-from ..checks.partition import PartitionRefinement
+from ..checks import GivenWords, PartitionRefinement
 from ..records import SurrogateScores
 from ..surrogate import Distillation, distil
+from .active import Querying
 from .job import Job, Outcome, Stages
-from .querying import Querying
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,6 @@ It is written in numpy, gradients included: on layers of 32 units, a framework's
 operation is several times that of the arithmetic. The tests hold it to torch's layers.
 """
 
-from .settings import Distillation
-from .training import distil
+from .training import Distillation, distil
 
 __all__ = ["Distillation", "distil"]

@@ -6,20 +6,23 @@ Both are averaged over a batch, and one AdamW takes the steps of both. Each grad
 before alpha weighs it, or clipping would undo alpha.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
+from numbers import Real
+from typing import Literal
 
 import numpy as np
 
 from ..._adapters.encoding import TableEncoding
 from ..._base.codes import Ints
+from ..._base.errors import ExtractionError, require_count
 from ..._base.protocols import Floats, Head, Word
-from .adamw import AdamW
-from .cells import CELLS, Array
 from .distilled import Distilled, logits_of
-from .network import Network
-from .settings import Distillation
+from .network import CELLS, Array, Network
 
+_MEAN_DECAY, _SQUARE_DECAY, _EPSILON, _WEIGHT_DECAY = 0.9, 0.999, 1e-8, 0.01
 Slope = Callable[[Ints, Array], Array]
 """From the places [B] of some training words and their State(x) [B, R] to a loss's gradient."""
 
@@ -29,6 +32,69 @@ _BATCHES_SORTED_TOGETHER = 8
 # The paper's words are balanced. A rare class is repeated up to this part of the commonest one.
 _RAREST = 1 / 5
 _MOST_REPEATS = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Distillation:
+    """How the surrogate is trained.
+
+    Attributes:
+        cell: The recurrent layer: "rnn", "lstm" or "gru".
+        align: Whether each epoch's cross-entropy pass is followed by a pass that pulls the
+            surrogate's final state towards the model's representation, in L1 distance.
+        alpha: The weight of that distance.
+        width: The hidden units. By default as many as the representation has, or 64 where it
+            has more than 128.
+        epochs: The most epochs.
+        settle: Stop once the surrogate has given every training word the model's label for this
+            many epochs in a row. None trains for all `epochs`.
+        batch_size: The words in an update. The paper uses 1.
+        learning_rate: AdamW's rate. The paper uses 0.001.
+        clip: The largest norm of either loss's gradient. The paper names none, which is None.
+    """
+
+    cell: Literal["rnn", "lstm", "gru"] = "rnn"
+    align: bool = True
+    alpha: float = 1.0
+    width: int | None = None
+    epochs: int = 200
+    settle: int | None = 5
+    batch_size: int = 32
+    learning_rate: float = 3e-3
+    clip: float | None = 1.0
+
+    def __post_init__(self) -> None:
+        if self.cell not in ("rnn", "lstm", "gru"):
+            raise ExtractionError(f"cell must be 'rnn', 'lstm' or 'gru', not {self.cell!r}.")
+        if not isinstance(self.align, bool):
+            raise ExtractionError(f"align must be True or False, not {self.align!r}.")
+        for name in ["alpha", "learning_rate"] + ["clip"] * (self.clip is not None):
+            value = getattr(self, name)
+            if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+                hint = " To train without alignment, set align=False." * (name == "alpha")
+                raise ExtractionError(f"{name} must be a positive number, not {value!r}.{hint}")
+        require_count("epochs", self.epochs, 1)
+        require_count("batch_size", self.batch_size, 1)
+        for name in ("width", "settle"):
+            if getattr(self, name) is not None:
+                require_count(name, getattr(self, name), 1)
+
+
+class AdamW:
+    """Loshchilov and Hutter (2019), with torch's default constants. Updates `values` in place."""
+
+    def __init__(self, values: Array, rate: float) -> None:
+        self._values, self._rate = values, rate
+        self._mean, self._square = np.zeros_like(values), np.zeros_like(values)
+        self._steps = 0
+
+    def step(self, gradient: Array) -> None:
+        self._steps += 1
+        self._mean += (1 - _MEAN_DECAY) * (gradient - self._mean)
+        self._square += (1 - _SQUARE_DECAY) * (gradient * gradient - self._square)
+        spread = np.sqrt(self._square / (1 - _SQUARE_DECAY**self._steps)) + _EPSILON
+        self._values *= 1 - self._rate * _WEIGHT_DECAY
+        self._values -= self._rate / (1 - _MEAN_DECAY**self._steps) * self._mean / spread
 
 
 def distil(

@@ -1,20 +1,34 @@
-"""One run of an active learner, and the chain of checks that it gets by default."""
+"""One run of an active learner, its default checks, and the methods that make one such run."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
+from ..._base.errors import ExtractionError
+from ..._base.extras import require_modules
 from ..._base.hypothesis import Hypothesis
-from ..checks import PAC, Exhaustive, GivenWords, Mutations, Pumped, RandomWp, Skewed, WMethod
-from ..checks.custom import Custom
-from ..checks.exhaustive import depth_within
+from ..._base.protocols import Stepper
+from ..checks import (
+    PAC,
+    Exhaustive,
+    GivenWords,
+    Mutations,
+    PartitionRefinement,
+    Pumped,
+    RandomWp,
+    Skewed,
+    WMethod,
+)
+from ..checks.listed_words import depth_within
 from ..checks.stretching import Stretching
-from ..learners.active import hypotheses
+from ..checks.suite import Custom, EquivalenceCheck
+from ..learners.active import LEARNERS, hypotheses
 from ..records import StopReason
 from ..teacher import Check, Teacher
-from .job import Job, Outcome
-from .validation import ValidationWords
+from .job import Job, Outcome, Stages
+from .similar import ValidationWords
 
 _SHORT_WORDS = 2000
 # Where nearly all training words have one label the other is rare, and only a deep search finds it.
@@ -23,6 +37,8 @@ _RARE = 0.002
 _DEEPENINGS = 3
 _LARGEST_STRETCHED = 48
 _LARGEST_UNREFUTED = 16
+_LARGEST_PRUNED = 400
+_MERGED_STATES = 16
 
 
 class ActiveRun:
@@ -128,3 +144,104 @@ def black_box_checks(job: Job) -> tuple[Check, ...]:
     if np.count_nonzero(training.labels != training.commonest) > _RARE * len(training):
         return given, *near, short, *unusual, *last
     return given, short, *unusual, *near, exhaustive(_SHORT_WORDS_IF_RARE), *last
+
+
+@dataclass(frozen=True, kw_only=True)
+class Querying:
+    """The settings of an active learner."""
+
+    _labelling_share: ClassVar[float] = 0.4
+    _asks_new_words: ClassVar[bool] = True
+
+    learner: str = "lstar"
+    checks: Sequence[Check | EquivalenceCheck] | None = None
+    prune: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.learner, str) or self.learner not in LEARNERS:
+            raise ExtractionError(
+                f"Unknown learner {self.learner!r}. Give one of {', '.join(map(repr, LEARNERS))}."
+            )
+        checks = self.checks
+        if checks is None:
+            return
+        if not (isinstance(checks, Sequence) and checks and all(map(_is_check, checks))):
+            raise ExtractionError(
+                "checks must be a list of equivalence checks, such as [GivenWords(), PAC()], or of "
+                f"objects with a method words(hypothesis, rng), not {checks!r}."
+            )
+        object.__setattr__(self, "checks", tuple(checks))
+
+    def _learn(
+        self, job: Job, stages: Stages, teacher: Teacher, defaults: Sequence[Check]
+    ) -> Iterator[Outcome]:
+        checks = [c if isinstance(c, Check) else Custom(c) for c in self.checks or defaults]
+        run, on_model = ActiveRun(job, teacher, self.learner, checks), teacher is job.teacher
+        with stages("learning", time=0.85 if self.prune else 0.97):
+            run.advance(max(job.max_states, _LARGEST_PRUNED) if self.prune else job.max_states)
+        yield run.outcome(stages.stop_reason)
+        if self.prune:
+            with stages("shrinking", optional=run.solved):
+                start = job.frontier.rank().up_to(_LARGEST_PRUNED)[-1]
+                job.passive_learner(job.training).prune(start, job.max_states)
+        if on_model and not run.solved:
+            # A few wrong labels can keep an active learner from every small automaton.
+            with stages("merging", optional=True):
+                job.passive_learner(job.training).merge(_MERGED_STATES)
+        yield run.outcome(stages.stop_reason)
+
+
+def _is_check(check: object) -> bool:
+    return isinstance(check, Check | EquivalenceCheck) and not isinstance(check, type)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Direct(Querying):
+    """Learn from the model's labels alone.
+
+    Attributes:
+        learner: "kv" (a discrimination tree, with far fewer queries) or "lstar".
+        checks: The chain of equivalence checks. By default the training words, `Mutations`, the
+            words' prefixes, `Exhaustive` to a depth that suits the alphabet, `Pumped`, `Skewed`
+            and `RandomWp`.
+        prune: Also shrink the best hypothesis state by state, to fill the frontier below it.
+    """
+
+    name: ClassVar[str] = "direct"
+    _asks_empty_word: ClassVar[bool] = True
+
+    learner: str = "kv"
+
+    def _check_model(self, model: object) -> None:
+        """Any model will do."""
+
+    def _run(self, job: Job) -> Iterator[Outcome]:
+        return self._learn(job, Stages(job.budget), job.teacher, black_box_checks(job))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Whitebox(Querying):
+    """Weiss, Goldberg and Yahav's method, for a recurrent model that is a `Stepper`.
+
+    Attributes:
+        learner: "lstar" or "kv".
+        checks: The chain of equivalence checks; by default `GivenWords`, `PartitionRefinement`.
+        prune: Also shrink the best hypothesis state by state, to fill the frontier below it.
+    """
+
+    name: ClassVar[str] = "whitebox"
+    _asks_empty_word: ClassVar[bool] = True
+
+    def _check_model(self, model: object) -> None:
+        if not isinstance(model, Stepper):
+            raise ExtractionError(
+                "The method 'whitebox' needs a recurrent model's start_state, step and "
+                f"label_states, which this {type(model).__name__} lacks. Wrap it in "
+                "RecurrentModule, or use method='auto'."
+            )
+        if self.checks is None:
+            require_modules("The method 'whitebox'", "sklearn")
+
+    def _run(self, job: Job) -> Iterator[Outcome]:
+        checks = GivenWords(prefixes=False), PartitionRefinement()
+        return self._learn(job, Stages(job.budget), job.teacher, checks)
