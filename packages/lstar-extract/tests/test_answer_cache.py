@@ -1,24 +1,33 @@
+"""The cache's file: what it keeps, and what it refuses."""
+
+import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from learning_models import Recorded, all_words
 from lstar_extract import ExtractionError
 from lstar_extract._base.codes import Codec
+from lstar_extract._base.protocols import Fingerprint
 from lstar_extract._teacher.cache import AnswerCache
+from lstar_extract._teacher.oracle import Labels
 
 CODEC = Codec("ab")
 CODES = CODEC.encode(all_words("ab", 10))
+FIRST_FORMAT = Path(__file__).parent / "stored" / "v1" / "answers.db"
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and locks")
 
 
-class Named:
-    def __init__(self, name):
-        self.fingerprint = lambda: name
+def opened(path, name="one", alphabet="ab", longest=None):
+    fingerprint = name and Fingerprint(name)
+    return closing(AnswerCache(path, fingerprint, Codec(alphabet), Labels(), longest))
 
 
 def rare(codes):
@@ -28,15 +37,10 @@ def rare(codes):
 
 @pytest.fixture
 def path(tmp_path):
-    path = tmp_path / "new" / "answers.db"
-    with AnswerCache(path, Named("one"), CODEC) as cache:
-        cache.store(CODES, rare(CODES))
+    path = tmp_path / "new" / "answers #1?.db"
+    with opened(path) as cache:
+        cache.settle(CODES, rare(CODES), pytest.fail)
     return path
-
-
-def verify(path, ask, longest=None):
-    with AnswerCache(path, Named("one"), CODEC) as cache:
-        cache.verify(ask, longest)
 
 
 def edit(path, statement):
@@ -48,93 +52,81 @@ def files(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir()}
 
 
-def test_labels_keep_their_types_and_the_first_answer_stays(tmp_path):
-    codec = Codec(map(str, range(60_000)))
-    labels = [None, True, 1, "1", "true", 2**70, "\ud800"]
+def test_labels_keep_their_types(tmp_path):
+    alphabet = list(map(str, range(60_000)))
+    labels = [None, True, 1, "1", (frozenset({9, 10}), "true"), 2**70, "\ud800"]
     codes = ["", "\0", "\0\0", "\0\1", chr(0xD800), chr(0xD800) + chr(0xDC00), chr(200)]
-    with AnswerCache(tmp_path / "a.db", None, codec) as cache:
-        cache.store(codes, labels)
-        cache.store(codes[:2], ["late", "late"])
-    with AnswerCache(tmp_path / "a.db", None, codec) as cache:
+    with opened(tmp_path / "a.db", alphabet=alphabet) as cache:
+        cache.settle(codes, labels, pytest.fail)
+    with opened(tmp_path / "a.db", alphabet=alphabet) as cache:
         found = cache.lookup(["\1", *codes])
-    assert repr(found) == repr(dict(zip(codes, labels, strict=True)))
+    assert found == dict(zip(codes, labels, strict=True))
+    assert list(map(type, found.values())) == list(map(type, labels))
 
 
 def test_the_order_of_the_alphabet_does_not_matter(tmp_path):
-    words = all_words("abc", 6)
+    words, other = all_words("abc", 6), Codec("cab")
     spelt = ["".join(word) for word in words]
-    first, second = Codec("abc"), Codec("cab")
-    with AnswerCache(tmp_path / "a.db", None, first) as cache:
-        cache.store(first.encode(words), spelt)
-    with AnswerCache(tmp_path / "a.db", None, second) as cache:
-        cache.verify(lambda codes: ["".join(word) for word in second.decode(codes)], None)
-        assert list(cache.lookup(second.encode(words)).values()) == spelt
+    with opened(tmp_path / "a.db", alphabet="abc") as cache:
+        cache.settle(Codec("abc").encode(words), spelt, pytest.fail)
+    with opened(tmp_path / "a.db", alphabet="cab") as cache:
+        assert list(cache.lookup(other.encode(words)).values()) == spelt
+        assert list(map(tuple, cache.lookup(cache.probes).values())) == other.decode(cache.probes)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-def test_a_kill_in_the_middle_of_a_batch_loses_only_that_batch(tmp_path):
+@posix
+def test_a_kill_in_the_middle_of_a_batch_loses_only_that_batch(path):
     script = """
-import os, signal, sys
-from lstar_extract._base.codes import Codec
-from lstar_extract._teacher.cache import AnswerCache
-
-def labels():
-    yield from ["long enough to spill into the file" * 100] * 1999
-    os.kill(os.getpid(), signal.SIGKILL)
-
-cache = AnswerCache(sys.argv[1], None, Codec("ab"))
-cache.store([""], ["kept"])
-cache.store([chr(1) * n for n in range(1, 2001)], labels())
+import os, signal, sqlite3, sys
+database = sqlite3.connect(sys.argv[1])
+spilling = [(bytes([9]) * n, n, "long enough to reach the file" * 100) for n in range(1, 2000)]
+database.executemany("INSERT INTO answers VALUES (?, ?, ?)", spilling)
+os.kill(os.getpid(), signal.SIGKILL)
 """
-    run = subprocess.run([sys.executable, "-c", script, tmp_path / "a.db"], check=False)
-    assert run.returncode == -signal.SIGKILL
-    with AnswerCache(tmp_path / "a.db", None, CODEC) as cache:
-        assert cache.lookup(["", "\1"]) == {"": "kept"}
+    size, run = path.stat().st_size, subprocess.run([sys.executable, "-c", script, path])
+    assert run.returncode == -signal.SIGKILL and path.stat().st_size > size
+    with opened(path) as cache:
+        assert list(cache.lookup([*CODES, "\t"]).values()) == rare(CODES)
 
 
-def test_two_extractions_can_share_a_cache(tmp_path):
+@posix
+def test_opening_a_cache_keeps_the_locks_of_this_process(path):
+    script = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).execute('BEGIN IMMEDIATE')"
+    with closing(sqlite3.connect(path)) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        with opened(path):
+            pass
+        rival = subprocess.run([sys.executable, "-c", script, path], capture_output=True)
+    assert b"database is locked" in rival.stderr
+
+
+@pytest.mark.parametrize(("name", "shared"), [("one", {"\0": 1, "": 3}), (None, {})])
+def test_only_a_named_model_takes_answers_that_came_after_its_probes(tmp_path, name, shared):
     (tmp_path / "a.db").touch()
-    with (
-        AnswerCache(tmp_path / "a.db", None, CODEC) as one,
-        AnswerCache(tmp_path / "a.db", None, CODEC) as other,
-    ):
-        one.verify(pytest.fail, None)
-        one.store(["\0"], [1])
-        other.verify(lambda codes: [1], None)
-        one.store(["\1"], [2])
-        other.store([""], [3])
-        assert one.lookup(CODES) == other.lookup(CODES) == {"": 3, "\0": 1, "\1": 2}
+    with opened(tmp_path / "a.db", name) as one, opened(tmp_path / "a.db", name) as other:
+        one.settle(["\0"], [1], pytest.fail)
+        other.settle(["", "\0"], [3, 1], pytest.fail)
+        assert one.lookup(CODES) == other.lookup(CODES) == shared
+    with opened(tmp_path / "a.db", name) as later:
+        assert later.lookup(CODES) == {"\0": 1, "": 3}
 
 
-def test_probes_are_few_repeatable_and_spread_over_the_labels(path):
-    first, second = Recorded(rare), Recorded(rare)
-    verify(path, first)
-    verify(path, second)
-    assert first.batches == second.batches
-    assert len(set(first.words)) == len(first.words)
-    assert Counter(rare(first.words)) == {"short": 8, "other": 40}
-    assert "" in first.words
+def test_probes_are_few_spread_over_the_labels_and_within_the_length_limit(path):
+    with opened(path) as cache, opened(path, longest=2) as limited:
+        assert Counter(rare(set(cache.probes))) == {"short": 8, "other": 40}
+        assert "" in cache.probes
+        assert sorted(limited.probes) == sorted(CODES[:7])
 
 
-def test_probes_keep_to_the_length_limit(path):
-    model = Recorded(rare)
-    verify(path, model, longest=2)
-    assert sorted(model.words) == sorted(CODES[:7])
-
-
-def test_a_mismatch_that_does_not_hold_is_forgiven(path):
-    model = Recorded(lambda codes: rare(codes) if model.batches[1:] else ["?", *rare(codes[1:])])
-    verify(path, model)
-    assert model.batches[1:] == [model.batches[0][:1]]
-
-
-@pytest.mark.parametrize("label", ["other", "neither"])
-def test_a_mismatch_that_holds_refuses_the_cache(path, label):
-    before, model = files(path.parent), Recorded(lambda codes: [label] * len(codes))
-    with pytest.raises(ExtractionError, match=f"another model.*asked twice, gives '{label}'"):
-        verify(path, model)
-    assert len(model.words) <= 64
-    assert files(path.parent) == before
+def test_a_mismatch_is_asked_once_more_and_refuses_the_cache_only_if_it_repeats(path):
+    before, new, asked = files(path.parent), "\0" * 11, Recorded(rare)
+    with opened(path) as cache:
+        with pytest.raises(ExtractionError, match=r"another model.*'other'.*twice, gives '\?'"):
+            cache.settle([new, ""], ["new", "?"], lambda code: "?")
+        assert files(path.parent) == before
+        standing = cache.settle([new, "", "\0"], ["new", "?", "other"], lambda c: asked([c])[0])
+        assert standing == ["new", "other", "other"] and asked.batches == [[""]]
+        assert cache.lookup([new, ""]) == {new: "new", "": "other"}
 
 
 def other_database(path):
@@ -147,12 +139,12 @@ def other_database(path):
     [
         (None, "two", "ab", "another model.*'one'.*'two'"),
         (None, None, "ab", "another model.*'one'.*none"),
-        (None, 1, "ab", "must return a str"),
         (None, "one", "abc", "another alphabet.*'c'"),
         (None, "one", "a", "another alphabet.*'b'"),
-        (lambda path: edit(path, "PRAGMA user_version = 2"), "one", "ab", "version 2.*Upgrade"),
+        (lambda path: edit(path, "PRAGMA user_version = 3"), "one", "ab", "version 3.*Upgrade"),
         (lambda path: edit(path, "DELETE FROM model"), "one", "ab", "damaged"),
-        (lambda path: path.write_bytes(path.read_bytes()[:9000]), "one", "ab", "damaged"),
+        (lambda path: edit(path, "UPDATE answers SET label = '1'"), "one", "ab", "checksum"),
+        (lambda path: path.write_bytes(path.read_bytes()[:9000]), "one", "ab", "is damaged"),
         (lambda path: path.write_text("ab\nba\n"), "one", "ab", "not a cache"),
         (other_database, "one", "ab", "not a cache"),
     ],
@@ -162,11 +154,38 @@ def test_a_refused_file_is_left_whole(path, change, name, alphabet, message):
         change(path)
     before = files(path.parent)
     with pytest.raises(ExtractionError, match=message):
-        AnswerCache(path, Named(name), Codec(alphabet))
+        opened(path, name, alphabet)
     assert files(path.parent) == before
+
+
+def damaged_copies(whole, flips):
+    for start in range(0, len(whole), 512):
+        yield whole[:start] + bytes(512) + whole[start + 512 :]
+    for place in np.random.default_rng(0).integers(len(whole), size=flips).tolist():
+        yield whole[:place] + bytes([whole[place] ^ 1 << place % 8]) + whole[place + 1 :]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_damaged_file_is_refused_or_gives_the_same_answers(tmp_path, version):
+    path, codes = Path(shutil.copy(FIRST_FORMAT, tmp_path)), CODES[:511]
+    with opened(path, "no 000", "01") as cache:
+        stored = cache.lookup(codes)
+        if version == 2:
+            cache.settle(codes, [stored.get(code, 1) for code in codes], pytest.fail)
+            assert stored.items() < cache.lookup(codes).items()
+            stored = cache.lookup(codes)
+    refusals = Counter()
+    for data in damaged_copies(path.read_bytes(), flips=150 * (version == 2)):
+        path.write_bytes(data)
+        try:
+            with opened(path, "no 000", "01") as cache:
+                assert cache.lookup(codes) == stored
+        except ExtractionError as error:
+            refusals["damaged" in str(error)] += 1
+    assert refusals[True] > 5 + 10 * refusals[False]
 
 
 def test_a_path_that_cannot_be_a_cache_is_explained(path):
     for place, message in (path.parent, "not a file"), (path / "a", "Cannot use"), (True, "a path"):
         with pytest.raises(ExtractionError, match=message):
-            AnswerCache(place, None, CODEC)
+            opened(place)

@@ -1,14 +1,21 @@
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from adapter_models import Reader, seeded
-from learning_models import TOMITA_4, Recorded, flipped, no_three_zeros
-from lstar_extract import ExtractionError, FunctionModel, extract, load_result
+from learning_models import TOMITA_4, Recorded, all_words, flipped, no_three_zeros
+from lstar_extract import (
+    ExtractionError,
+    FunctionModel,
+    extract,
+    extract_probabilistic,
+    load_result,
+)
 
 NOISY = flipped(no_three_zeros, 3)
 SETTINGS = {"max_queries": 4000, "time_limit": None}
@@ -16,6 +23,10 @@ SETTINGS = {"max_queries": 4000, "time_limit": None}
 
 def run(model, cache=None, **settings):
     return extract(model, "01", cache=cache, **SETTINGS | settings)
+
+
+def named(model):
+    return FunctionModel(model, name="v1")
 
 
 def findings(result):
@@ -55,13 +66,16 @@ def test_no_cache_and_a_cold_partial_or_full_one_find_the_same(model, settings, 
     paid, probed, resumed = Recorded(model), Recorded(model), Recorded(model)
     plain = run(model, **settings)
     cold = run(paid, tmp_path / "full.db", **settings)
-    full = run(probed, tmp_path / "full.db", **settings)
+    unnamed = run(model, tmp_path / "full.db", **settings)
+    run(named(model), tmp_path / "full.db", **settings)
+    full = run(named(probed), tmp_path / "full.db", **settings)
     fragile, answered = stopping(model, 0.7 * len(paid.words), ConnectionError())
     with pytest.raises(ExtractionError, match="ConnectionError"):
-        run(fragile, tmp_path / "part.db", **settings)
-    partial = run(resumed, tmp_path / "part.db", **settings)
+        run(named(fragile), tmp_path / "part.db", **settings)
+    partial = run(named(resumed), tmp_path / "part.db", **settings)
 
     assert findings(plain) == findings(cold) == findings(full) == findings(partial)
+    assert findings(unnamed) == findings(plain) and unnamed.queries_sent < cold.queries_sent
     for result, recorded in (cold, paid), (full, probed), (partial, resumed):
         assert result.queries_sent == len(recorded.words)
         assert result.model_calls == len(recorded.batches)
@@ -81,7 +95,7 @@ def test_a_run_resumes_after_a_kill(tmp_path):
     script = f"""
 import os, signal, sys
 from learning_models import flipped, no_three_zeros
-from lstar_extract import extract
+from lstar_extract import FunctionModel, extract
 
 def model(words, answered=set()):
     if len(answered) > 2000:
@@ -90,12 +104,12 @@ def model(words, answered=set()):
     answered.update(words)
     return flipped(no_three_zeros, 3)(words)
 
-extract(model, "01", cache=sys.argv[1], **{SETTINGS})
+extract(FunctionModel(model, name="v1"), "01", cache=sys.argv[1], **{SETTINGS})
 """
     command = [sys.executable, "-c", script, tmp_path / "a.db"]
     killed = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, check=False)
     assert killed.returncode == -signal.SIGKILL
-    resumed, unbroken = run(NOISY, tmp_path / "a.db"), run(NOISY)
+    resumed, unbroken = run(named(NOISY), tmp_path / "a.db"), run(NOISY)
     assert findings(resumed) == findings(unbroken)
     assert resumed.queries_sent <= unbroken.queries_sent - int(killed.stdout) + 64
 
@@ -155,7 +169,91 @@ def test_a_network_finds_its_cache_again_until_its_weights_change(tmp_path):
     cold = extract(reader.exposed(), "abc", **settings)
     full = extract(seeded(Reader).exposed(), "abc", **settings)
     assert findings(cold) == findings(full)
-    assert full.queries_sent <= 64
+    assert 64 < full.queries_sent < cold.queries_sent
     reader.out.bias.data[0] += 1e-4
     with pytest.raises(ExtractionError, match="fingerprint"):
         extract(reader.exposed(), "abc", **settings)
+
+
+def also_no_eight_ones(words):
+    return ["000" not in text and "1" * 8 not in text for text in map("".join, words)]
+
+
+@pytest.mark.parametrize("name", [None, "v1"])
+@pytest.mark.parametrize("method", ["auto", "direct", "passive"])
+def test_an_edited_function_is_refused_an_unnamed_cache(tmp_path, method, name):
+    run(no_three_zeros, path := tmp_path / "a.db", method=method)
+    before = path.read_bytes()
+    with pytest.raises(ExtractionError, match="another model") as refusal:
+        run(FunctionModel(also_no_eight_ones, name=name), path, method=method)
+    assert refusal.value.result is None and path.read_bytes() == before
+
+
+def test_every_scored_word_and_every_listed_error_reaches_the_live_model(tmp_path):
+    run(NOISY, tmp_path / "a.db", target=TOMITA_4)
+    result = run(live := Recorded(NOISY), tmp_path / "a.db", target=TOMITA_4)
+    errors = [error.word for error in result.target.model_errors]
+    assert {*result.test_labels, *result.held_out.longer_labels, *errors} <= set(live.words)
+
+
+def test_a_counterexample_that_only_the_cache_has_refuses_it(tmp_path):
+    odd = tuple("0110")
+    settings = {"words": ["1" * 12, "0" * 12], "test_words": ["01" * 6], "method": "direct"}
+
+    def earlier(words):
+        return [word.count("1") % 2 != (word == odd) for word in words]
+
+    assert run(earlier, tmp_path / "a.db", **settings).automaton.num_states > 2
+    with pytest.raises(ExtractionError, match=r"label True for \('0', '1', '1', '0'\)") as refusal:
+        run(lambda words: [w.count("1") % 2 == 1 for w in words], tmp_path / "a.db", **settings)
+    assert refusal.value.result is None
+
+
+def test_a_function_that_joins_an_empty_cache_never_gets_anothers_answers(tmp_path):
+    rivals = [no_three_zeros]
+
+    def model(words):
+        if rivals:
+            run(rivals.pop(), tmp_path / "a.db", seed=1)
+        return also_no_eight_ones(words)
+
+    with pytest.raises(ExtractionError, match="another model"):
+        run(model, tmp_path / "a.db", max_queries=30_000)
+
+
+def test_a_name_adopts_an_unnamed_cache_after_a_whole_run(tmp_path):
+    path, fragile = tmp_path / "a.db", stopping(NOISY, 300, KeyboardInterrupt())[0]
+    cold = run(NOISY, path)
+    with suppress(KeyboardInterrupt):
+        run(named(fragile), path)
+    checking, trusting = run(named(NOISY), path), run(named(NOISY), path)
+    assert findings(cold) == findings(checking) == findings(trusting)
+    assert trusting.queries_sent <= 48 < len(cold.test_labels) < checking.queries_sent
+    with pytest.raises(ExtractionError, match="its fingerprint is 'v1'"):
+        run(NOISY, path)
+
+
+def test_a_fingerprint_of_ones_own_vouches_as_a_name_does(tmp_path):
+    model = Recorded(NOISY)
+    model.fingerprint = lambda: "mine"
+    assert (
+        run(model, tmp_path / "a.db").queries_sent
+        > 48
+        >= run(model, tmp_path / "a.db").queries_sent
+    )
+    model.fingerprint = lambda: 1
+    with pytest.raises(ExtractionError, match="must return a str"):
+        run(model, tmp_path / "a.db")
+
+
+def test_a_language_model_that_is_edited_on_few_prefixes_is_refused_its_cache(tmp_path):
+    def model(rare):
+        return lambda words: [rare if w[-6:] == ("a",) * 6 else [0.4, 0.5, 0.1] for w in words]
+
+    settings = SETTINGS | {"cache": tmp_path / "a.db", "max_queries": 1500}
+    words = ["".join(word) + "b" * 9 for word in all_words("ab", 4)]
+    settings |= {"words": words, "test_words": [*words[:9], "babbaaaaaa"]}
+    extract_probabilistic(model([0.4, 0.5, 0.1]), "ab", **settings)
+    with pytest.raises(ExtractionError, match="another model") as refusal:
+        extract_probabilistic(model([0.5, 0.4, 0.1]), "ab", **settings)
+    assert refusal.value.result is None

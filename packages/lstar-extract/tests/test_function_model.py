@@ -1,7 +1,9 @@
+from itertools import product
+
 import pytest
 
 from learning_models import Recorded, all_words, no_three_zeros
-from lstar_extract import ExtractionError, FunctionModel
+from lstar_extract import ExtractionError, FunctionModel, extract
 
 WORDS = all_words("01", 4)
 
@@ -69,3 +71,26 @@ def test_the_name_is_the_fingerprint_and_wrapping_hides_none():
 def test_a_bad_setting_is_named(setting, value):
     with pytest.raises(ExtractionError, match=f"{setting} must be"):
         FunctionModel(no_three_zeros, **{setting: value})
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        lambda word: tuple(s == "a" for s in word),
+        lambda word: ("start", *word, "end"),
+        lambda word: tuple(tag for s in word for tag in "BI"[: 1 + (s == "a")]),
+        lambda word: [s == "a" for s in word],
+    ],
+)
+@pytest.mark.parametrize("words", [None, list(product("ab", repeat=7))])
+def test_one_label_for_each_token_is_refused(tags, words):
+    with pytest.raises(ExtractionError, match="give the last token's label"):
+        extract(lambda batch: list(map(tags, batch)), "ab", words=words, max_queries=2000)
+
+
+@pytest.mark.parametrize(
+    ("label", "states"), [(lambda w: w[-2:], 7), (lambda w: (len(w) % 2,) * 30, 2)]
+)
+def test_a_tuple_of_bounded_size_is_one_label(label, states):
+    result = extract(lambda batch: list(map(label, batch)), "ab", max_queries=3000)
+    assert result.automaton.num_states == states

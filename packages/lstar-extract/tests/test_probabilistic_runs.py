@@ -93,7 +93,9 @@ def test_a_cold_partial_or_full_cache_gives_the_same_result(tmp_path):
         assert result.queries == plain.queries
         assert (result.automaton.transitions == plain.automaton.transitions).all()
         assert result.fidelity.tvd == pytest.approx(plain.fidelity.tvd, abs=1e-12)
-    assert full.frontier == partial.frontier and full.queries_sent <= 64
+    assert full.frontier == partial.frontier and full.queries_sent < partial.queries_sent
+    named = FunctionModel(MARKOV, name="markov")
+    assert run(named, cache=cache).queries_sent > 64 >= run(named, cache=cache).queries_sent
 
 
 @pytest.mark.slow

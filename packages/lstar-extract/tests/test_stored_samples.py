@@ -39,7 +39,7 @@ def test_a_probabilistic_result_and_cache_of_format_1_open_whole(tmp_path):
     assert result.fidelity.tvd < 1e-9 < result.unigram.tvd == result.frontier[0].fidelity.tvd
     cache = shutil.copy(PROBABILISTIC / "answers.db", tmp_path)
     words = target.sample(30, max_length=8)
-    again = extract_probabilistic(target.next_probabilities, "ab", words=words, cache=cache)
-    stored, probes = {word[:n] for word in words for n in range(len(word) + 1)}, 48
-    assert again.automaton.num_states == 3 and len(stored) > probes
-    assert again.queries_sent <= again.queries - len(stored) + probes
+    model, stored = Recorded(target.next_probabilities), {w[:n] for w in words for n in range(9)}
+    again = extract_probabilistic(model, "ab", words=words, cache=cache)
+    assert again.automaton.num_states == 3
+    assert stored - set(model.words)

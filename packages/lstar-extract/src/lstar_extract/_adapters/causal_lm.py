@@ -6,8 +6,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, final
 
-from .._base.errors import ExtractionError
-from .._base.extras import require_modules
+from .._base.errors import ExtractionError, require_modules
 from .._base.protocols import Label
 from .architecture import longest_input, vocabulary_size
 from .encoding import EncodeWord, Encoding, FunctionEncoding, refuse_collisions

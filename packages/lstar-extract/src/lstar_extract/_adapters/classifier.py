@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, final
 
-from .._base.errors import ExtractionError
-from .._base.extras import require_modules
+from .._base.errors import ExtractionError, require_modules
 from .._base.protocols import Label
 from .architecture import longest_input, padding_for, vocabulary_size
 from .encoding import EncodeWord, Encoding, FunctionEncoding

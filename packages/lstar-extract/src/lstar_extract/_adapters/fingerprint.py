@@ -10,6 +10,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from .._base.protocols import Fingerprint
 from .readout import Readout
 
 if TYPE_CHECKING:
@@ -31,7 +32,8 @@ def fingerprint_of(adapter: str, module: nn.Module, readout: Readout, *settings:
             flat = torch.empty(dense.numel(), dtype=dense.dtype, device="cpu")
             flat.copy_(dense.reshape(-1))
             digest.update(flat.view(torch.uint8).numpy().data)  # numpy has no bfloat16
-    return f"{adapter}:{digest.hexdigest()[:32]}"
+    text = f"{adapter}:{digest.hexdigest()[:32]}"
+    return Fingerprint.named(None, text, text)
 
 
 def _tensors(values: Iterable[object]) -> Iterator[Tensor]:

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._base.errors import ExtractionError, require_count
-from .._base.protocols import Label, Model, Word
-from .._teacher.cache import fingerprint_from
+from .._base.protocols import Fingerprint, Label, Model, Word, fingerprint_of
 from .._teacher.model_calls import as_labels
 
 _FIRST_PAUSE = 0.1
@@ -65,8 +64,8 @@ class FunctionModel:
 
     def fingerprint(self) -> str | None:
         """Return `name`, followed by the function's own fingerprint if it is an adapter."""
-        own = fingerprint_from(self._function)
-        return " ".join(part for part in (self._name, own) if part) or None
+        own = fingerprint_of(self._function) or Fingerprint()
+        return Fingerprint.named(self._name, own, own.digest) or None
 
     def _ask(self, words: list[Word]) -> list[Label]:
         size = self.max_batch or len(words)

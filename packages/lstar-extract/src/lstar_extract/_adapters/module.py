@@ -7,8 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, final
 
-from .._base.errors import ExtractionError, require_count
-from .._base.extras import require_modules
+from .._base.errors import ExtractionError, require_count, require_modules
 from .._base.protocols import Label, Word
 from .._teacher.model_calls import call_model
 from .batch_check import BatchCheck

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any, final
 
 import numpy as np
 
-from .._base.errors import ExtractionError
-from .._base.extras import require_modules
+from .._base.errors import ExtractionError, require_modules
 from .._base.protocols import Floats, Label, Word
 from .._teacher.model_calls import call_model
 from .batch_check import BatchCheck

@@ -1,5 +1,6 @@
-"""The package's error, and the check that its settings share."""
+"""The package's errors, and the checks that its settings share."""
 
+from importlib.util import find_spec
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,6 +13,22 @@ class ExtractionError(ValueError):
     """
 
     result: Any = None
+
+
+class CacheRefused(ExtractionError):
+    """A cache is damaged or another model's. It comes with no result, as that would rest on it."""
+
+
+def require_modules(feature: str, *modules: str) -> None:
+    """Raise ExtractionError, naming the extra and its install command, if a module is missing."""
+    missing = [name for name in modules if find_spec(name) is None]
+    if missing:
+        extra = "hf" if "transformers" in modules else "torch"
+        raise ExtractionError(
+            f"{feature} needs the '{extra}' extra of lstar-extract (not installed: "
+            f"{', '.join(missing)}). In a clone of the project, run: "
+            f'pip install "./packages/lstar-extract[{extra}]"'
+        )
 
 
 def require_count(name: str, value: object, least: int) -> None:

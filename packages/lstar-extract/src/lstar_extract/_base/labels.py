@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dfa_core import DFA, Automaton, MooreMachine
+from dfa_core import DFA, Automaton, MooreMachine, label_text
 
 from .codes import Code, Codec, Ints
 from .errors import ExtractionError
@@ -165,17 +165,13 @@ def plain_label(label: Any, word: Word) -> Label:
     raise ExtractionError(
         f"The model returned {label!r:.80} for the word {word!r}, but a label is a bool, an int or "
         "a str, or a tuple or frozenset of those. If that is a score, return the class instead: a "
-        "threshold or an argmax."
+        "threshold or an argmax. If it is one label for each token, give the last token's label."
     )
 
 
 def quoted_label(label: Label) -> str:
-    """A label as a message quotes it. Unlike `repr`, it lists a set in one order."""
-    if isinstance(label, frozenset):
-        return f"{{{', '.join(sorted(map(quoted_label, label)))}}}"
-    if isinstance(label, tuple):
-        return f"({', '.join(map(quoted_label, label))})"
-    return repr(label)
+    """A label as a message quotes it."""
+    return repr(label) if isinstance(label, str) else label_text(label)
 
 
 def stored_label(label: Label) -> Any:

@@ -5,13 +5,15 @@ Shapes: N words or states, D features of a representation or state, C classes.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, Self, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dfa_core import Label as Label
 from dfa_core import Word as Word
+
+from .errors import ExtractionError
 
 Floats: TypeAlias = NDArray[np.float32]
 Rows: TypeAlias = NDArray[np.float64]
@@ -78,5 +80,34 @@ class Predictor(Protocol):
     def _predict(self, alphabet: Sequence[str], words: Sequence[Word], /) -> tuple[Rows, Rows]:
         """Return distributions over these symbols and the end, and the [N] mass outside them."""
 
+    def _is_coarse(self) -> bool:
+        """Return whether it computes with fewer than 32 bits, so that answers move with a batch."""
+
     def _forget(self) -> None:
         """Drop the states that were kept from one call to the next."""
+
+
+class Fingerprint(str):
+    """The name that a user gave a model, then the `digest` that an adapter worked out.
+
+    Only a name vouches for the model's code.
+    """
+
+    digest: str | None = None
+
+    @classmethod
+    def named(cls, name: str | None, rest: str, digest: str | None) -> Self:
+        whole = cls(" ".join(filter(None, (name, rest))))
+        whole.digest = digest
+        return whole
+
+
+def fingerprint_of(model: object) -> Fingerprint | None:
+    """Return what the model's `fingerprint()` says. A user's own string counts as a name."""
+    method = getattr(model, "fingerprint", None)
+    given = method() if callable(method) else None
+    if not isinstance(given, str | None):
+        raise ExtractionError(
+            f"The model's fingerprint() must return a str or None, not {given!r:.80}."
+        )
+    return given if isinstance(given, Fingerprint | None) else Fingerprint(given)

@@ -10,7 +10,6 @@ from .._base.codes import Codec
 from .._base.protocols import Model, Predictor
 from .._regular.extraction import check_settings
 from .._teacher.budget import Budget, Progress
-from .._teacher.cache import AnswerCache
 from .._teacher.distributions import PrefixOracle
 from .result import ProbabilisticResult
 from .words import Words
@@ -68,6 +67,8 @@ def extract_probabilistic(
         if isinstance(model, Predictor):
             model._forget()
             stack.callback(model._forget)
-        if cache is not None:
-            oracle.use_cache(stack.enter_context(AnswerCache(cache, model, codec, oracle.format)))
-        return Extraction(oracle, parts, max_states, rng).run()
+        stack.enter_context(oracle.caching(cache))
+        result = Extraction(oracle, parts, max_states, rng).run()
+        if result.stop_reason != "interrupted":
+            oracle.checked()
+        return result

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from .._base.errors import ExtractionError
+from .._base.errors import CacheRefused, ExtractionError
 from .._regular.records import StopReason
 from .._teacher.budget import Budget, BudgetSpent
 from .._teacher.distributions import PrefixOracle
@@ -50,7 +50,7 @@ class Extraction:
                 raise
             return self._salvaged("interrupted")
         except ExtractionError as error:
-            if self._words.paths["test"]:
+            if self._words.paths["test"] and not isinstance(error, CacheRefused):
                 error.result = self._salvaged("failed")
             raise
 

@@ -169,6 +169,8 @@ class Words:
             self._file(parts, [path[path >= 0] for path in paths], whole)
 
     def _file(self, parts: list[Part], paths: list[Ints], whole: bool) -> None:
+        scored = (path for part, path in zip(parts, paths, strict=True) if part != "training")
+        self._oracle.confirm(self._oracle.codes[node] for path in scored for node in path)
         # A few more held-out words are not worth the bias of their missing ends.
         holds_out = whole or 4 * parts.count("test") > len(self.paths["test"])
         for part, path in zip(parts, paths, strict=True):

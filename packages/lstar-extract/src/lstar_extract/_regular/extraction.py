@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
 
@@ -12,14 +12,13 @@ import numpy as np
 from dfa_core import Automaton
 
 from .._base.codes import Code, Codec
-from .._base.errors import ExtractionError, require_count
+from .._base.errors import CacheRefused, ExtractionError, require_count
 from .._base.hypothesis import Hypothesis
 from .._base.labels import LabelTable
 from .._base.protocols import Label, Model, Predictor
 from .._base.sample import Sample
 from .._course.split import WordSplit, split_words
 from .._teacher.budget import Budget, BudgetSpent, Progress
-from .._teacher.cache import AnswerCache
 from .._teacher.oracle import Oracle
 from .checks.stretching import gives_way
 from .frontier import Frontier
@@ -92,10 +91,11 @@ def extract(
     settings._check_model(model)
     intended = None if target is None else resolve_target(target, codec.alphabet)
     split = split_words(oracle, words, test_words, rng)
-    with ExitStack() as stack:
-        if cache is not None:
-            oracle.use_cache(stack.enter_context(AnswerCache(cache, model, codec)))
-        return Extraction(oracle, split, settings, max_states or math.inf, rng).run(intended)
+    with oracle.caching(cache):
+        result = Extraction(oracle, split, settings, max_states or math.inf, rng).run(intended)
+        if result.stop_reason != "interrupted":
+            oracle.checked()
+        return result
 
 
 def check_settings(
@@ -169,7 +169,7 @@ class Extraction:
                 with self._oracle.budget.share(time=0.0):
                     return self._compared(self._score("interrupted"), target)
         except ExtractionError as error:
-            if self._oracle.held:
+            if self._oracle.held and not isinstance(error, CacheRefused):
                 error.result = self._score("failed")
             raise
 

@@ -101,13 +101,15 @@ def compare_with_target(
     # Learning is over, so Ctrl-C only cuts this search short.
     with suppress(BudgetSpent, KeyboardInterrupt):
         oracle.attempt(search, "words in the search for its errors")
+    listed = shortlex(errors)[:_ERRORS_LISTED]
+    oracle.confirm(listed)
     words = codec.decode(test.codes)
     return TargetComparison(
         target=exact,
         model_accuracy=agreement(truth(words), labels.names(test.labels)),
         automaton_accuracy=agreement(truth(words), automaton.outputs(words)),
         distinguishing_word=distinguishing,
-        model_errors=tuple(errors[code] for code in shortlex(errors)[:_ERRORS_LISTED]),
+        model_errors=tuple(errors[code] for code in listed),
         exhaustive_length=complete,
     )
 

@@ -36,7 +36,9 @@ class Teacher:
         """Ask the model about `codes` and return those that are counterexamples."""
         usable = self.oracle.within_reach([code for code in codes if code not in self.barred])
         wrong = self.oracle.ask(usable) != hypothesis.labels(usable)
-        return [usable[index] for index in np.flatnonzero(wrong).tolist()]
+        found = [usable[index] for index in np.flatnonzero(wrong).tolist()]
+        self.oracle.confirm(found, in_time=True)
+        return found
 
 
 Search: TypeAlias = Callable[[Hypothesis], list[Code]]

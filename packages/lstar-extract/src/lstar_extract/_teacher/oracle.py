@@ -1,15 +1,19 @@
 """Membership queries: the model's answers, and which of them learning has used."""
 
+import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import repeat
 from typing import Any, TypeVar
 
 import numpy as np
 
+from dfa_core import label_from_json, label_to_json
+
 from .._base.codes import Code, Codec, Ints
-from .._base.errors import ExtractionError
-from .._base.labels import LabelTable
+from .._base.errors import CacheRefused, ExtractionError
+from .._base.labels import LabelTable, quoted_label
 from .._base.protocols import Label, Model
 from .._base.sample import Sample
 from .budget import Budget, BudgetSpent
@@ -22,8 +26,30 @@ UNKNOWN = -1
 _MISSING = -2
 _REPEATED_WORDS = 64
 _QUERIES_PER_WORD_AHEAD = 1000
+_TELLING_WORDS, _TELLING_LENGTH = 16, 4
 
 T = TypeVar("T")
+
+
+class Labels:
+    """A cache holds a label as JSON, which tells 1, "1" and true apart."""
+
+    mark, noun = b"L*ex", "label"
+
+    def __init__(self) -> None:
+        self._parsed = lru_cache(1024)(lambda text: label_from_json(json.loads(text)))
+
+    def text(self, answer: Any) -> str:
+        return json.dumps(label_to_json(answer))
+
+    def answer(self, text: str) -> Any:
+        return self._parsed(text)
+
+    def same(self, one: Any, other: Any) -> bool:
+        return bool(one == other)
+
+    def shown(self, answer: Any) -> str:
+        return quoted_label(answer)
 
 
 class Oracle(Source):
@@ -38,7 +64,7 @@ class Oracle(Source):
             "a function from a list of words to their labels, or an adapter such as "
             "HuggingFaceClassifier"
         )
-        super().__init__(model, codec, budget, wanted)
+        super().__init__(model, codec, budget, Labels(), wanted)
         self.labels = labels
         self.too_long = 0
         self.refusals: dict[str, str] = {}
@@ -48,6 +74,7 @@ class Oracle(Source):
         self.stepped: set[Code] = set()
         """The words whose labels a check has read from the model's states."""
         self._stand_in: Oracle | None = None
+        self._tuple_sizes: set[tuple[int, int]] | None = set()
 
     @property
     def call_cost(self) -> float:
@@ -96,15 +123,16 @@ class Oracle(Source):
 
         If the model raises twice, that is recorded in `refusals`, and None is returned.
         """
-        with suppress(ExtractionError):
-            return asking()
-        try:
-            return asking()
-        except ExtractionError as error:
-            cause = error.__cause__
-            reason = f"{type(cause).__name__}: {cause}" if cause else str(error).rstrip(".")
-            self.refusals.setdefault(words, reason)
-            return None
+        for _ in range(2):
+            try:
+                return asking()
+            except CacheRefused:
+                raise
+            except ExtractionError as error:
+                cause = error.__cause__
+                reason = f"{type(cause).__name__}: {cause}" if cause else str(error).rstrip(".")
+        self.refusals.setdefault(words, reason)
+        return None
 
     def within_reach(self, codes: list[Code]) -> list[Code]:
         """Drop, and count, the words that are longer than the model can take."""
@@ -134,11 +162,11 @@ class Oracle(Source):
         return Sample(known, self.ask(known))
 
     def hold_out(self, codes: Sequence[Code]) -> None:
-        """Obtain as many labels as the budget allows, and keep them from learning."""
+        """Obtain as many labels to be scored as the budget allows, and keep them from learning."""
+        self.confirm(codes)
+        new = [code for code in codes if code not in self.held and code not in self.answers]
         with suppress(BudgetSpent):
-            self._obtain(
-                [c for c in codes if c not in self.held and c not in self.answers], self._hold
-            )
+            self._obtain(new, self._hold, scored=True)
 
     def reveal(self, codes: Sequence[Code]) -> Sample:
         """Return those of `codes` that `hold_out` has labelled."""
@@ -169,7 +197,32 @@ class Oracle(Source):
                 )
 
     def _read(self, answer: Any, batch: Sequence[Code]) -> list[Label]:
-        return self.labels.plain(as_labels(answer, len(batch)), batch)
+        labels = self.labels.plain(as_labels(answer, len(batch)), batch)
+        if self._tuple_sizes is not None:
+            self._refuse_tagging(labels, batch, self._tuple_sizes)
+        return labels
+
+    def _refuse_tagging(
+        self, labels: list[Any], batch: Sequence[Code], sizes: set[tuple[int, int]]
+    ) -> None:
+        """A tuple is a label, but tuples that grow with their words are a tagger's output."""
+        if not all(isinstance(label, tuple) for label in labels):
+            self._tuple_sizes = None
+            return
+        sizes.update(zip(map(len, batch), map(len, labels), strict=True))
+        if self.budget.queries_sent < _TELLING_WORDS or max(sizes)[0] < _TELLING_LENGTH:
+            return
+        if len({length for length, _ in sizes}) > 2:
+            self._tuple_sizes = None
+        # Special tokens, and symbols of several tokens, make a tuple longer than its word.
+        gaps = {size - length for length, size in sizes if length}
+        grows = len({size for _, size in sizes}) > 2 and (min(gaps) >= 0 or len(gaps) == 1)
+        if gaps == {0} or grows:
+            raise ExtractionError(
+                f"The model returned {labels[-1]!r:.80} for {self.codec.decode(batch)[-1]!r:.80}, "
+                "which looks like one label for each token. An automaton gives a word one label, "
+                "so give the last token's label. If the tuple is one label, return it as a str."
+            )
 
     def _use(self, codes: Sequence[Code], labels: list[Label]) -> None:
         self.answers.update(zip(codes, self.labels.ids(labels, codes), strict=True))

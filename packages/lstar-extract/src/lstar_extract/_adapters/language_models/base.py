@@ -71,6 +71,9 @@ class LanguageModel:
         settings = self._encoding.identity(), self._opening, self._end
         return fingerprint_of(type(self).__name__, self._module, Readout(), *settings)
 
+    def _is_coarse(self) -> bool:
+        return bool(self._notes())
+
     def _forget(self) -> None:
         """Drop any states that are kept between calls: the weights may be about to change."""
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, final
 
-from ..._base.errors import ExtractionError, require_count
-from ..._base.extras import require_modules
+from ..._base.errors import ExtractionError, require_count, require_modules
 from ..architecture import longest_input, vocabulary_size
 from ..loading import open_causal_model, open_tokenizer
 from ..tokenizing import TextEncoding

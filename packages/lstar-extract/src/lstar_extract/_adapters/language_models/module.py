@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, final
 
-from ..._base.errors import ExtractionError, require_count
-from ..._base.extras import require_modules
+from ..._base.errors import ExtractionError, require_count, require_modules
 from ..._base.protocols import Word
 from ..._teacher.model_calls import call_model
 from ..encoding import probe_words

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, final
 
-from ..._base.extras import require_modules
+from ..._base.errors import require_modules
 from ..inference import check_module
 from ..stepping import Stepping
 from .base import LanguageModel, Scored, Tokens

@@ -12,8 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..._base.codes import Code, Ints
-from ..._base.errors import ExtractionError, require_count
-from ..._base.extras import require_modules
+from ..._base.errors import ExtractionError, require_count, require_modules
 from ..._base.hypothesis import Hypothesis
 from ..._base.protocols import Floats, Stepper, Word
 from ..._teacher.model_calls import as_labels

@@ -6,8 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..._base.errors import ExtractionError
-from ..._base.extras import require_modules
+from ..._base.errors import ExtractionError, require_modules
 from ..._base.hypothesis import Hypothesis
 from ..._base.protocols import Stepper
 from ..checks import (

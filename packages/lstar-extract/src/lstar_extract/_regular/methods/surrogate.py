@@ -8,8 +8,7 @@ from typing import ClassVar, cast
 import numpy as np
 
 from ..._base.codes import Code
-from ..._base.errors import ExtractionError, require_count
-from ..._base.extras import require_modules
+from ..._base.errors import ExtractionError, require_count, require_modules
 from ..._base.hypothesis import Hypothesis
 from ..._base.protocols import Floats, Model, Representer
 from ..._base.sample import Sample
