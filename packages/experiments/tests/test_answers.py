@@ -15,12 +15,13 @@ from dfa_experiments._studies._shared.example import record_prompt
 from dfa_experiments._studies._shared.wording import is_faithful
 from stored_results import rate, results_of
 
+ONE_SEED = " This rests on one seed."
 NEAR = Answer(title="q", metric="accuracy*", reaches="ceiling*", margin=0.01)
 
 
 def answer(view, *runs):
     (found,) = make_answers(results_of(view, *runs))
-    return found.verdict, found.lines
+    return found.verdict.removesuffix(ONE_SEED), found.lines
 
 
 def scored(model, accuracy, ceiling=0.99):
@@ -32,13 +33,14 @@ def new_run():
 
 
 def test_the_answer_follows_the_results():
+    assert "this one training" in make_answers(results_of(NEAR, scored("a", 1)))[0].note
     assert answer(NEAR, scored("a", 0.98))[0] == "Yes."
     assert answer(NEAR, scored("a", 0.2), scored("b", 0.979))[0] == "No, in both cases."
     assert answer(NEAR, scored("a", 0.2), scored("b", 1)) == (
-        "Yes in 1 of the 2 cases.",
+        "Yes in 1 of the 2 cases, no in 1.",
         [
-            ("Yes", "b: accuracy = 100.00%; ceiling = 99.00%."),
-            ("No", "a: accuracy = 20.00%; ceiling = 99.00%."),
+            ("Yes", "b: accuracy = 100.00%; ceiling = 99.00% (yes for 1 of 1 seed)."),
+            ("No", "a: accuracy = 20.00%; ceiling = 99.00% (yes for 0 of 1 seed)."),
         ],
     )
 
@@ -50,12 +52,12 @@ def test_missing_runs_and_values_are_never_passed_over():
         "Yes, in the one case that can be judged. 1 case could not be judged. 1 run did not finish."
     )
     _, [(_, text)] = answer(NEAR, scored("b", 1), missing)
-    assert text.endswith("(from 1 of 2 seeds).")
+    assert text.endswith("; from 1 of 2 seeds).")
 
 
-def test_seeds_that_disagree_with_their_mean_are_counted():
+def test_without_samples_seeds_that_disagree_leave_it_unclear():
     verdict, [(_, text)] = answer(NEAR, scored("a", 1), scored("a", 1), scored("a", 0.2))
-    assert verdict == "No."
+    assert verdict == "Unclear."
     assert "yes for 2 of 3 seeds" in text
 
 
@@ -64,8 +66,8 @@ def test_each_test_is_set_against_its_own_best_baseline_and_a_tie_is_no_win():
     metrics = {"loss": 2, "baseline a: loss": 3, "baseline b: loss": 2}
     metrics |= {"loss (long)": 5, "baseline a: loss (long)": 6, "baseline b: loss (long)": 9}
     assert answer(view, ({}, metrics))[1] == [
-        ("Yes", "loss (long) = 5; baseline a: loss (long) = 6."),
-        ("No", "loss = 2; baseline b: loss = 2."),
+        ("Yes", "loss (long) = 5; baseline a: loss (long) = 6 (yes for 1 of 1 seed)."),
+        ("No", "loss = 2; baseline b: loss = 2 (yes for 0 of 1 seed)."),
     ]
 
 
@@ -85,11 +87,14 @@ def test_a_ranking_stays_within_each_task_and_says_what_it_left_out():
     rows = ("a", "x", 5, 1), ("b", "x", 3, 1), ("c", "x", 1, 0), ("a", "y", 7, 1), ("b", "y", 7, 1)
     runs = [({"model": m, "task": t}, {"size": size, "ok": ok}) for m, t, size, ok in rows]
     assert answer(view, *runs) == (
-        "These are the lowest, one for each task. 1 case had ok under 1.",
-        [("", "b, x: size = 3."), ("Tied", "a, y: size = 7.")],
+        "There is a winner in 1 of 2 rankings. 1 case had ok under 1.",
+        [
+            ("Winner", "x: size = 3. b wins, ahead of a (yes for 1 of 1 seed)."),
+            ("Unclear", "y: size = 7. a does not clearly beat b (yes for 0 of 1 seed)."),
+        ],
     )
-    assert answer(view, *runs[:2])[0] == "The lowest of the 2 cases is b."
-    assert answer(view, *runs[3:])[0] == "2 of the 2 cases tie for the lowest."
+    assert answer(view, *runs[:2])[0].startswith("b wins")
+    assert answer(view, *runs[3:])[0].startswith("Unclear")
 
 
 def test_a_term_is_defined_once_where_it_first_appears():

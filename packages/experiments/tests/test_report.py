@@ -9,7 +9,8 @@ import pytest
 
 from dfa_experiments import Table
 from dfa_experiments._base.records import Metric
-from dfa_experiments._report.tables import make_tables
+from dfa_experiments._report.exports import write_tables
+from dfa_experiments._report.tables import TextTable, Winner, make_tables
 from dfa_experiments._report.top import further_settings
 from experiments_command import TOY, experiments, rows
 from stored_results import results_of
@@ -65,15 +66,30 @@ def test_the_best_settings_are_chosen_on_the_named_metric_alone():
     assert table_of(unmet, *runs)[1:] == [["Nothing reaches valid 0.99."]]
 
 
-def test_an_interval_is_the_mean_of_the_seeds_ends():
+def test_an_interval_is_as_given_for_one_seed_and_widens_where_seeds_differ():
     runs = [
         ({"k": k}, {"m": Metric(value=v, interval=(v - 1, 2 * v))})
         for k, v in ((1, 2), (1, 4), (2, 5))
     ]
     assert [row[-1] for row in table_of(Table(title="t"), *runs)[1:]] == [
-        "3.00 ± 1.41 [2.00, 6.00]",
+        "3.00 ± 1.41 [-3.25, 7.02]",
         "5.00 [4.00, 10.00]",
     ]
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs LaTeX and Poppler")
+def test_a_latex_table_compiles_with_any_text_and_prints_it_as_typed():
+    typed = ["(ab|ba)*", "a--b<c>", '[x]"y"', "#$%&{}\\"]
+    every = ["".join(map(chr, range(at, at + 16))) for at in (*range(0, 1200, 16), 8208, 0x4E00)]
+    rows = [[text, Winner("1.00% [0.50, 2.00]; best 3")] for text in (*typed, "\x1b", *every)]
+    (name,) = write_tables([TextTable("t", "", ["task", "m"], rows, 1)], Path())
+    assert Path(name).read_text().replace("\n", "").isprintable()
+    Path("paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{t}\end{document}"
+    )
+    subprocess.run(["pdflatex", "-halt-on-error", "paper"], check=True, capture_output=True)
+    printed = subprocess.check_output(["pdftotext", "paper.pdf", "-"], text=True).split()
+    assert {*typed, "\\x1b"} <= {*printed}
 
 
 def test_pooling_averages_within_each_whole_seed_and_leaves_out_what_falls_short():
@@ -171,6 +187,7 @@ def test_the_page_stands_alone_and_users_text_stays_text(hostile_page):
         (f"'{HOSTILE}", "2.0"),
     }
     assert Path("out/figures/square-by-x.pdf").read_bytes().startswith(b"%PDF")
+    assert "<svg" in Path("out/figures/square-by-x.svg").read_text()
     assert Path("out/figures/ramps.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -222,8 +239,8 @@ study = Study(name="own", summary="", settings=Own, measure=measure, views=[
 """)
     printed = experiments("run", "own.py:study", "x=1,2", "--out", "out")
     page = Page(Path("out/report.html").read_text())
-    assert "Yes in 1 of the 2 cases." in printed
-    assert "Is it above 1? Yes in 1 of the 2 cases." in page.text
+    assert "Yes in 1 of the 2 cases, no in 1." in printed
+    assert "Is it above 1? Yes in 1 of the 2 cases, no in 1." in page.text
     assert "no finished run has what they show: “Mistyped?”" in page.text
     assert page.text.count(HOSTILE) == 8
     assert "script" not in page.tags

@@ -8,13 +8,14 @@ if TYPE_CHECKING:
     from dfa_experiments._api.settings import Settings
     from dfa_experiments._api.study import Preset, Study
     from dfa_experiments._api.task import Task
-    from dfa_experiments._api.views import Answer, Curves, Introduction, Plot, Table
+    from dfa_experiments._api.views import Answer, Comparison, Curves, Introduction, Plot, Table
     from dfa_experiments._base.errors import ExperimentError
     from dfa_experiments._cli.from_python import StudyResults, load_results, run_study
     from dfa_experiments._work.in_context import InContextSettings
 
 __all__ = [
     "Answer",
+    "Comparison",
     "Curves",
     "ExperimentError",
     "InContextSettings",

@@ -13,6 +13,7 @@ from dfa_core import DFA, MooreMachine, ProbabilisticAutomaton, atomic_write, sa
 from dfa_experiments._api.cohort import current_cohort
 from dfa_experiments._api.work import Progress, T, Work
 from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.intervals import Figure, packed
 from dfa_experiments._base.records import Curve, Exhibit, Metric, Prompt, Result
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from lstar_extract import Result as Extraction
 
 _MOST_TARGETS = 100
+_MOST_TICKS = 150
 _KEPT_AT_EACH_END = 400  # of a stretch of tokens that has no target
 
 
@@ -50,33 +52,48 @@ class Run:
                 f"The run asked for {work.describe()}, which the study's `needs` does not return."
             )
         cohort = current_cohort()
-        return cohort.take(work) if cohort else work.open(self._models[work.key], self.device)
+        outcome = cohort.take(work) if cohort else work.open(self._models[work.key], self.device)
+        self._result.training = self._result.training or {
+            name: Metric(value=_finite(value), percent=name.endswith("accuracy"))
+            for name, value in work.figures(outcome).items()
+        }
+        return outcome
 
     def record(
         self,
         name: str,
         value: SupportsFloat,
         *,
+        samples: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
         interval: tuple[float, float] | None = None,
         paper: float | None = None,
         percent: bool = False,
     ) -> None:
-        """Stores a metric, with its confidence interval and a paper's figure to stand beside it.
+        """Stores a metric, with what is known of its uncertainty and a paper's figure for it.
+
+        `samples` has its value for each test row, and `value` is their mean, under the `weights`
+        if rows count unequally. Verdicts rest on the samples, or else on a 95% `interval`.
 
         `percent` shows a fraction as a percentage in the report, and a bool is shown as yes or no.
-        NaN means not measured. Raises ExperimentError for a name that the run has recorded already.
+        NaN means not measured. Raises ExperimentError for a name that the run has recorded already,
+        or for samples of which the value cannot be a mean.
         """
         if name in self._result.metrics:
             raise ExperimentError(f"The metric {name!r} is recorded twice in one run.")
         if interval is not None and not all(map(math.isfinite, (value, *interval))):
             interval = None
-        self._result.metrics[name] = Metric(
+        metric = Metric(
             value=_finite(value),
             interval=interval,
             paper=paper,
             percent=percent,
             yes_no=isinstance(value, bool | np.bool_),
         )
+        if samples is not None and metric.value is not None and not metric.yes_no:
+            metric.samples, metric.weights = _packed(name, metric.value, samples, weights)
+            metric.interval = interval or Figure.of([metric]).interval()
+        self._result.metrics[name] = metric
 
     def curve(
         self,
@@ -85,14 +102,16 @@ class Run:
         y: Iterable[SupportsFloat],
         *,
         percent: bool = False,
+        trained: tuple[float, float] | None = None,
     ) -> None:
         """Stores a curve for the `Curves` views. `percent` draws fractions as percentages.
 
-        Raises ValueError if the lengths differ.
+        `trained` is the range of x that training covered, which the plot shades. Raises
+        ValueError if the lengths differ.
         """
         points = [(float(a), _finite(b)) for a, b in zip(x, y, strict=True) if math.isfinite(a)]
         self._result.curves[name] = Curve(
-            x=[a for a, _ in points], y=[b for _, b in points], percent=percent
+            x=[a for a, _ in points], y=[b for _, b in points], percent=percent, trained=trained
         )
 
     def prompt(
@@ -152,8 +171,20 @@ class Run:
             Exhibit(kind="automaton", title=title, content=path.name, marked=marked)
         )
 
-    def matrix(self, title: str, values: ArrayLike, *, x: str = "", y: str = "") -> None:
-        """Stores a [rows, columns] array as `.npy` and draws it. `x` and `y` label the axes."""
+    def matrix(
+        self,
+        title: str,
+        values: ArrayLike,
+        *,
+        x: str = "",
+        y: str = "",
+        columns: Sequence[str] = (),
+        rows: Sequence[str] = (),
+    ) -> None:
+        """Stores a [rows, columns] array as `.npy` and draws it.
+
+        `x` and `y` label the axes, and `columns` and `rows` the ticks, if there are few enough.
+        """
         array, buffer = np.asarray(values, dtype=np.float32), io.BytesIO()
         if array.ndim != 2 or not array.size:
             raise ExperimentError(f"The matrix {title!r} has shape {array.shape}; it needs 2 axes.")
@@ -161,8 +192,11 @@ class Run:
         path = self._next_file("matrix", "npy")
         with atomic_write(path) as file:
             file.write(buffer.getvalue())
+        across, down = (list(map(str, own)) * (len(own) <= _MOST_TICKS) for own in (columns, rows))
         self._result.exhibits.append(
-            Exhibit(kind="matrix", title=title, content=path.name, axes=(x, y))
+            Exhibit(
+                kind="matrix", title=title, content=path.name, axes=(x, y), ticks=(across, down)
+            )
         )
 
     def extraction(self, title: str, result: "Extraction | ProbabilisticResult") -> None:
@@ -173,6 +207,25 @@ class Run:
 
     def _next_file(self, stem: str, suffix: str) -> Path:
         return self.folder / f"{stem}-{len(self._result.exhibits)}.{suffix}"
+
+
+def _packed(
+    name: str, value: float, samples: ArrayLike, weights: ArrayLike | None
+) -> tuple[str, str | None]:
+    rows = np.asarray(samples, float)
+    shares = np.ones(rows.shape) if weights is None else np.asarray(weights, float)
+    slack = 1e-5 * max(1, abs(value))
+    if rows.ndim != 1 or not rows.size:
+        fault = f"one number for each test row, and they have the shape {rows.shape}"
+    elif shares.shape != rows.shape or not (shares.min() >= 0 and 0 < shares.sum() < math.inf):
+        fault = "as many as its weights, which must be at least 0 and not all 0"
+    elif not np.isfinite(rows).all():
+        fault = "finite. Leave out the rows that have no value"
+    elif not rows.min() - slack <= value <= rows.max() + slack:
+        fault = f"in the unit of its value, {value:g}, but span {rows.min():g} to {rows.max():g}"
+    else:
+        return packed(rows), packed(shares) if np.ptp(shares) else None
+    raise ExperimentError(f"The samples of {name!r} must be {fault}.")
 
 
 def _shortened(tokens: Sequence[str], kept: int) -> list[str]:

@@ -53,6 +53,8 @@ class Study(Generic[S]):
         views: The report's introduction, answers, tables and plots. Without a `Table`, one shows
             every metric.
         names: What the report shows in place of a setting's value, such as a model's name.
+        subject: Settings such as `lr`, if they are what the study is about. The report then shows
+            all their values, and does not choose one on validation.
         measure_on_cpu: Whether `measure` is work for a CPU, as an extraction is. While a GPU
             trains, the spare cores then measure, and `Run.device` is "cpu".
     """
@@ -66,4 +68,5 @@ class Study(Generic[S]):
     paper: Preset = Preset()  # noqa: RUF009
     views: Sequence[View] = ()
     names: Mapping[str, str] = field(default_factory=dict)
+    subject: tuple[str, ...] = ()
     measure_on_cpu: bool = False

@@ -31,9 +31,11 @@ class Introduction(_View):
 class Answer(_View):
     """A question that the report answers from the results, for each combination of settings.
 
-    With `reaches`, `beats` or both, the answer is yes or no, by the mean over the seeds. Each bar
-    is a number or a metric; of several metrics, the best one counts. Without a bar, the answer
-    gives the figures, ranked if there is an `over`.
+    With `reaches`, `beats` or both, the verdict is yes or no if a 95% interval of the difference
+    lies on one side, and otherwise unclear. Where the metrics have neither samples nor an interval,
+    the seeds must agree instead. Each bar is a number or a metric, and all that match must be met.
+    Without a bar, the answer gives the figures. It ranks them if there is an `over`, and names a
+    winner only if that beats every rival in the same sense.
 
     Attributes:
         title: The question.
@@ -63,7 +65,7 @@ class Answer(_View):
 
 
 class Table(_View):
-    """Mean and deviation over seeds, a row for each combination of settings.
+    """Mean, deviation over seeds and 95% interval, with a row for each combination of settings.
 
     Attributes:
         title: Its heading.
@@ -87,6 +89,29 @@ class Table(_View):
     at_least: dict[str, float] = {}
     pool: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
+
+
+class Comparison(_View):
+    """One metric in a table of models by tasks, with intervals, and each clear winner in bold.
+
+    The longer side runs down the page. A paper's figure stands beside ours where there is one.
+
+    Attributes:
+        title: Its heading, and its file's name.
+        metric: What the cells show. With a `*`, each metric that matches counts as a task.
+        lowest: Whether lower is better.
+        over: The settings that tell the rivals apart. The others tell the tasks apart.
+        groups: Names of tasks under the heading of their class, in the order in which to show them.
+        best_seed: Whether to give the best seed's figure too, as some papers do.
+        note: Text under the heading.
+    """
+
+    kind: Literal["comparison"] = "comparison"
+    metric: str = "accuracy*"
+    lowest: bool = False
+    over: tuple[str, ...] = ("model", "model.*")
+    groups: dict[str, tuple[str, ...]] = {}
+    best_seed: bool = False
 
 
 class Plot(_View):
@@ -119,6 +144,8 @@ class Curves(_View):
         x: The label of the x axis.
         log_x: Whether it is logarithmic.
         y: If the curves are all one quantity, its name. The panels then share their y axis.
+        by: Settings, such as the task, whose values each get their own panels. It takes a `*` too.
+        together: Draw all the names in one panel, as lines of their own.
         band: Draw the mean over seeds, in a band from the lowest seed to the highest.
         note: Text under the heading.
     """
@@ -128,7 +155,11 @@ class Curves(_View):
     x: str = "step"
     y: str = ""
     log_x: bool = False
+    by: tuple[str, ...] = ()
+    together: bool = False
     band: bool = False
 
 
-View = Annotated[Introduction | Answer | Table | Plot | Curves, Field(discriminator="kind")]
+View = Annotated[
+    Introduction | Answer | Table | Comparison | Plot | Curves, Field(discriminator="kind")
+]

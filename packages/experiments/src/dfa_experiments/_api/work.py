@@ -94,3 +94,7 @@ class Work(Settings, Generic[T]):
     @abstractmethod
     def open(self, folder: Path, device: str) -> T:
         """Loads what `perform` left in the folder."""
+
+    def figures(self, outcome: T) -> dict[str, float]:
+        """Its "validation accuracy" and "validation loss", which choose a rate, and its size."""
+        return {}

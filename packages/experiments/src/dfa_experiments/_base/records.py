@@ -66,12 +66,17 @@ class Metric(BaseModel):
     paper: float | None = None
     percent: bool = False
     yes_no: bool = False
+    samples: str | None = None
+    """Its value for each test row, as `intervals.packed` writes them."""
+    weights: str | None = None
 
 
 class Curve(BaseModel):
     x: list[float]
     y: list[float | None]
     percent: bool = False
+    trained: tuple[float, float] | None = None
+    """The range of x that training covered."""
 
 
 class Prompt(BaseModel):
@@ -93,6 +98,7 @@ class Exhibit(BaseModel):
     content: str = ""
     marked: list[tuple[int, str]] = []
     axes: tuple[str, str] = ("", "")
+    ticks: tuple[list[str], list[str]] = ([], [])
 
 
 class Result(StoredFile):
@@ -112,6 +118,8 @@ class Result(StoredFile):
     hardware: dict[str, str] = {}
     files: dict[str, str] = {}
     """The checksums of the exhibits' files."""
+    training: dict[str, Metric] = {}
+    """What `Work.figures` says of the run's first model."""
 
 
 class WorkRecord(StoredFile):

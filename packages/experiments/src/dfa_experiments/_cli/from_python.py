@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
@@ -14,8 +15,8 @@ from dfa_experiments._base.printing import PlainConsole
 from dfa_experiments._execution.launch import execute, holding, plan_in_folder, prepare
 from dfa_experiments._execution.local import Sharing
 from dfa_experiments._planning.study_file import dotted
-from dfa_experiments._report.exports import result_rows
-from dfa_experiments._report.results import read_results
+from dfa_experiments._report.exports import answer_rows, curve_rows, result_rows
+from dfa_experiments._report.results import Results, read_results
 from dfa_experiments._storage.folder import Folder
 
 
@@ -32,6 +33,22 @@ class StudyResults:
     folder: Path
     rows: list[dict[str, Any]] = field(repr=False)
     failures: dict[str, str]
+    _results: Results = field(repr=False, compare=False)
+
+    @cached_property
+    def answers(self) -> list[dict[str, Any]]:
+        """A dict for each verdict of the report, with the settings of its case.
+
+        It has the `question`, the `verdict` ("yes", "no" or "unclear"), the `metric`, what that is
+        set `against`, their `difference` with the ends `low` and `high` of its interval, and the
+        number of `seeds`. A ranking gives its leader, with "yes" if that is the winner.
+        """
+        return answer_rows(self._results)
+
+    @cached_property
+    def curves(self) -> list[dict[str, Any]]:
+        """A dict for each point of each stored curve: as in `rows`, with `curve`, `x` and `y`."""
+        return curve_rows(self._results)
 
 
 def load_results(out: str | os.PathLike[str]) -> StudyResults:
@@ -42,7 +59,7 @@ def load_results(out: str | os.PathLike[str]) -> StudyResults:
     """
     results = read_results(Folder(Path(out)))
     failures = {run.entry.id: str(run.result.error) for run in results.failed}
-    return StudyResults(Path(out), result_rows(results), failures)
+    return StudyResults(Path(out), result_rows(results), failures, results)
 
 
 def run_study(

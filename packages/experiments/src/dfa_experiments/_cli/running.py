@@ -11,7 +11,7 @@ from dfa_experiments._execution.local import Slots
 from dfa_experiments._planning.resolve import show
 from dfa_experiments._report.answers import make_answers
 from dfa_experiments._report.results import describe, read_results, varying
-from dfa_experiments._report.tables import make_tables
+from dfa_experiments._report.tables import Winner, make_tables
 from dfa_experiments._report.top import further_settings
 from dfa_experiments._storage.folder import Folder
 
@@ -54,7 +54,10 @@ def report(folder: Folder) -> None:
     undrawn = write_reports(results)
     for table in make_tables(results):
         out.print(f"\n{table.title}", style="bold")
-        print_table(out, table.header, table.rows[:_MOST_ROWS])
+        rows = [[c + " *" * isinstance(c, Winner) for c in row] for row in table.rows[:_MOST_ROWS]]
+        print_table(out, table.header, rows)
+        if any(isinstance(cell, Winner) for row in table.rows for cell in row):
+            out.print("* clearly beats every other model.")
         if len(table.rows) > _MOST_ROWS:
             out.print(f"... and {len(table.rows) - _MOST_ROWS} more rows in the report.")
     if further := further_settings(results):
@@ -63,7 +66,8 @@ def report(folder: Folder) -> None:
             out.print(f"  with {name}: {settings}", soft_wrap=True)
     for answer in make_answers(results):
         out.print(f"\n{answer.question}", style="bold", soft_wrap=True)
-        for line in filter(None, [answer.verdict, *(f"  {a:<4}{b}" for a, b in answer.lines)]):
+        width = max((len(mark) + 1 for mark, _ in answer.lines), default=0)
+        for line in filter(None, [answer.verdict, *(f"  {a:{width}}{b}" for a, b in answer.lines)]):
             out.print(line, soft_wrap=True)
     out.print(f"\n{results.tally()}")
     for run in results.failed[:_MOST_FAILURES]:

@@ -194,6 +194,7 @@ def _config(launch: Launch, line: str) -> Config:
         commands=[*commands, command],
         views=before.views if before and stale else list(plan.study.views),
         runs=list(runs.values()),
+        subject=plan.study.subject,
         names={**plan.study.names, **(before.names if before else {}), **plan.names},
         aliases=dict(plan.aliases),
     )

@@ -36,6 +36,7 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "legend.handlelength": 3,
     "pdf.fonttype": 42,
+    "svg.hashsalt": "dfa-experiments",
 }
 """Without `parse_math`, a `$` in a user's text would start a formula."""
 

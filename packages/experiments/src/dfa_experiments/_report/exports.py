@@ -1,57 +1,85 @@
-"""What goes to other programs: `results.csv`, and the tables as LaTeX."""
+"""What goes to other programs: `results.csv`, rows for Python, and the tables as LaTeX."""
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pylatexenc.latexencode import unicode_to_latex
 
 from dfa_core import atomic_write
+from dfa_experiments._base.records import Metric
 from dfa_experiments._planning.resolve import show
+from dfa_experiments._report.answers import make_answers
 from dfa_experiments._report.naming import file_stem
-from dfa_experiments._report.results import Results, columns
-from dfa_experiments._report.tables import TextTable
+from dfa_experiments._report.results import Results, StoredRun, columns, unused_by
+from dfa_experiments._report.tables import TextTable, Winner, split_cell
 
-_OWN = ("run", "preset", "seed", "metric", "value", "low", "high", "paper")
+_OWN = ("run", "preset", "seed", "metric", "value", "low", "high", "paper", "chosen")
+_OF_CURVES = ("run", "preset", "seed", "curve", "x", "y", "chosen")
+_OF_ANSWERS = ("question", "verdict", "metric", "against", "difference", "low", "high", "seeds")
 
 
-def result_rows(results: Results) -> list[dict[str, Any]]:
-    """A failed run has one row, the metric `failed` with value 1."""
-    keys, found = _keys(results), []
-    for run in (*results.finished, *results.failed):
-        entry, settings = run.entry, columns(run.entry)
-        start = [entry.id, entry.preset, *map(settings.get, keys), entry.seed]
-        rows = [
-            (name, metric.value, *(metric.interval or (None, None)), metric.paper)
-            for name, metric in run.result.metrics.items()
-        ]
-        for row in rows if run.result.error is None else [("failed", 1, None, None, None)]:
-            found.append(dict(zip(_header(keys), (*start, *row), strict=True)))
-    return found
+def result_rows(results: Results, unset: object = None) -> list[dict[str, Any]]:
+    """A failed run has one row, the metric `failed` with value 1. `unset` stands for a None."""
+    rows = []
+    for run, start, chosen in _starts(results, _OWN, unset):
+        metrics = run.result.metrics if run.result.error is None else {"failed": Metric(value=1)}
+        for name, metric in metrics.items():
+            low, high = metric.interval or (None, None)
+            value = metric.value if run.result.error is None else 1
+            own = {"metric": name, "value": value, "low": low, "high": high, "paper": metric.paper}
+            rows.append(start | own | {"chosen": chosen})
+    return rows
+
+
+def curve_rows(results: Results) -> list[dict[str, Any]]:
+    return [
+        start | {"curve": name, "x": x, "y": y, "chosen": chosen}
+        for run, start, chosen in _starts(results, _OF_CURVES, None)
+        for name, curve in run.result.curves.items()
+        for x, y in zip(curve.x, curve.y, strict=True)
+    ]
+
+
+def answer_rows(results: Results) -> list[dict[str, Any]]:
+    rows = []
+    for answer in make_answers(results):
+        for own in answer.verdicts:
+            figures = own.metric, own.against, own.gap, *(own.interval or (None, None)), own.seeds
+            row = dict(zip(_OF_ANSWERS, (answer.question, own.word, *figures), strict=True))
+            rows.append(row | _applied(own.variant.settings, _OF_ANSWERS))
+    return rows
 
 
 def results_csv(results: Results) -> bytes:
-    """A setting that is None reads `none`, and one that a run lacks is empty."""
-    text, keys = io.StringIO(), _keys(results)
-    writer, header = csv.writer(text), _header(keys)
-    writer.writerow(map(_cell, header))
-    given = {
-        entry.id: set(_header(list(columns(entry)))) - {*_OWN} for entry in results.config.runs
-    }
-    for row in result_rows(results):
-        own = given[row["run"]]
-        writer.writerow("" if v is None and k not in own else _cell(v) for k, v in row.items())
+    """A setting that is None reads `none`, and one that a run lacks or never used is empty."""
+    text, rows = io.StringIO(), result_rows(results, "none")
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, rows[0] if rows else _OWN))
+    writer.writerows(["" if cell is None else _cell(cell) for cell in row.values()] for row in rows)
     return text.getvalue().encode()
 
 
-def _keys(results: Results) -> list[str]:
-    return list(dict.fromkeys(key for entry in results.config.runs for key in columns(entry)))
+def _starts(
+    results: Results, taken: Sequence[str], unset: object
+) -> Iterator[tuple[StoredRun, dict[str, Any], bool]]:
+    """Each stored run, the cells that its rows begin with, and whether it was chosen."""
+    settings = {entry.id: _applied(columns(entry), taken) for entry in results.config.runs}
+    empty = dict.fromkeys(key for own in settings.values() for key in own)
+    chosen = {run.entry.id for run in results.chosen_runs}
+    for run in (*results.finished, *results.failed):
+        entry = run.entry
+        own = {key: unset if value is None else value for key, value in settings[entry.id].items()}
+        start = {"run": entry.id, "preset": entry.preset, **empty, **own, "seed": entry.seed}
+        yield run, start, entry.id in chosen
 
 
-def _header(keys: list[str]) -> list[str]:
-    return [*_OWN[:2], *(f"settings.{key}" if key in _OWN else key for key in keys), *_OWN[2:]]
+def _applied(settings: Mapping[str, Any], taken: Sequence[str]) -> dict[str, Any]:
+    unused = unused_by(settings)
+    return {f"settings.{k}" if k in taken else k: v for k, v in settings.items() if k not in unused}
 
 
 def _cell(value: object) -> str:
@@ -62,6 +90,10 @@ def _cell(value: object) -> str:
 
 
 _MARK = b"% Written by dfa-experiments, and replaced while this line stands. It needs booktabs.\n"
+_BEYOND_LATEX = re.compile("[^ -~¡-žΑ-Ωα-ω–—‘’“”…−→∞≠≤≥]|[«»\xadÐÞðþĄąĐđĘęĮįŉŊŋŲų\u03a2]")  # noqa: RUF001
+"""What LaTeX's own fonts lack. It is written as Python would escape it."""
+_AS_TYPED = {"|": r"\textbar{}", '"': r"\texttt{\char34}", "`": r"\texttt{\char18}"}
+_AS_TYPED |= {"-": "-{}", "'": "'{}"}  # which would join with the next into a dash or a quote
 
 
 def write_tables(tables: Sequence[TextTable], folder: Path) -> list[str]:
@@ -80,11 +112,29 @@ def write_tables(tables: Sequence[TextTable], folder: Path) -> list[str]:
 
 def _tabular(table: TextTable) -> str:
     columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", _row(table.header), r"\midrule"]
-    return "\n".join([*lines, *map(_row, table.rows), r"\bottomrule", r"\end{tabular}", ""])
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", _row(map(_latex, table.header))]
+    lines.append(r"\midrule")
+    for row in table.rows:
+        lines.append(_row([*map(_latex, row[: table.labels]), *map(_figure, row[table.labels :])]))
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
-def _row(cells: Iterable[str]) -> str:
+def _row(texts: Iterable[str]) -> str:
     """The braces keep a leading [ or * from being read as an option of the line before."""
-    texts = (unicode_to_latex(" ".join(cell.split()), unknown_char_warning=False) for cell in cells)
     return " & ".join(f"{{{t}}}" if t.startswith(("[", "*", "(")) else t for t in texts) + r" \\"
+
+
+def _figure(cell: str) -> str:
+    """What follows the mean goes under it in small type, so that the table fits a page."""
+    mean, *rest = map(_latex, split_cell(cell))
+    mean = rf"\textbf{{{mean}}}" if isinstance(cell, Winner) else mean
+    lines = r"\\".join([mean, *(rf"{{\scriptsize {line}}}" for line in rest)])
+    return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{lines}\end{{tabular}}" if rest else mean
+
+
+def _latex(text: str) -> str:
+    plain = _BEYOND_LATEX.sub(lambda match: ascii(match[0])[1:-1], text)
+    parts = re.split(r"""([|"`]|-(?=-)|'(?='))""", plain)
+    return "".join(
+        _AS_TYPED[part] if place % 2 else unicode_to_latex(part) for place, part in enumerate(parts)
+    )

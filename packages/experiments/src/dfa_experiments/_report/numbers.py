@@ -62,6 +62,14 @@ class Format:
         ends = (self.number(end).removesuffix("%") for end in summary.interval or ())
         return f" [{', '.join(ends)}]" if summary.interval else ""
 
+    def gap(self, gap: float, interval: tuple[float, float]) -> str:
+        """A difference and its interval. That of two rates is in percentage points."""
+        if self.percent:
+            return "{:+z.2f} [{:+z.2f}, {:+z.2f}] points".format(
+                *(100 * v for v in (gap, *interval))
+            )
+        return "{:+z.3g} [{:+z.3g}, {:+z.3g}]".format(gap, *interval)
+
     def paper(self, summary: Summary | None) -> str:
         if summary is None or summary.paper is None:
             return ""

@@ -22,7 +22,7 @@ from dfa_experiments._report.exports import results_csv, write_tables
 from dfa_experiments._report.naming import file_stem
 from dfa_experiments._report.plots import draw_curves, draw_matrix, draw_plot
 from dfa_experiments._report.results import Results, StoredRun, read_results
-from dfa_experiments._report.tables import make_tables
+from dfa_experiments._report.tables import Winner, make_tables, split_cell
 
 _MOST_EXHIBITING_RUNS = 100
 _PIXELS_IN_AN_INCH = 116  # on the page
@@ -58,7 +58,7 @@ def _write_report(results: Results) -> str:
     path, config = results.folder.path, results.config
     _write(path / "results.csv", results_csv(results))
     (path / "figures").mkdir(exist_ok=True)
-    exhibiting = [run for run in results.finished if run.result.exhibits]
+    exhibiting = [run for run in results.chosen_runs if run.result.exhibits]
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figures = _figures(results)
@@ -86,6 +86,8 @@ def _write_report(results: Results) -> str:
     page = environment.get_template("page.html.jinja").render(
         results=results,
         config=config,
+        split_cell=split_cell,
+        is_winner=lambda cell: isinstance(cell, Winner),
         introduction=introduction,
         define=top.Glossary(introduction.terms),
         what_was_run=top.what_was_run(results),
@@ -146,7 +148,7 @@ def _stored_exhibit(results: Results, run: StoredRun, exhibit: Exhibit) -> _Bloc
         note = f"In runs/{run.entry.id}/{path.name}, for lstar_extract.load_result"
         return _Block(exhibit.title, note, markup=markup, folded=True)
     if exhibit.kind == "matrix":
-        figure = draw_matrix(np.load(path, allow_pickle=False), exhibit.axes)
+        figure = draw_matrix(np.load(path, allow_pickle=False), exhibit)
         return _picture(results, figure, f"{run.entry.id}-{path.stem}", exhibit.title, "")
     automaton = load(path)
     note = f"{automaton.num_states} states, in runs/{run.entry.id}/{path.name}"
@@ -159,17 +161,17 @@ def _stored_exhibit(results: Results, run: StoredRun, exhibit: Exhibit) -> _Bloc
 
 
 def _picture(results: Results, figure: Figure, name: str, title: str, note: str) -> _Block:
-    files = {suffix: _saved(figure, suffix) for suffix in ("png", "pdf")}
+    files = {suffix: _saved(figure, suffix) for suffix in ("png", "pdf", "svg")}
     for suffix, data in files.items():
         _write(results.folder.path / "figures" / f"{name}.{suffix}", data)
     width = round(_PIXELS_IN_AN_INCH * figure.get_figwidth())
     png = base64.b64encode(files["png"]).decode()
-    return _Block(title, note, png=png, width=width, files=f"figures/{name}.png and .pdf")
+    return _Block(title, note, png=png, width=width, files=f"figures/{name}.png, .pdf and .svg")
 
 
 def _saved(figure: Figure, suffix: str) -> bytes:
-    buffer, metadata = io.BytesIO(), {"CreationDate": None} if suffix == "pdf" else {}
-    figure.savefig(buffer, format=suffix, dpi=180, metadata=metadata)
+    buffer, undated = io.BytesIO(), {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+    figure.savefig(buffer, format=suffix, dpi=180, metadata=undated.get(suffix))
     figure.set_layout_engine("none")  # The layout takes most of the time, and is now done.
     return buffer.getvalue()
 

@@ -1,5 +1,7 @@
 """The figures of the `Plot` and `Curves` views, and the picture of a matrix."""
 
+import itertools
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,10 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from dfa_experiments._api.views import Curves, Plot
-from dfa_experiments._base.records import Curve
+from dfa_experiments._base.records import Curve, Exhibit
 from dfa_experiments._report.canvas import DASHES, canvas, fit_x, fit_y, spans_decades, strokes
-from dfa_experiments._report.naming import matching
-from dfa_experiments._report.results import Results, StoredRun, Summary, Variant
+from dfa_experiments._report.naming import SUBJECTS, matching
+from dfa_experiments._report.results import Results, Summary, Variant
 from dfa_experiments._storage.fidelity_definition import COLUMN
 
 _MARKERS = ("o", "_", "^", "s")
@@ -66,13 +68,16 @@ def draw_plot(results: Results, view: Plot) -> Figure | None:
     return figure
 
 
-def draw_matrix(values: NDArray[np.float32], labels: tuple[str, str]) -> Figure:
-    figure = Figure(figsize=(5.5, 2.6), layout="constrained")
+def draw_matrix(values: NDArray[np.float32], exhibit: Exhibit) -> Figure:
+    across, down = (0.13 * len(ticks) + 1.3 for ticks in exhibit.ticks)
+    figure = Figure(figsize=(max(5.5, across), max(2.6, down)), layout="constrained")
     axes = figure.subplots()
     image = axes.imshow(values, aspect="auto", interpolation="nearest", cmap="Blues")
-    axes.set(xlabel=labels[0], ylabel=labels[1])
-    for axis in (axes.xaxis, axes.yaxis):
+    axes.set(xlabel=exhibit.axes[0], ylabel=exhibit.axes[1])
+    for axis, ticks, turn in zip((axes.xaxis, axes.yaxis), exhibit.ticks, (90, 0), strict=True):
         axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        if ticks:
+            axis.set_ticks(range(len(ticks)), ticks, rotation=turn, fontsize=7)
     axes.grid(visible=False)
     figure.colorbar(image, pad=0.01)
     return figure
@@ -130,10 +135,12 @@ def _draw(axes: Axes, points: list[tuple[Any, Summary]], style: dict[str, Any]) 
 
 
 _MOST_MARKERS = 45
+_LETTERS_IN_A_TITLE = 50
+_TRAINED = "0.9"
 
 
 def draw_curves(results: Results, view: Curves, *, narrow: bool = False) -> Figure | None:
-    recorded = dict.fromkeys(name for run in results.finished for name in run.result.curves)
+    recorded = dict.fromkeys(name for run in results.chosen_runs for name in run.result.curves)
     names = matching(view.names, recorded)
     if not names:
         return None
@@ -142,44 +149,49 @@ def draw_curves(results: Results, view: Curves, *, narrow: bool = False) -> Figu
         variants = list({_curves_of(v, names): v for v in reversed(variants)}.values())[::-1]
     # What only tells a pattern's panels apart takes no colour, so a line has the same one in each.
     apart = [[name] for name in names] if set(names) - set(view.names) else [names]
-    keys = list(
-        dict.fromkeys(k for own in apart for k in results.naming_of(_having(variants, own)))
-    )
+    named = dict.fromkeys(k for own in apart for k in results.naming_of(_having(variants, own)))
+    by = matching(view.by, dict.fromkeys([*SUBJECTS, *results.naming_of(variants)]))
+    keys = [key for key in named if key not in by]
     # A line for each combination of settings, or for each seed of the only one.
-    lines: dict[str, list[StoredRun]] = {}
+    panels: dict[tuple[str, str], dict[str, list[Curve]]] = {}
     owners: dict[str, Variant] = {}
-    for variant in variants:
-        for run in variant.finished:
+    for name, variant in itertools.product(names, variants):
+        for run in (run for run in variant.finished if name in run.result.curves):
             label = _name(variant, keys) if keys or view.band else f"seed {run.entry.seed}"
-            lines.setdefault(label, []).append(run)
-            owners[label] = variant
+            label = f"{name}, {label}".rstrip(", ") if view.together else label
+            curve, owners[label] = run.result.curves[name], variant
+            lines = panels.setdefault((variant.title(by), "" if view.together else name), {})
+            lines.setdefault(label, []).append(_positive(curve) if view.log_x else curve)
     styles: dict[str, dict[str, Any]] = {
         label: {"color": stroke.colour, "ls": stroke.dashes}
         for label, stroke in strokes(results, owners, keys).items()
     }
     legend = [Line2D([], [], label=label, **style) for label, style in styles.items()]
-    figure, panels = canvas(len(names), legend if len(legend) > 1 else [], narrow=narrow)
-    stored = [run.result.curves for runs in lines.values() for run in runs]
-    for axes, name in zip(panels, names, strict=True):
-        drawn = []
-        for label, runs in lines.items():
-            curves = [run.result.curves[name] for run in runs if name in run.result.curves]
-            curves = [_positive(curve) for curve in curves] if view.log_x else curves
-            drawn += curves
+    legend *= len(legend) > 1
+    every = [curve for lines in panels.values() for own in lines.values() for curve in own]
+    if any(curve.trained for curve in every):
+        legend.append(Line2D([], [], color=_TRAINED, lw=8, label="seen in training"))
+    figure, places = canvas(len(panels), legend, narrow=narrow)
+    for axes, ((case, name), lines) in zip(places, panels.items(), strict=True):
+        for label, curves in lines.items():
             if view.band and len(curves) > 1:
                 _band(axes, curves, styles[label])
                 continue
             for curve in curves:
                 _line(axes, curve.x, np.array(curve.y, dtype=float), styles[label])
+        drawn = [curve for curves in lines.values() for curve in curves]
+        ranges = {curve.trained for curve in drawn if curve.trained}
+        for low, high in ranges:
+            axes.axvspan(max(low, view.log_x), high, color=_TRAINED, lw=3, zorder=0)
         fit_x(axes, view.x, (x for curve in drawn for x in curve.x), log=view.log_x)
         # A curve that was stored without the flag takes that of the metric of its name.
         percent = any(curve.percent for curve in drawn) or any(
             summary.percent for variant in variants if (summary := variant.summary(name))
         )
-        if view.y:
-            axes.set_title(name, fontsize="medium")
-            drawn = [curves[other] for curves in stored for other in names if other in curves]
-        heights = np.array([y for curve in drawn for y in curve.y], dtype=float)
+        stem = view.names[0].partition("*")[0] if case and len(view.names) == 1 else ""
+        title = f"{case} {name.removeprefix(stem).strip() if view.y else ''}".strip()
+        axes.set_title(textwrap.fill(title, _LETTERS_IN_A_TITLE), fontsize="medium")
+        heights = np.array([y for c in (every if view.y else drawn) for y in c.y], dtype=float)
         axes.update_datalim(np.column_stack([heights, heights]), updatex=False)
         axes.autoscale(axis="y")
         fit_y(axes, view.y or name, heights, percent=percent)
@@ -202,7 +214,7 @@ def _name(variant: Variant, keys: list[str]) -> str:
 def _positive(curve: Curve) -> Curve:
     """The points that a logarithmic axis has room for."""
     points = [(x, y) for x, y in zip(curve.x, curve.y, strict=True) if x > 0]
-    return Curve(x=[x for x, _ in points], y=[y for _, y in points], percent=curve.percent)
+    return curve.model_copy(update={"x": [x for x, _ in points], "y": [y for _, y in points]})
 
 
 def _line(axes: Axes, x: Any, y: Any, style: dict[str, Any]) -> None:

@@ -1,20 +1,24 @@
 """A folder's results in memory, and their statistics over seeds."""
 
-import statistics
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean
-from typing import Any
+from statistics import fmean, stdev
+from typing import Any, Self
 
+from dfa_experiments._api.views import Answer, Plot
 from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.intervals import Figure, packed
 from dfa_experiments._base.records import Metric, Result
 from dfa_experiments._planning.resolve import show
-from dfa_experiments._report.naming import SUBJECTS, differing, display_names, naming
+from dfa_experiments._planning.tuning import STEERING, best_of
+from dfa_experiments._report.naming import SUBJECTS, differing, display_names, matching, naming
 from dfa_experiments._storage.config import Config, RunEntry
 from dfa_experiments._storage.fidelity_definition import COLUMN
 from dfa_experiments._storage.folder import Folder
 from dfa_experiments._storage.migrations import keep_meanings_apart, measures_fidelity
+from dfa_experiments._work.in_context_settings import unused_settings
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class Summary:
     """The sample standard deviation, which one seed does not have."""
     count: int
     interval: tuple[float, float] | None
-    """The mean of each end."""
+    """At 95%, over the rows and the seeds together."""
     paper: float | None
     percent: bool
     yes_no: bool
@@ -38,35 +42,52 @@ class Summary:
 
 @dataclass(frozen=True)
 class Variant:
-    """The runs that differ in their seed alone."""
+    """The runs that differ in their seed alone.
+
+    Attributes:
+        tried: Among how many variants, itself included, the choice on validation was made.
+    """
 
     settings: dict[str, Any]
     planned: int
     finished: list[StoredRun]
     names: Mapping[str, str]
+    chosen: bool = True
+    tried: int = 1
+
+    def having(self, metrics: Sequence[str]) -> Self:
+        """With only the seeds that have a value for each."""
+        whole = [run for run in self.finished if all(_valued([run], name) for name in metrics)]
+        return replace(self, finished=whole)
+
+    def figure(self, name: str) -> Figure:
+        return Figure.of(_valued(self.finished, name))
 
     def summary(self, name: str) -> Summary | None:
-        metrics = [run.result.metrics[name] for run in self.finished if name in run.result.metrics]
-        values = [metric.value for metric in metrics if metric.value is not None]
-        if not values:
-            return None
-        deviation = statistics.stdev(values) if len(values) > 1 else None
-        interval = None
-        if intervals := [metric.interval for metric in metrics if metric.interval]:
-            low, high = map(statistics.fmean, zip(*intervals, strict=True))
-            interval = low, high
-        mean, first = statistics.fmean(values), metrics[0]
-        yes_no = any(metric.yes_no for metric in metrics)
-        return Summary(mean, deviation, len(values), interval, first.paper, first.percent, yes_no)
+        if name not in self._summaries:
+            self._summaries[name] = _summary(_valued(self.finished, name))
+        return self._summaries[name]
+
+    @cached_property
+    def _summaries(self) -> dict[str, Summary | None]:
+        return {}
+
+    def reaches(self, at_least: Mapping[str, float]) -> bool:
+        return all((s := self.summary(name)) and s.mean >= v for name, v in at_least.items())
 
     def label(self, keys: Iterable[str]) -> str:
         return " ".join(f"{key}={self.shown(key)}" for key in keys if key in self.settings)
 
     def title(self, keys: Iterable[str]) -> str:
-        """The label as prose has it: a model, a task or a language goes by its name alone."""
+        """The label as prose has it: a model or a task goes by its name, with its options."""
         own = [key for key in keys if key in self.settings]
-        named = {key for key in own if key in SUBJECTS and isinstance(self.settings[key], str)}
-        return ", ".join(self.shown(key) if key in named else self.label([key]) for key in own)
+        named = [key for key in own if key in SUBJECTS and isinstance(self.settings[key], str)]
+        parts = {key: self.shown(key) if key in named else self.label([key]) for key in own}
+        for name in named:
+            options = [parts.pop(key) for key in own if key.startswith(f"{name}.")]
+            inside = ", ".join(option.removeprefix(f"{name}.") for option in options)
+            parts[name] += f" ({inside})" * bool(options)
+        return ", ".join(parts.values())
 
     def shown(self, key: str) -> str:
         text = show(self.settings.get(key, ""))
@@ -86,13 +107,28 @@ class Results:
         return varying(self.config.runs)
 
     @cached_property
+    def tuned(self) -> list[str]:
+        """The settings that were chosen on validation."""
+        rivals = [variant.settings for variant in self.every_variant if variant.tried > 1]
+        return [key for key in differing(rivals) if key in self._steering]
+
+    @cached_property
     def naming(self) -> list[str]:
-        """Those of the `keys` that name a run. The others follow from them."""
-        return naming([variant.settings for variant in self.variants], [*SUBJECTS, COLUMN])
+        """Those of the `keys` that name a chosen run. The others follow from them."""
+        given = (text for command in self.config.commands for text in command.overrides)
+        models = " ".join(text for text in given if text.startswith("model="))
+        own = [f"model.{option}" for option in re.findall(r"[(,]\s*(\w+)=", models)]
+        return self._naming(self.variants, [*SUBJECTS, COLUMN, *own])
 
     def naming_of(self, variants: Sequence[Variant], kept: Iterable[str] = ()) -> list[str]:
         """The settings that name some variants, or pooled ones, among themselves."""
-        return naming([variant.settings for variant in variants], [*self.naming, *kept])
+        return self._naming(variants, [*self.naming, *kept])
+
+    def _naming(self, variants: Sequence[Variant], kept: list[str]) -> list[str]:
+        hidden = {*self.tuned} - {*kept}
+        rows = [{k: v for k, v in own.settings.items() if k not in hidden} for own in variants]
+        whole = len(set(map(repr, rows))) == len(rows)
+        return naming(rows if whole else [variant.settings for variant in variants], kept)
 
     @cached_property
     def metrics(self) -> list[str]:
@@ -100,24 +136,42 @@ class Results:
 
     @cached_property
     def variants(self) -> list[Variant]:
+        """Those that the answers, tables and plots use."""
+        return [variant for variant in self.every_variant if variant.chosen]
+
+    @cached_property
+    def _steering(self) -> list[str]:
+        """A view that plots or ranks such a setting alone makes it a subject too."""
+        subject = [*self.config.subject]
+        for view in self.config.views:
+            if isinstance(view, Plot):
+                subject += [view.x, view.by or ""]
+            elif isinstance(view, Answer) and {*view.over} <= {*STEERING}:
+                subject += view.over
+        return [key for key in STEERING if key not in subject]
+
+    @cached_property
+    def every_variant(self) -> list[Variant]:
         finished = {run.entry.id: run for run in self.finished}
         alike: dict[str, list[RunEntry]] = {}
         for entry in self.config.runs:
             alike.setdefault(repr(sorted(columns(entry).items())), []).append(entry)
         values = {show(value) for entry in self.config.runs for value in columns(entry).values()}
         names = display_names(values, self.config.names)
-        return [
-            Variant(
-                columns(same[0]),
-                len(same),
-                [finished[e.id] for e in same if e.id in finished],
-                names,
-            )
-            for same in alike.values()
-        ]
+        rivals: dict[str, list[Variant]] = {}
+        for same in alike.values():
+            settings, runs = columns(same[0]), [finished[e.id] for e in same if e.id in finished]
+            case = repr(sorted(item for item in settings.items() if item[0] not in self._steering))
+            rivals.setdefault(case, []).append(Variant(settings, len(same), runs, names))
+        return [variant for own in rivals.values() for variant in _with_choice(own)]
 
     def name(self, run: StoredRun) -> str:
-        return f"{describe(run.entry, self.naming)} seed={run.entry.seed}".strip()
+        keys = dict.fromkeys([*self.naming, *self.tuned])
+        return f"{describe(run.entry, keys)} seed={run.entry.seed}".strip()
+
+    @cached_property
+    def chosen_runs(self) -> list[StoredRun]:
+        return [run for variant in self.variants for run in variant.finished]
 
     @property
     def unfinished(self) -> int:
@@ -148,6 +202,28 @@ class Results:
         return text + "."
 
 
+def _with_choice(rivals: list[Variant]) -> list[Variant]:
+    best = best_of([[run.result for run in variant.finished] for variant in rivals])
+    if best is None:
+        return rivals
+    return [replace(v, chosen=at == best, tried=len(rivals)) for at, v in enumerate(rivals)]
+
+
+def _valued(runs: Iterable[StoredRun], name: str) -> list[Metric]:
+    found = (run.result.metrics.get(name) or run.result.training.get(name) for run in runs)
+    return [metric for metric in found if metric and metric.value is not None]
+
+
+def _summary(metrics: list[Metric]) -> Summary | None:
+    if not metrics:
+        return None
+    figure, first, count = Figure.of(metrics), metrics[0], len(metrics)
+    deviation = stdev(figure.seeds.tolist()) if count > 1 else None
+    interval = (count == 1 and first.interval) or figure.interval()
+    yes_no = any(metric.yes_no for metric in metrics)
+    return Summary(figure.mean, deviation, count, interval, first.paper, first.percent, yes_no)
+
+
 def read_results(folder: Folder) -> Results:
     config = folder.config()
     if config is None:
@@ -176,6 +252,18 @@ def columns(entry: RunEntry) -> dict[str, Any]:
     return entry.settings | ({"study": entry.source} if entry.source else {})
 
 
+def unused_by(settings: Mapping[str, Any]) -> list[str]:
+    """The training settings of a stored run that made no difference to it."""
+    if not {"task", "curriculum", "stage_gap"} <= settings.keys():
+        return []
+    unused = {
+        "epochs": settings.get("max_steps") is not None,
+        "stage_gap": not settings["curriculum"],
+        "parameters": settings.get("parameters") is None,
+    }
+    return [*unused_settings(settings), *(key for key in unused if unused[key])]
+
+
 def varying(entries: Sequence[RunEntry]) -> list[str]:
     return differing([columns(entry) for entry in entries])
 
@@ -186,10 +274,13 @@ def describe(entry: RunEntry, keys: Iterable[str]) -> str:
 
 
 def pooled(
-    variants: Sequence[Variant], over: Sequence[str], at_least: Mapping[str, float]
+    results: Results,
+    variants: Sequence[Variant],
+    over: Sequence[str],
+    at_least: Mapping[str, float],
 ) -> list[Variant]:
     """One variant for those that differ in `over` alone. A seed counts once all its runs do."""
-    alike: dict[str, list[Variant]] = {}
+    over, alike = [*matching(over, results.keys), *results.tuned], dict[str, list[Variant]]()
     for variant in variants:
         rest = [key for key in variant.settings if key not in over]
         alike.setdefault(variant.label(rest), []).append(variant)
@@ -219,11 +310,16 @@ def _mean(results: list[Result]) -> Result:
     metrics = {}
     for name in dict.fromkeys(name for result in results for name in result.metrics):
         found = [result.metrics[name] for result in results if name in result.metrics]
-        values = [m.value for m in found if m.value is not None]
-        papers = [m.paper for m in found if m.value is not None and m.paper is not None]
-        metrics[name] = Metric(
-            value=fmean(values) if values else None,
-            paper=fmean(papers) if papers and len(papers) == len(values) else None,
+        valued = [metric for metric in found if metric.value is not None]
+        papers = [metric.paper for metric in valued if metric.paper is not None]
+        metrics[name] = mean = Metric(
+            value=None,
+            paper=fmean(papers) if papers and len(papers) == len(valued) else None,
             percent=found[0].percent or any(metric.yes_no for metric in found),
         )
+        if valued:
+            figure = Figure.of(valued)
+            mean.value = figure.mean
+            mean.samples = None if figure.rows is None else packed(figure.mean + figure.rows)
+            mean.interval = replace(figure, seeds=figure.seeds.mean(keepdims=True)).interval()
     return Result(metrics=metrics)

@@ -1,13 +1,20 @@
 """Tables of text, for the page and the terminal alike."""
 
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from dfa_experiments._api.views import Table
+from dfa_experiments._api.views import Answer, Comparison, Table
+from dfa_experiments._planning.tuning import VALIDATION
+from dfa_experiments._report.answers import rankings
 from dfa_experiments._report.naming import differing, matching
 from dfa_experiments._report.numbers import Format
 from dfa_experiments._report.results import Results, Summary, Variant, pooled
+
+
+class Winner(str):
+    """The text of a cell that clearly beats its rivals."""
 
 
 @dataclass(frozen=True)
@@ -20,10 +27,99 @@ class TextTable:
     """How many leading columns name the row. The rest are figures."""
 
 
+_CELLS = (
+    "A cell has the mean over the seeds and its 95% interval. A model is marked as the winner only "
+    "if it clearly beats every other on that task."
+)
+_TRIED = Table(
+    title="Training settings tried",
+    note="For each case, the settings are chosen by the seeds' mean accuracy on validation data, "
+    "and then by their loss. Everything else in the report uses the chosen runs alone.",
+)
+
+
+def split_cell(cell: str) -> list[str]:
+    """The mean, and then its interval and whatever else may go on lines of their own."""
+    return re.split(r"; | (?=\[)", cell)
+
+
 def make_tables(results: Results) -> list[TextTable]:
-    views = [view for view in results.config.views if isinstance(view, Table)]
-    tables = (_table(results, view) for view in views or [Table(title="Results")])
-    return [table for table in tables if table is not None]
+    views = [view for view in results.config.views if isinstance(view, Table | Comparison)]
+    views += [Table(title="Results")] * (not any(isinstance(view, Table) for view in views))
+    tables = [
+        _table(results, view) if isinstance(view, Table) else _comparison(results, view)
+        for view in views
+    ]
+    return [table for table in (*tables, _sizes(results), _tried(results)) if table is not None]
+
+
+def _sizes(results: Results) -> TextTable | None:
+    sized = [v for v in results.variants if v.settings.get("parameters") and v.summary("width")]
+    if not sized:
+        return None
+    keys = results.naming_of(sized)
+    rows = [
+        [*map(v.shown, keys), *(f"{v.figure(n).mean:,.0f}" for n in ("width", "parameters"))]
+        for v in sized
+    ]
+    note = "Each model's width was set to bring it nearest to the parameters that were asked for."
+    return TextTable("Sizes", note, [*keys, "width", "true parameters"], rows, len(keys))
+
+
+def _tried(results: Results) -> TextTable | None:
+    if not results.tuned:
+        return None
+    variants = [variant for variant in results.every_variant if variant.tried > 1]
+    asked = [view.metric for view in results.config.views if isinstance(view, Answer)][:1]
+    names = dict.fromkeys([*VALIDATION, *matching(asked, results.metrics)])
+    keys = list(dict.fromkeys([*results.naming, *results.tuned]))
+    table = _row_per_variant(_TRIED, variants, [*names], keys)
+    for row, cell in zip(
+        [table.header, *table.rows], ["chosen", *("yes" * v.chosen for v in variants)], strict=True
+    ):
+        row.insert(len(keys), cell)
+    return table
+
+
+def _comparison(results: Results, view: Comparison) -> TextTable | None:
+    metrics = matching([view.metric], results.metrics)
+    cases = [(v.having([m]), m) for v in results.variants for m in metrics if v.summary(m)]
+    if not cases:
+        return None
+    keys = dict.fromkeys(["model", "task", *results.naming_of([v for v, _ in cases])])
+    over = matching(view.over, keys)
+
+    def place(variant: Variant, metric: str) -> tuple[str, str]:
+        """The titles of its model and of its task."""
+        test = metric.removeprefix(view.metric.partition("*")[0]).strip()
+        task = variant.title(key for key in keys if key not in over)
+        return variant.title(key for key in keys if key in over), f"{task} {test}".strip() or metric
+
+    found = rankings(results, cases, view.over, lowest=view.lowest)
+    winners = {
+        place(r.variants[0], r.metric) for r in found if r.verdict and r.verdict.word == "yes"
+    }
+    form, cells = Format.of(v.summary(metric) for v, metric in cases), {}
+    classes = {task: heading for heading, tasks in view.groups.items() for task in tasks}
+    headings: dict[str, str] = {}
+    for variant, metric in cases:
+        (summary,), at = filter(None, [variant.summary(metric)]), place(variant, metric)
+        seeds, text = variant.figure(metric).seeds, form.mean(summary) + form.interval(summary)
+        if view.best_seed and len(seeds) > 1:
+            text += f"; best {form.number(seeds.min() if view.lowest else seeds.max())}"
+        text += f"; paper {form.paper(summary)}" * (summary.paper is not None)
+        text += f"; {len(seeds)} of {variant.planned} seeds" * (len(seeds) < variant.planned)
+        cells[at] = Winner(text) if at in winners else text
+        headings[at[1]] = classes.get(variant.settings.get("task", ""), "")
+    order = [*view.groups, ""]
+    tasks = sorted(headings, key=lambda task: order.index(headings[task]))
+    models = list(dict.fromkeys(model for model, _ in cells))
+    rows = [["task", *models], *([t, *(cells.get((m, t), "-") for m in models)] for t in tasks)]
+    if grouped := any(headings.values()):
+        rows = [[headings.get(row[0], "class"), *row] for row in rows]
+    elif len(models) >= len(tasks):
+        rows = [list(row) for row in zip(["model", *models], *rows[1:], strict=True)]
+    return TextTable(view.title, f"{view.note} {_CELLS}".strip(), rows[0], rows[1:], 1 + grouped)
 
 
 def _table(results: Results, view: Table) -> TextTable | None:
@@ -41,7 +137,7 @@ def _table(results: Results, view: Table) -> TextTable | None:
     if view.pool:
         if all(name.startswith("baseline ") for name in names):  # any one model's run has them
             variants = [variant for variant in variants if variant.finished] or variants
-        variants = pooled(variants, matching(view.pool, results.keys), view.at_least)
+        variants = pooled(results, variants, view.pool, view.at_least)
     # What `best` chooses is a result, even where it follows from the other columns.
     keys = results.naming_of(variants, view.over)
     if not view.pool:
@@ -69,7 +165,7 @@ def _chosen(view: Table, variants: list[Variant]) -> list[Variant]:
 
     rivals: dict[str, list[Variant]] = {}
     for variant in variants:
-        if all(mean(variant, name) >= least for name, least in view.at_least.items()):
+        if variant.reaches(view.at_least):
             within = [key for key in keys if view.best is None or key not in view.over]
             rivals.setdefault(variant.label(within), []).append(variant)
     return [max(group, key=rank) for group in rivals.values()]
@@ -96,7 +192,7 @@ def _row_per_metric(view: Table, variant: Variant, names: list[str]) -> TextTabl
 
 
 def _row_per_variant(
-    view: Table, variants: list[Variant], names: list[str], keys: list[str]
+    view: Table, variants: list[Variant], names: Sequence[str], keys: list[str]
 ) -> TextTable:
     header, rows = [*keys], [[*map(v.shown, keys)] for v in variants]
 

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping
 from dfa_experiments._api.views import Introduction
 from dfa_experiments._planning.resolve import show
 from dfa_experiments._report.naming import SUBJECTS, following
-from dfa_experiments._report.results import Results, StoredRun, Variant
-from dfa_experiments._work.in_context_settings import unused_settings
+from dfa_experiments._report.results import Results, StoredRun, Variant, unused_by
 
 _MOST_VALUES = 20
 
@@ -54,13 +53,13 @@ def what_was_run(results: Results) -> list[tuple[str, str]]:
         )
         more = [f"and {len(values) - _MOST_VALUES} more"] * (len(values) > _MOST_VALUES)
         unset = ["not set"] * any(key not in variant.settings for variant in results.variants)
-        if values:
+        if values and key not in results.tuned:
             found.append((key, ", ".join(values[:_MOST_VALUES] + more + unset)))
     counts = sorted({variant.planned for variant in results.variants})
     seeds = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
     each = " for each case, which is one combination of these settings" * bool(results.naming)
-    alone = "; another seed may give another answer" * (counts == [1])
-    return [*found, ("seeds", seeds + each + alone)]
+    found += [("chosen on validation", ", ".join(results.tuned))] * bool(results.tuned)
+    return [*found, ("seeds", seeds + each)]
 
 
 def _with_own_name(variant: Variant, key: str) -> str:
@@ -83,11 +82,11 @@ def further_settings(results: Results) -> list[tuple[str, str]]:
 
 def fixed_settings(results: Results) -> dict[str, str]:
     """The settings that all runs share, less those that reach none of their tasks."""
-    unused = set.intersection(*({*unused_settings(v.settings)} for v in results.variants))
+    unused = set.intersection(*({*unused_by(v.settings)} for v in results.variants))
     shared = results.variants[0].settings.items()
     return {k: show(v) for k, v in shared if k not in results.keys and k not in unused}
 
 
 def prompted_run(results: Results) -> StoredRun | None:
     """The first in the study's order, so that the example is not picked for its outcome."""
-    return next((run for run in results.finished if run.result.prompts), None)
+    return next((run for run in results.chosen_runs if run.result.prompts), None)

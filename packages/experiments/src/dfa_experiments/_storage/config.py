@@ -38,5 +38,7 @@ class Config(StoredFile):
     runs: list[RunEntry]
     names: dict[str, str] = Field(default_factory=dict)
     """What the report shows in place of a setting's value."""
+    subject: tuple[str, ...] = ()
+    """As in `Study`."""
     aliases: dict[str, str] = Field(default_factory=dict)
     """For today's hashes of users' code, those under which the folder first knew it."""

@@ -1,6 +1,6 @@
 """The scores of predictions, computed alike for models and baselines."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,15 @@ Predictions = NDArray[Any]
 """Classes [N, Q], or probabilities [N, Q, C]."""
 
 _TOLERANCE = 1e-3
-_RESAMPLES = 1000
+
+
+class Score(NamedTuple):
+    """A metric as `Run.record` takes it. A task's own metrics have no value for each row."""
+
+    value: float
+    samples: NDArray[np.float64] | None = None
+    weights: NDArray[np.int64] | None = None
+    percent: bool = False
 
 
 def needs_probabilities(task: Task, data: Any) -> bool:
@@ -22,21 +30,20 @@ def needs_probabilities(task: Task, data: Any) -> bool:
 
 
 def accuracy(data: Any, predictions: Predictions) -> float:
-    return float(np.mean(_hits(data, predictions)))
+    return float(np.mean(hits(data, predictions)))
 
 
-def accuracy_interval(data: Any, predictions: Predictions) -> tuple[float, float]:
-    """At 95%, by a bootstrap over the rows, since the positions of one row are not independent."""
-    counts = _scored(data).sum(axis=1)
-    right = np.bincount(_scored(data).nonzero()[0], _hits(data, predictions), len(counts))
-    rows = np.random.default_rng(0).choice(np.flatnonzero(counts), (_RESAMPLES, len(counts)))
-    low, high = np.quantile(right[rows].sum(axis=1) / counts[rows].sum(axis=1), [0.025, 0.975])
-    return float(low), float(high)
+def by_rows(values: NDArray[Any], scored: NDArray[np.bool_], *, percent: bool = True) -> Score:
+    """The mean of values at the scored positions [N, Q], where only the rows are independent."""
+    counts = scored.sum(axis=1)
+    sums = np.bincount(scored.nonzero()[0], values, len(counts))[counts > 0]
+    counts = counts[counts > 0]
+    return Score(float(np.mean(values)) if values.size else np.nan, sums / counts, counts, percent)
 
 
-def _hits(data: Any, predictions: Predictions) -> NDArray[np.bool_]:
+def hits(data: Any, predictions: Predictions) -> NDArray[np.bool_]:
     """Of the scored positions. Against a distribution, any of its likeliest classes is right."""
-    targets, scored = np.asarray(data.targets), _scored(data)
+    targets, scored = np.asarray(data.targets), scored_in(data)
     classes = predictions[scored].argmax(-1) if predictions.ndim == 3 else predictions[scored]
     if targets.ndim == 2:
         return np.asarray(classes == targets[scored])
@@ -45,21 +52,25 @@ def _hits(data: Any, predictions: Predictions) -> NDArray[np.bool_]:
     return np.asarray(np.isclose(chosen, true.max(-1)))
 
 
-def scores(task: Task, data: Any, predictions: Predictions) -> dict[str, float]:
-    found = {"accuracy": accuracy(data, predictions)}
+def scores(task: Task, data: Any, predictions: Predictions) -> dict[str, Score]:
+    scored = scored_in(data)
+    found = {"accuracy": by_rows(hits(data, predictions), scored)}
+    whole = np.equal(found["accuracy"].samples, 1).astype(float)
+    found["exact match"] = Score(float(whole.mean()), whole, percent=True)
     if not needs_probabilities(task, data):
         return found
     if predictions.ndim == 2:
         predictions = predictions[..., None] == np.arange(task.num_classes)
     probabilities = predictions.astype(np.float32)
     if np.ndim(data.targets) == 3:
-        true, own = np.asarray(data.targets)[_scored(data)], probabilities[_scored(data)]
+        true, own = np.asarray(data.targets)[scored], probabilities[scored]
         # Whatever the prediction lacks, it has put on another class or on none.
-        found["TVD"] = float(np.maximum(true - own[:, : true.shape[1]], 0).sum(-1).mean())
+        lacking = np.maximum(true - own[:, : true.shape[1]], 0).sum(-1)
+        found["TVD"] = by_rows(lacking, scored, percent=False)
     for name, metric in task.metrics.items():
         try:
             with seeded(0):
-                found[name] = float(metric(data, probabilities))
+                found[name] = Score(float(metric(data, probabilities)))
         except Exception as error:
             raise ExperimentError(f"the metric {name!r} gave no number: {blame(error)}") from error
     return found
@@ -72,7 +83,7 @@ def baseline_predictions(task: Task, name: str, data: Any) -> Predictions:
             found = np.asarray(task.baselines[name](data))
     except Exception as error:
         raise ExperimentError(f"the baseline {name!r} raised {blame(error)}") from error
-    shape, scored = np.shape(data.positions), _scored(data)
+    shape, scored = np.shape(data.positions), scored_in(data)
     if found.shape == shape and found.dtype.kind in "biuf":
         if np.isin(found[scored], np.arange(-1, task.num_classes)).all():
             return np.where(scored, found, -1).astype(np.int64)
@@ -90,6 +101,6 @@ def baseline_predictions(task: Task, name: str, data: Any) -> Predictions:
     )
 
 
-def _scored(data: Any) -> NDArray[np.bool_]:
+def scored_in(data: Any) -> NDArray[np.bool_]:
     targets = np.asarray(data.targets)
     return np.asarray((targets if targets.ndim == 2 else np.asarray(data.positions)) >= 0)

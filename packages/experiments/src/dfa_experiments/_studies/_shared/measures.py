@@ -12,9 +12,17 @@ from dfa_experiments._api.task import Task
 from dfa_experiments._api.work import Work
 from dfa_experiments._studies._shared.example import record_prompt
 from dfa_experiments._studies._shared.together import evaluate_in_group
-from dfa_experiments._tasks.scoring import baseline_predictions, needs_probabilities, scores
+from dfa_experiments._tasks.scoring import (
+    Score,
+    baseline_predictions,
+    by_rows,
+    hits,
+    needs_probabilities,
+    scored_in,
+    scores,
+)
 from dfa_experiments._work.in_context import InContextSettings
-from icl_data import TrajectorySet, TrajectorySplits
+from icl_data import TrackingSet, TrajectorySet, TrajectorySplits
 
 if TYPE_CHECKING:
     from torch import nn
@@ -35,6 +43,7 @@ SCORING = (
 
 _WINDOW = 25
 _MOST_POINTS = 125
+_LEAST_IN_A_POINT = 50
 
 
 def needs_training(settings: InContextSettings, seed: int) -> Sequence[Work[Any]]:
@@ -51,15 +60,24 @@ def solver_hits(data: TrajectorySet, *, free_running: bool = False) -> Hits:
     return np.equal(predictions, data.targets)
 
 
+def record_hits(
+    run: Run, name: str, found: Hits, where: Hits | None = None, paper: float | None = None
+) -> None:
+    """The share of hits, at all steps or `where` it says, with each row's share as its sample."""
+    where = np.ones_like(found) if where is None else where
+    run.record(name, **by_rows(found[where], where)._asdict(), paper=paper)
+
+
 def record_accuracy(
     run: Run, model: "nn.Module", data: TrajectorySet, paper: float | None = None
 ) -> Hits:
     predictions = evaluate_in_group(model, data).predictions
     record_prompt(run, data, predictions)
-    hits: Hits = np.equal(predictions, data.targets)
-    run.record("accuracy", hits.mean(), paper=paper, percent=True)
-    run.record("ceiling", solver_hits(data).mean(), percent=True)
-    return hits
+    found: Hits = np.equal(predictions, data.targets)
+    record_hits(run, "accuracy", found, paper=paper)
+    record_hits(run, "exact match", found.all(axis=1, keepdims=True))
+    record_hits(run, "ceiling", solver_hits(data))
+    return found
 
 
 def record_training(run: Run, trained: "TrainedModel", parameters: int | None = None) -> None:
@@ -121,15 +139,43 @@ def record_tests(
         if place == 0:
             record_prompt(run, data, found.predictions, origin=task.data)
         answers = found.predictions if found.probabilities is None else found.probabilities
-        for name, value in scores(task, data, answers).items():
-            metric = name + suffix
-            run.record(metric, value, paper=cited.get(metric), percent=name == "accuracy")
+        for name, score in scores(task, data, answers).items():
+            run.record(name + suffix, **score._asdict(), paper=cited.get(name + suffix))
+        if isinstance(data, TrackingSet):  # Its test leaves out the lengths of training.
+            data = TrackingSet(data.machine, data.tokens[:, 1:])
+            answers = evaluate_in_group(model, data).predictions
+        record_lengths(run, task, data, answers, suffix)
     record_baselines(run, task, papers)
 
 
+def record_lengths(
+    run: Run, task: Task, data: Any, predictions: NDArray[Any], suffix: str = ""
+) -> None:
+    """The accuracy at each length. Rare lengths share a point, but never across training's end."""
+    lengths, right = _lengths(data), hits(data, predictions)
+    seen = _lengths(task.validation if callable(task.train) else task.train)
+    values, places, counts = np.unique(lengths, return_inverse=True, return_counts=True)
+    points, size = np.zeros(len(values), int), 0
+    for at in range(1, len(values)):
+        size += counts[at - 1]
+        apart = size >= _LEAST_IN_A_POINT or values[at - 1] <= seen.max() < values[at]
+        points[at], size = points[at - 1] + apart, size * (not apart)
+    x, y = (np.bincount(points[places], v) / np.bincount(points[places]) for v in (lengths, right))
+    run.curve(f"accuracy by length{suffix}", x, y, percent=True, trained=(seen.min(), seen.max()))
+
+
+def _lengths(data: Any) -> NDArray[np.int64]:
+    """For each scored position, its row's `input_lengths`, or else the tokens read so far."""
+    scored = scored_in(data)
+    if hasattr(data, "input_lengths"):
+        return np.repeat(data.input_lengths, scored.sum(axis=1))
+    has_start = isinstance(data, TrackingSet)
+    return np.asarray(np.asarray(data.positions)[scored] + (not has_start))
+
+
 def record_baselines(run: Run, task: Task, papers: Mapping[str, float] | None = None) -> None:
-    for name, value, percent in _of_the_data(task):
-        run.record(name, value, paper=(papers or {}).get(name), percent=percent)
+    for name, score in _of_the_data(task).items():
+        run.record(name, **score._asdict(), paper=(papers or {}).get(name))
 
 
 def _tests(task: Task) -> dict[str, Any]:
@@ -138,17 +184,15 @@ def _tests(task: Task) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=1)
-def _of_the_data(task: Task) -> list[tuple[str, float, bool]]:
+def _of_the_data(task: Task) -> dict[str, Score]:
     """What is the same for every model of a group."""
-    found = []
+    found = {}
     for suffix, data in _tests(task).items():
         for baseline in task.baselines:
             own = scores(task, data, baseline_predictions(task, baseline, data))
-            found += [
-                (f"baseline {baseline}: {n}{suffix}", v, n == "accuracy") for n, v in own.items()
-            ]
+            found |= {f"baseline {baseline}: {name}{suffix}": own[name] for name in own}
             if baseline == task.ceiling:
-                found.append((f"ceiling{suffix}", own["accuracy"], True))
+                found[f"ceiling{suffix}"] = own["accuracy"]
     if isinstance(task.data, TrajectorySplits):
-        found.append((RENAMED, task.data.renamed_share, True))
+        found[RENAMED] = Score(task.data.renamed_share, percent=True)
     return found

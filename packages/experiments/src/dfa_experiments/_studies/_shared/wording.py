@@ -1,6 +1,6 @@
 """The names, descriptions, questions and terms that the built-in reports share."""
 
-from dfa_experiments._api.views import Answer
+from dfa_experiments._api.views import Answer, Curves
 
 MODEL_NAMES = {
     "transformer-52k": "Transformer",
@@ -44,6 +44,22 @@ MOST_ACCURATE = Answer(
     metric="accuracy*",
     also=("parameters",),
     over=OF_TRAINING,
+)
+BEATS_BASELINES = Answer(
+    title="Does the model beat every baseline?",
+    metric="accuracy*",
+    beats="baseline *: accuracy*",
+)
+OF_THE_TASK = ("task", "task.*", "test", "test.*")
+BY_LENGTH = Curves(
+    title="Accuracy against length",
+    names=("accuracy by length*",),
+    x="length",
+    y="accuracy",
+    by=OF_THE_TASK,
+    band=True,
+    note="A line is the mean over the seeds, in a band from the lowest to the highest. Unless the "
+    "task gives the lengths of its inputs, a length is the number of tokens read so far.",
 )
 LEARNS_LANGUAGE = Answer(
     title="Is the transformer right on at least 90% of held-out words, and more often than one "
@@ -99,6 +115,9 @@ SEQUENCE_TERMS = _SHARED | {
     "task.table_in_prompt": "Whether the prompt lists every transition outright.",
     "query_length": "The steps in the query; none stands for the task's own number.",
     "lr": "The learning rate.",
+    "exact match": "The share of test rows in which every scored position is right.",
+    "unclear": "The 95% interval of the difference lies on both sides, so these test rows and "
+    "seeds do not settle the question.",
     "ceiling": "The accuracy, on the same test data, of the baseline that no model can be expected "
     "to beat. On the in-context task that is the table solver. It can be under 100%, because a "
     "query may use a transition that the prompt has not shown.",

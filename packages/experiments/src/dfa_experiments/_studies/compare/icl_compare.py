@@ -1,6 +1,6 @@
 """Any models on any task, with the same budget for each."""
 
-from dfa_experiments._api import Answer, Curves, Introduction, Plot, Preset, Run, Study, Table
+from dfa_experiments._api import Comparison, Curves, Introduction, Plot, Preset, Run, Study, Table
 from dfa_experiments._studies._shared.measures import (
     AUTO,
     RENAMED,
@@ -10,6 +10,8 @@ from dfa_experiments._studies._shared.measures import (
     record_training,
 )
 from dfa_experiments._studies._shared.wording import (
+    BEATS_BASELINES,
+    BY_LENGTH,
     MODEL_NAMES,
     MOST_ACCURATE,
     OF_TRAINING,
@@ -48,14 +50,11 @@ study = Study(
         ),
         MOST_ACCURATE,
         REACHES_CEILING,
-        Answer(
-            title="Does the model beat the best baseline?",
-            metric="accuracy*",
-            beats="baseline *: accuracy*",
-        ),
+        BEATS_BASELINES,
+        Comparison(title="Models by tasks", over=OF_TRAINING),
         Table(
             title="Models",
-            metrics=("accuracy*", "*"),
+            metrics=("accuracy*", "exact match*", "*"),
             without=("baseline *", "ceiling", "ceiling (*", RENAMED),
             note="A model reads the data's own tokens, whatever it predicted earlier. A name in "
             "brackets is that of a test set. The steps are those of the whole training.",
@@ -67,6 +66,7 @@ study = Study(
             note="The task's baselines, scored on the same samples as the models.",
         ),
         Table(title="Overlap", metrics=(RENAMED,), pool=OF_TRAINING, note=RENAMED_NOTE),
+        BY_LENGTH,
         Plot(title="Accuracy by the test's setting", x="test.*", y=("accuracy", "accuracy (*")),
         Plot(title="Accuracy by the task's setting", x="task.*", y=("accuracy", "accuracy (*")),
         Curves(

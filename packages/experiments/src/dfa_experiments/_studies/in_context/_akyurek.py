@@ -10,9 +10,10 @@ NGRAMS = {
 }
 
 MODELS = (
-    "The paper's own models, which are larger, have these accuracies and TVDs after training on "
-    "2,500 automata: a transformer 92.5% and 0.208, Mamba 84% and 0.37, an LSTM 59% and 0.56. On "
-    "40,000 they have 95.8% and 0.127, 92% and 0.26, and 81% and 0.37."
+    "The paper's own models are larger, and these of them have no n-gram heads. After training on "
+    "2,500 automata, their accuracies and TVDs are: a transformer 92.5% and 0.208, Mamba 84% and "
+    "0.37, an LSTM 59% and 0.56. On 40,000 they are 95.8% and 0.127, 92% and 0.26, and 81% and "
+    "0.37. On 5,000, the transformer's TVD is already about 0.175."
 )
 
 SET_UP: dict[str, object] = {

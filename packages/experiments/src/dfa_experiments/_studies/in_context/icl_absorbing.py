@@ -10,6 +10,7 @@ from dfa_experiments._studies._shared.measures import (
     SCORING,
     model_hits,
     needs_training,
+    record_hits,
     record_training,
     solver_hits,
 )
@@ -54,14 +55,10 @@ def measure(settings: TrajectorySettings, run: Run) -> None:
         return dict(zip(_SCORED, found, strict=True))
 
     for name, found in hits(trapped).items():
-        for part, steps in (
-            ("all", found),
-            ("before", found[~absorbed]),
-            ("after", found[absorbed]),
-        ):
-            run.record(f"{name}, {part}", steps.mean(), percent=True)
+        for part, steps in (("all", None), ("before", ~absorbed), ("after", absorbed)):
+            record_hits(run, f"{name}, {part}", found, steps)
     for name, found in hits(free).items():
-        run.record(f"{name}, transfer", found.mean(), percent=True)
+        record_hits(run, f"{name}, transfer", found)
 
 
 def _absorbing(data: TrajectorySet) -> NDArray[np.bool_]:

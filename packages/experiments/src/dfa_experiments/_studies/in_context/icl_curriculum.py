@@ -60,7 +60,9 @@ study = Study(
         ),
         REACHES_CEILING,
         Table(
-            title="Accuracy", metrics=("accuracy*", "ceiling*", "steps"), note=f"{SCORING} {INIT}"
+            title="Accuracy",
+            metrics=("accuracy*", "exact match*", "ceiling*", "steps"),
+            note=f"{SCORING} {INIT}",
         ),
         Table(
             title="Phase transitions",

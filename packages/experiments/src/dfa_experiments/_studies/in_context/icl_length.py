@@ -12,6 +12,7 @@ from dfa_experiments._studies._shared.measures import (
     model_hits,
     needs_training,
     record_accuracy,
+    record_hits,
     solver_hits,
 )
 from dfa_experiments._studies._shared.trajectory_settings import TrajectorySettings
@@ -65,13 +66,13 @@ def measure(settings: LengthSettings, run: Run) -> None:
     published = (
         paper.SOLVER.get(length) if (settings.task, settings.task_options) == ("5S5A", {}) else None
     )
-    run.record("solver free-running", solver.mean(), paper=published, percent=True)
+    record_hits(run, "solver free-running", solver, paper=published)
     if length <= settings.free_running_length:
         model = model_hits(trained.model, test, free_running=True)
         published = paper.paper_whole_sequences(settings, length)
-        run.record("free-running", model.mean(), percent=True)
-        run.record("whole sequences", model.all(axis=1).mean(), paper=published, percent=True)
-        run.record("solver whole sequences", solver.all(axis=1).mean(), percent=True)
+        record_hits(run, "free-running", model)
+        record_hits(run, "whole sequences", model.all(axis=1)[:, None], paper=published)
+        record_hits(run, "solver whole sequences", solver.all(axis=1)[:, None])
 
 
 study = Study(
@@ -114,7 +115,7 @@ study = Study(
         ),
         Table(
             title="Teacher-forced",
-            metrics=("accuracy", "ceiling", "samples"),
+            metrics=("accuracy", "exact match", "ceiling", "samples"),
             note=f"{SCORING} The paper's deviations are about 2.4 points for the small LSTM and "
             "0.5 for the large one. The transformer's grows from 0.01 at 100 steps to 6.2 at 600. "
             f"{paper.INIT}",

@@ -69,7 +69,13 @@ study = Study(
         MOST_ACCURATE,
         Table(
             title="Accuracy",
-            metrics=("accuracy*", "ceiling*", "validation by epoch 10", "*training loss*"),
+            metrics=(
+                "accuracy*",
+                "exact match*",
+                "ceiling*",
+                "validation by epoch 10",
+                "*training loss*",
+            ),
             note=f"{SCORING} The authors' code stops after 10 epochs.",
         ),
         Table(

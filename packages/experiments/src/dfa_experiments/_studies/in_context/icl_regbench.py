@@ -80,6 +80,7 @@ study = Study(
         Table(
             title="In-context n-grams",
             metrics=("baseline *",),
+            without=("*exact match",),
             pool=(*OF_TRAINING, "train_samples"),
             note="They count the prompt so far and need no training. The smoothed ones leave part "
             "of the probability to letters that have not yet followed the context.",

@@ -91,12 +91,12 @@ study = Study(
         ),
         Table(
             title="Models",
-            metrics=("accuracy", "baseline Bayes: accuracy", "parameters", "steps"),
+            metrics=("accuracy", "exact match", "baseline Bayes: accuracy", "parameters", "steps"),
             note="Accuracy is for each step of the query, and a hidden state is a target too.",
         ),
         Table(
             title="Baselines",
-            metrics=("baseline *",),
+            metrics=("baseline *: accuracy",),
             pool=OF_TRAINING,
             note="The solver looks transitions up, takes a vote where they conflict, and goes on "
             "from its own answer where a state is hidden. The n-grams know nothing of automata.",

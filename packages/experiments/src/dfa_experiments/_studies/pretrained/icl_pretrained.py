@@ -9,7 +9,7 @@ from dfa_experiments._studies._shared.wording import REACHES_CEILING, SEQUENCE_T
 from dfa_experiments._studies.in_context import _agarwal as agarwal
 from dfa_experiments._studies.in_context import _akyurek as akyurek
 from dfa_experiments._studies.pretrained._pretrained_settings import PretrainedSettings
-from dfa_experiments._tasks.scoring import accuracy_interval, scores
+from dfa_experiments._tasks.scoring import scores
 
 _SHOWN_TOKENS = 400
 
@@ -26,12 +26,8 @@ def measure(settings: PretrainedSettings, run: Run) -> None:
     answers = answer(load(settings.name, run.device, settings.precision), prompts, run.progress)
     found = np.zeros((*test.positions.shape, task.num_classes), np.float32)
     found[test.positions >= 0] = answers.probabilities
-    own = scores(task, test, found)
-    run.record(
-        "accuracy", own.pop("accuracy"), interval=accuracy_interval(test, found), percent=True
-    )
-    for name, value in own.items():
-        run.record(name, value)
+    for name, score in scores(task, test, found).items():
+        run.record(name, **score._asdict())
     run.record("mass on the symbols", answers.mass.mean(), percent=True)
     record_baselines(run, task)
     spelling = "The text that the model reads for these tokens is under “Run by run”."
@@ -78,7 +74,7 @@ study = Study(
             metrics=("accuracy", "TVD", "mass on the symbols"),
             note="The model reads each prompt as text, and its answer is the likeliest of the "
             "task's symbols as its next token. The mass is the probability that it gives those "
-            "symbols together. The 95% interval is a bootstrap over the prompts.",
+            "symbols together.",
         ),
         Table(
             title="Baselines",

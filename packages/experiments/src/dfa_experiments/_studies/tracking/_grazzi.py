@@ -9,8 +9,13 @@ SOURCE = (
     "2025)."
 )
 
+MEDIANS = (
+    "Its medians, for parity and arithmetic, are 0.999 and 0.826 for DeltaNet with negative "
+    "eigenvalues, 0.010 and 0.214 without, and 0.003 and 0.018 for the transformer."
+)
+
 _TASKS = ("parity", "arithmetic-5")
-_SCALED_ACCURACY = {  # by model and `negative`
+_SCALED_ACCURACY = {  # the best of 3 runs (Table 3), by model and `negative`
     ("transformer-52k", False): (0.022, 0.031),
     ("deltanet", False): (0.017, 0.314),
     ("deltanet", True): (1.0, 0.971),

@@ -4,11 +4,23 @@ from typing import cast
 
 import numpy as np
 
-from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Study, Table
+from dfa_experiments._api import Answer, Comparison, Introduction, Preset, Run, Study, Table
 from dfa_experiments._studies._shared.example import record_prompt
-from dfa_experiments._studies._shared.measures import AUTO, needs_training, record_training
-from dfa_experiments._studies._shared.wording import MODEL_NAMES, SEQUENCE_TERMS
-from dfa_experiments._studies.tracking._grazzi import SOURCE, paper_scaled_accuracy
+from dfa_experiments._studies._shared.measures import (
+    AUTO,
+    needs_training,
+    record_hits,
+    record_lengths,
+    record_training,
+)
+from dfa_experiments._studies._shared.wording import (
+    BY_LENGTH,
+    MODEL_NAMES,
+    MOST_ACCURATE,
+    OF_TRAINING,
+    SEQUENCE_TERMS,
+)
+from dfa_experiments._studies.tracking._grazzi import MEDIANS, SOURCE, paper_scaled_accuracy
 from dfa_experiments._studies.tracking._tracked_machine import Tracker, record_machine
 from dfa_experiments._studies.tracking._tracking_settings import LINEAR, TrackingSettings
 from icl_data import TrackingSet
@@ -26,20 +38,19 @@ def measure(settings: TrackingSettings, run: Run) -> None:
     wrong = scored & (predictions != whole.targets)
     record_prompt(run, test, predictions)
 
-    accuracy = 1 - wrong[test.targets >= 0].mean()
-    counts = np.bincount(test.targets[test.targets >= 0])
-    chance = counts.max() / counts.sum()
+    long = test.targets >= 0
+    record_hits(run, "accuracy", ~wrong, long)
+    record_hits(run, "exact match", ~(wrong & long).any(axis=1)[:, None], long.any(axis=1)[:, None])
+    words = cast(TrackingSet, trained.task.validation)
+    record_hits(run, "short accuracy", ~wrong, scored & (whole.positions < words.tokens.shape[1]))
+    counts = np.bincount(test.targets[long])
+    accuracy, chance = 1 - wrong[long].mean(), counts.max() / counts.sum()
     scaled = (accuracy - chance) / (1 - chance) if chance < 1 else np.nan
-    run.record("accuracy", accuracy, percent=True)
     run.record("chance", chance, percent=True)
     run.record("scaled accuracy", scaled, paper=paper_scaled_accuracy(settings))
-    lengths = np.flatnonzero(scored.any(axis=0))
-    name = f"accuracy on {settings.task_options.get('source', settings.task)}"
-    rates = 1 - wrong.sum(axis=0)[lengths] / scored.sum(axis=0)[lengths]
-    run.curve(name, lengths, rates, percent=True)
+    record_lengths(run, trained.task, whole, predictions)
 
     tracker = Tracker(trained.model, test)
-    words = cast(TrackingSet, trained.task.validation)
     first_errors = [whole.subset(row).words[0][:n] for n, row in np.argwhere(wrong.T)[:1]]
     record_machine(
         run, tracker, tracker.extract(words, settings.max_queries, run.seed), first_errors
@@ -106,7 +117,7 @@ study = Study(
         Answer(
             title="Does the model reach an accuracy of 99% on words as short as those of its "
             "training?",
-            metric="validation accuracy",
+            metric="short accuracy",
             reaches=0.99,
         ),
         Answer(
@@ -121,14 +132,23 @@ study = Study(
             reaches=1,
             also=("fidelity", "states", "true states"),
         ),
+        MOST_ACCURATE,
+        Comparison(title="Models by tasks", over=OF_TRAINING),
         Table(
             title="Accuracy on long words",
-            metrics=("validation accuracy", "accuracy", "chance", "scaled accuracy", "parameters"),
-            note="Training and validation words have up to task.length symbols. Test words have "
-            "from there to task.test_length. Chance is the share of the commonest output, and "
-            "scaled accuracy puts it at 0. The paper's figures are for larger models of the same "
-            "kind, trained in another way (Grazzi et al. 2025). Here every prefix of a training "
-            "word has a target, and the words grow over the first epochs.",
+            metrics=(
+                "short accuracy",
+                "accuracy",
+                "exact match",
+                "chance",
+                "scaled accuracy",
+                "parameters",
+            ),
+            note="Training words have up to task.length symbols. The short accuracy is on the test "
+            "words' prefixes of that many, and the accuracy is from there to task.test_length. "
+            "Scaled accuracy puts chance at 0. The paper's figures are the best of 3 runs, and "
+            "ours are means. Its models are larger and trained in another way (Grazzi et al. "
+            f"2025). {MEDIANS}",
         ),
         Table(
             title="Extracted machines",
@@ -140,14 +160,6 @@ study = Study(
             "model itself is wrong. Where the task scores no output, as after an operator, the "
             "extraction is told so and the model is not asked.",
         ),
-        Curves(
-            title="Accuracy against length",
-            names=("accuracy on *",),
-            x="length",
-            y="accuracy",
-            log_x=True,
-            band=True,
-            note="A line is the mean over the seeds, in a band from the lowest to the highest.",
-        ),
+        BY_LENGTH,
     ],
 )
