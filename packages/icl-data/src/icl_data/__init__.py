@@ -1,7 +1,11 @@
-"""Data sets for sequence models: trajectories, RegBench, state tracking and regular languages."""
+"""Data sets for sequence models: trajectories, RegBench, state tracking and formal languages."""
 
 from icl_data._errors import DataError
 from icl_data._files import load, save
+from icl_data._formal.catalogue import FORMAL_TASKS, formal_task
+from icl_data._formal.dataset import FormalSet
+from icl_data._formal.labelled import labelled_words
+from icl_data._formal.task import FormalTask
 from icl_data._ngrams import ngram_predictions, ngram_probabilities
 from icl_data._regbench.dataset import RegBenchSet, RegBenchSplits
 from icl_data._regbench.generate import make_regbench
@@ -18,8 +22,11 @@ from icl_data._words.languages import PAPER_LANGUAGES, language
 from icl_data._words.split import make_words
 
 __all__ = [
+    "FORMAL_TASKS",
     "PAPER_LANGUAGES",
     "DataError",
+    "FormalSet",
+    "FormalTask",
     "RegBenchSet",
     "RegBenchSplits",
     "TrackingSet",
@@ -30,6 +37,8 @@ __all__ = [
     "WordSet",
     "WordSplits",
     "balanced_words",
+    "formal_task",
+    "labelled_words",
     "language",
     "load",
     "make_regbench",

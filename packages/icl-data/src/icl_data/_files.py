@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from dfa_core import atomic_write
 from icl_data._errors import DataError
+from icl_data._formal.dataset import FormalSet, pack_formal, unpack_formal
 from icl_data._regbench.dataset import RegBenchSet, RegBenchSplits
 from icl_data._regbench.stored import pack_regbench, unpack_regbench
 from icl_data._splits import SPLITS
@@ -22,7 +23,7 @@ from icl_data._words.dataset import WordSet, WordSplits
 from icl_data._words.stored import pack_words, unpack_words
 
 Splits: TypeAlias = TrajectorySplits | WordSplits | RegBenchSplits
-DataSet: TypeAlias = Splits | TrajectorySet | WordSet | RegBenchSet | TrackingSet
+DataSet: TypeAlias = Splits | TrajectorySet | WordSet | RegBenchSet | TrackingSet | FormalSet
 
 _FORMAT = "icl-data"
 _VERSION = 1
@@ -41,6 +42,7 @@ _KINDS = {
     "words": _Kind(WordSet, WordSplits, pack_words, unpack_words),
     "regbench": _Kind(RegBenchSet, RegBenchSplits, pack_regbench, unpack_regbench),
     "tracking": _Kind(TrackingSet, None, pack_tracking, unpack_tracking),
+    "formal": _Kind(FormalSet, None, pack_formal, unpack_formal),
 }
 
 

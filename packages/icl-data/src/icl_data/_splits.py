@@ -56,6 +56,19 @@ def apportion(total: int, shares: Sequence[float]) -> list[int]:
     return [int(part) for part in parts]
 
 
+def deal(
+    groups: NDArray[np.int64], fractions: Sequence[float], rng: np.random.Generator
+) -> NDArray[np.int64]:
+    """A split's number for each item, at random, so that every group is divided in proportion."""
+    homes = np.zeros(len(groups), np.int64)
+    for group in np.unique(groups):
+        items = np.flatnonzero(groups == group)
+        if len(items) >= len(fractions):
+            parts = apportion(len(items), fractions)
+            homes[rng.permutation(items)] = np.repeat(np.arange(len(fractions)), parts)
+    return homes
+
+
 def selected_rows(rows: slice | ArrayLike, count: int) -> NDArray[np.intp]:
     """The row numbers that a slice, a list of numbers or a mask picks out of `count`."""
     if not isinstance(rows, slice):

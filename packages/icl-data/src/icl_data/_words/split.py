@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icl_data._errors import DataError, checked_share
-from icl_data._splits import SPLITS, apportion, check_one_per_split, stream
+from icl_data._splits import SPLITS, check_one_per_split, deal, stream
 from icl_data._words.balance import balanced_words, is_sparse
 from icl_data._words.dataset import WordSet, WordSplits, strata
 from icl_data._words.languages import LanguageLike
@@ -39,26 +39,13 @@ def make_words(
         language, lengths=lengths, per_length=per_length, near_misses=near_misses, seed=seed
     )
     rng = stream(seed, "splits")
-    homes = _deal(strata(words), fractions, rng)
+    homes = deal(strata(words), fractions, rng)
     sparse = is_sparse(words.language, np.unique(words.lengths).tolist())
     if sparse:
         held_out = _deal_lengths(words, fractions, rng)
         homes = np.where(held_out > 0, held_out, homes)
     train, validation, test = (words.subset(homes == split) for split in range(len(SPLITS)))
     return WordSplits(train, validation, test, sparse)
-
-
-def _deal(
-    groups: NDArray[np.int64], fractions: Sequence[float], rng: np.random.Generator
-) -> NDArray[np.int64]:
-    """A split's number for each item, at random, so that every group is divided in proportion."""
-    homes = np.zeros(len(groups), np.int64)
-    for group in np.unique(groups):
-        items = np.flatnonzero(groups == group)
-        if len(items) >= len(SPLITS):
-            parts = apportion(len(items), fractions)
-            homes[rng.permutation(items)] = np.repeat(np.arange(len(SPLITS)), parts)
-    return homes
 
 
 def _deal_lengths(
@@ -68,4 +55,4 @@ def _deal_lengths(
     _, rows = np.unique(words.lengths, return_inverse=True)
     classes = np.zeros(rows.max() + 1, np.int64)
     np.bitwise_or.at(classes, rows, 1 + words.labels)
-    return _deal(classes, fractions, rng)[rows]
+    return deal(classes, fractions, rng)[rows]
