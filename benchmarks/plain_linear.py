@@ -90,11 +90,11 @@ class PlainLinearBlock(nn.Module):
         q, k, v = torch.split(heads, [1, writes, writes], dim=2)
         gates = self.gates(normed).unflatten(2, (writes, -1))
         if self.log_rate is None:
-            gates = gates.sigmoid()
+            q, k, gates = F.normalize(q, dim=-1), F.normalize(k, dim=-1), gates.sigmoid()
         else:
             steps = F.softplus(gates - 4)
             v, gates = v * steps[..., None], -steps * self.log_rate.exp()
-        read = self.scan(F.normalize(q.squeeze(2), dim=-1), F.normalize(k, dim=-1), v, gates)
+        read = self.scan(q.squeeze(2), k, v, gates)
         x = x + self.output(self.read_norm(read.float()).flatten(2))
         out: Tensor = x + self.mlp(x)
         return out

@@ -29,6 +29,7 @@ AWKWARD = {"width": 15, "heads": 3, "head_size": 6, "mlp_width": 10}
 KINDS = {
     "mamba2": ("mamba2", AWKWARD),
     "negative-mamba2": ("mamba2", {"width": 16, "heads": 2, "negative": True, "conv_width": 0}),
+    "unit-mamba2": ("mamba2", AWKWARD | {"unit_keys": True}),
     "deltanet": ("deltanet", {"width": 16, "heads": 1, "conv_width": 2}),
     "deltaproduct": ("deltaproduct", AWKWARD | {"householders": 3, "negative": True, "gate": True}),
     "long-convolution": ("deltanet", {"width": 16, "heads": 1, "conv_width": 5, "layers": 1}),
@@ -37,7 +38,14 @@ KINDS = {
     "attention-ngrams": ("conv-attention", {"width": 16, "layers": 2, "ngram_heads": 2}),
     "gru": ("gru", {"width": 19}),
 }
-STEPPED = ["mamba2", "negative-mamba2", "deltanet", "deltaproduct", "long-convolution"]
+STEPPED = [
+    "mamba2",
+    "negative-mamba2",
+    "unit-mamba2",
+    "deltanet",
+    "deltaproduct",
+    "long-convolution",
+]
 LINEAR = [*STEPPED, "ngrams", "late-ngrams"]
 
 
@@ -56,6 +64,7 @@ def textbook_memory(config, w, x):
         qkv = F.conv1d(F.pad(qkv.T, (config.conv_width - 1, 0)), taps, groups=len(taps)).T
     qkv = F.silu(qkv).view(len(x), heads, -1, size, 1)
     units = qkv / (qkv.square().sum(3, keepdim=True) + 1e-6).sqrt()
+    units = qkv if config.mixer == "mamba2" and not config.unit_keys else units
     gates = (x @ w["gates.weight"] + w["gates.bias"]).view(len(x), heads, -1, 1, 1)
     state, reads = x.new_zeros(heads, size, size), []
     for t in range(len(x)):
@@ -182,6 +191,8 @@ def test_a_bad_step_is_refused():
     [
         ("mamba2", {"householders": 2}, "settings of deltanet and deltaproduct"),
         ("mamba2", {"gate": False}, "Mamba-2 has a gate"),
+        ("deltanet", {"unit_keys": False}, "for mamba2 alone"),
+        ("deltanet", {"head_size": 100_000}, "The state is too large"),
         ("deltanet", {"negative": "yes"}, "negative must be True or False"),
         ("deltanet", {"mixer": "gla"}, "mamba2, delta"),
         ("deltaproduct", {"householders": 0}, "householders must be"),

@@ -98,7 +98,7 @@ def test_mamba2s_recurrence_and_gate_equal_those_of_transformers():
     def scan(qkv, x, state):
         q, k, v = qkv[0].unbind(3)
         out, last = theirs.mamba2_chunk_scan(
-            v, x[0], -gate.log_rate[0].exp(), F.normalize(k, dim=-1), F.normalize(q, dim=-1), 16,
+            v, x[0], -gate.log_rate[0].exp(), k, q, 16,
             dt_bias=gate.bias[0], initial_states=state[0].mT, dt_softplus=True,
             return_final_states=True,
         )  # fmt: skip

@@ -3,6 +3,7 @@
 from seq_models._base.data import SequenceData, check_data
 from seq_models._base.devices import resolve_precision
 from seq_models._base.errors import ModelError
+from seq_models._base.seeding import seeded
 from seq_models._base.stopwatch import Stopwatch
 from seq_models._files.model_files import load_model, save_model
 from seq_models._files.tensor_files import is_damaged
@@ -10,8 +11,14 @@ from seq_models._inference.causality import check_causal
 from seq_models._inference.evaluation import Evaluation, evaluate
 from seq_models._inference.many import evaluate_many
 from seq_models._models.cache import Cache
-from seq_models._models.config import LinearRecurrentConfig, RecurrentConfig, TransformerConfig
-from seq_models._models.decoder import LinearRecurrent, Transformer
+from seq_models._models.config import (
+    MIXER_NAMES,
+    DecoderConfig,
+    LinearRecurrentConfig,
+    RecurrentConfig,
+    TransformerConfig,
+)
+from seq_models._models.decoder import Decoder, LinearRecurrent, Transformer
 from seq_models._models.modules import TokenModel
 from seq_models._models.presets import MODEL_NAMES, build_model
 from seq_models._models.recurrent import Recurrent
@@ -23,8 +30,11 @@ from seq_models._training.results import History, Progress, RunResult
 from seq_models._training.trainer import train
 
 __all__ = [
+    "MIXER_NAMES",
     "MODEL_NAMES",
     "Cache",
+    "Decoder",
+    "DecoderConfig",
     "Estimate",
     "Evaluation",
     "History",
@@ -54,5 +64,6 @@ __all__ = [
     "resolve_precision",
     "runs_to_fill",
     "save_model",
+    "seeded",
     "train",
 ]

@@ -28,6 +28,18 @@ def without_later_defaults(settings: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def stored_config(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Up to version 0.3 every linear recurrence had unit keys, and files did not say so."""
+    stored = without_later_defaults(config)
+    if stored.get("mixer") == "delta" or stored.get("unit_keys"):
+        del stored["unit_keys"]
+    return stored
+
+
+def current_config(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return ({"unit_keys": True} if stored.get("mixer") == "mamba2" else {}) | dict(stored)
+
+
 def as_training_state(
     tensors: Mapping[str, Tensor], record: Mapping[str, Any]
 ) -> tuple[dict[str, Tensor], dict[str, Any]]:

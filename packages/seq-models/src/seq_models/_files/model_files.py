@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +11,45 @@ from torch import Tensor, nn
 
 from seq_models._base.errors import ModelError
 from seq_models._base.names import Names, names_of, set_names
-from seq_models._files.migrations import without_later_defaults
+from seq_models._files import migrations
 from seq_models._files.tensor_files import read_tensors, write_tensors
+from seq_models._models.config import LinearRecurrentConfig
 from seq_models._models.presets import ARCHITECTURES, construct, is_built_in
 
 MODEL_FILE = "model.safetensors"
 
 
 def describe(model: nn.Module) -> dict[str, Any]:
-    """What rebuilds a built-in model; for another module, only its class's name."""
-    for name, (model_class, _) in ARCHITECTURES.items():
-        if isinstance(model, model_class) and is_built_in(model):
-            return {"architecture": name, "config": without_later_defaults(asdict(model.config))}
-    return {"module": type(model).__qualname__}
+    """What rebuilds a built-in model; for a user's module or mixer, only its name."""
+    if not is_built_in(model):
+        return {"module": type(model).__qualname__}
+    name = next(n for n, (_, kind) in ARCHITECTURES.items() if isinstance(model.config, kind))
+    config = dict(vars(model.config))
+    if name == "decoder":
+        config["mixers"] = list(config.pop("_names"))
+        return {"architecture": name, "config": config}
+    return {"architecture": name, "config": migrations.stored_config(config)}
+
+
+def adopt_variant(model: nn.Module, stored: Mapping[str, Any]) -> None:
+    """A Mamba-2 that leaves `unit_keys` out becomes the variant that a file describes.
+
+    The variants have the same weights, so the wrong one would take them and compute otherwise.
+    """
+    config, ours = stored.get("config"), getattr(model, "config", None)
+    if not (isinstance(ours, LinearRecurrentConfig) and isinstance(config, Mapping)):
+        return
+    unit_keys = migrations.current_config(config).get("unit_keys")
+    if ours.mixer == "mamba2" and ours.unit_keys is None:
+        adopted = replace(ours, unit_keys=unit_keys)
+        for module in model.modules():
+            if vars(module).get("config") is ours:
+                vars(module)["config"] = adopted
+    elif ours.mixer == "mamba2" and ours.unit_keys != bool(unit_keys):
+        raise ModelError(
+            f"The stored Mamba-2 has unit_keys={bool(unit_keys)}, and this one does not. Leave the "
+            "setting out to take the stored variant."
+        )
 
 
 def weights_of(model: nn.Module) -> dict[str, Tensor]:
@@ -80,8 +106,8 @@ def load_model(path: str | os.PathLike[str], *, into: nn.Module | None = None) -
 
     Args:
         path: the file or the folder.
-        into: the module that takes the weights. A built-in model needs none: it is rebuilt, on
-            the CPU. No code is ever read from the file.
+        into: the module that takes the weights. A built-in model needs none, unless it has a
+            mixer of your own: it is rebuilt, on the CPU. No code is ever read from the file.
 
     Returns:
         The model, in evaluation mode.
@@ -96,22 +122,30 @@ def load_model(path: str | os.PathLike[str], *, into: nn.Module | None = None) -
         names = Names(**{kind: tuple(names) for kind, names in record.get("names", {}).items()})
     except (TypeError, AttributeError) as error:
         raise ModelError(f"{file} has a bad vocabulary: {error}") from error
-    set_weights(model, weights, file)
+    _require_fit(model, weights, file)
+    adopt_variant(model, record)
+    model.load_state_dict(weights)
     set_names(model, names)
     return model.eval()
 
 
 def _rebuild(record: dict[str, Any], weights: Mapping[str, Tensor], file: Path) -> nn.Module:
-    if "architecture" not in record:
+    config = record.get("config")
+    mixers = config.get("mixers") if isinstance(config, dict) else None
+    own = [m for m in mixers if str(m).startswith("<")] if isinstance(mixers, list) else []
+    if own or "architecture" not in record:
+        what = f"decoder with the mixer {own[0][1:-1]}" if own else record.get("module")
         raise ModelError(
-            f"{file} holds the weights of a {record.get('module')}, which is not a built-in model. "
+            f"{file} holds the weights of a {what}, which is not a built-in model. "
             "Build one, and pass it as load_model(path, into=model)."
         )
     try:
         if record["config"]["layers"] > len(weights):
             raise ModelError("it has more layers than tensors.")
         with torch.device("meta"):  # a damaged size must not allocate anything
-            model = construct(record["architecture"], record["config"], seed=0)
+            model = construct(
+                record["architecture"], migrations.current_config(record["config"]), 0
+            )
     except (ModelError, KeyError, TypeError, RuntimeError) as error:
         raise ModelError(f"{file} has a bad config: {error}") from error
     _require_fit(model, weights, file)

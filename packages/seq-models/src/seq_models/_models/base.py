@@ -1,17 +1,26 @@
 """What the built-in models share: their call, its checks, their steps and the run axis."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from seq_models._base.errors import ModelError, require_count
+from seq_models._base.seeding import is_seeded
 from seq_models._models.cache import Cache
 from seq_models._models.config import ModelConfig
+from seq_models._models.modules import evaluating
 from seq_models._ops.dropout import Dropout, Mask
 from seq_models._ops.lookup import lookup, select_rows
+
+State = tuple[Tensor, ...]  # the last holds the logits
+# What each layer keeps in a `Cache`, and its shape for one sequence.
+StateShapes = dict[tuple[nn.Module, str], tuple[int, ...]]
+Layer = TypeVar("Layer", bound=nn.Module)
 
 
 @dataclass(frozen=True)
@@ -38,11 +47,13 @@ class Pass:
     weights: list[Tensor] | None = None  # each attention layer adds its weights
     states: list[Tensor] | None = None  # the embedding and each layer add their rows
     tokens: Tensor | None = None  # [R, B, T], for the n-gram heads of any block
+    keys: Tensor | None = None  # [R, B] in the trainer's steps, one for each sample
 
     @classmethod
     def training(cls, model: "RunModel", keys: Tensor) -> "Pass":
         """A pass with the model's dropout, drawn from a key [R, B] for each sample."""
-        return cls(Dropout(model.config.dropout, keys) if model.config.dropout else None)
+        rate = model.config.dropout
+        return cls(Dropout(rate, keys) if rate else None, keys=keys)
 
     @property
     def is_plain(self) -> bool:
@@ -66,8 +77,10 @@ class Pass:
         return x if mask is None else mask(x[:, :, None]).squeeze(2)
 
 
-def generator_of(seed: int) -> torch.Generator:
+def generator_of(seed: int | None) -> torch.Generator:
     """The source of a model's first weights."""
+    if seed is None:
+        seed = torch.initial_seed() if is_seeded() else 0
     require_count("seed", seed, least=0)
     return torch.Generator().manual_seed(int(seed) % 2**64)
 
@@ -76,6 +89,7 @@ class RunModel(nn.Module):
     """A causal model whose parameters are [R, ...]. Users hold one run; the trainer stacks them."""
 
     config: ModelConfig
+    _own_mixers: tuple[str, ...] = ()  # the names of a user's mixers in it
 
     def forward(
         self, tokens: Tensor, positions: Tensor | None = None, *, cache: Cache | None = None
@@ -97,7 +111,10 @@ class RunModel(nn.Module):
         elif self.training and self.config.dropout:
             keys = torch.randint(2**31, (1, len(tokens)), device=tokens.device)
             dropout = Dropout(self.config.dropout, keys)
-        with torch.set_grad_enabled(torch.is_grad_enabled() and cache is None):
+        with (
+            torch.set_grad_enabled(torch.is_grad_enabled() and cache is None),
+            evaluating(self) if cache is not None and self._own_mixers else nullcontext(),
+        ):
             logits = self._logits(tokens.long()[None], rows, Pass(dropout, cache))[0]
         if cache is not None:
             cache.length += tokens.shape[1]
@@ -114,75 +131,19 @@ class RunModel(nn.Module):
         """
         rows = self._checked(tokens, positions)
         states: list[Tensor] = []
-        with torch.no_grad():
+        with torch.no_grad(), evaluating(self):
             self._logits(tokens.long()[None], None, Pass(states=states))
             layers = torch.stack([Stream(x).rows(rows)[0] for x in states], dim=1)
         return layers if positions is None else layers * (positions >= 0)[:, None, :, None]
 
-    def _logits(self, tokens: Tensor, positions: Tensor | None, this: Pass) -> Tensor:
-        """[R, B, T] and [R, B, Q] in [0, T) -> [R, B, Q, classes]. No checks and no host sync."""
-        raise NotImplementedError
-
-    def _floats_per_token(self, length: int, *, training: bool) -> int:
-        """Roughly, and from above, the activations that one token of a sequence keeps alive."""
-        raise NotImplementedError
-
-    def _floats_cached_per_token(self) -> int:
-        """What a `Cache` may come to hold for each token."""
-        return 0
-
-    def _checked(self, tokens: Tensor, positions: Tensor | None) -> Tensor | None:
-        """Refuse bad arguments; return the positions as `_logits` takes them."""
-        _require_indices("tokens", tokens, 0, self.config.vocab_size)
-        if positions is None:
-            return None
-        _require_indices("positions", positions, -1, tokens.shape[1])
-        if len(positions) != len(tokens):
-            raise ModelError(f"positions has {len(positions)} rows and tokens has {len(tokens)}.")
-        return positions.long().clamp(min=0)[None]
-
-    def _viewing(self, flat: Tensor) -> "RunModel":
-        """This architecture for R runs, whose parameters are views of flat [R, P]."""
-        parameters = list(self.parameters())
-        parts = torch.split(flat, [parameter.numel() for parameter in parameters], dim=1)
-        views = {
-            id(parameter): nn.Parameter(part.view(len(flat), *parameter.shape[1:]))
-            for parameter, part in zip(parameters, parts, strict=True)
-        }
-        return copy.deepcopy(self, views)
-
-
-def _require_indices(name: str, values: object, low: int, end: int) -> None:
-    if not isinstance(values, Tensor):
-        raise ModelError(f"{name} must be a tensor, not {type(values).__name__}: use torch.tensor.")
-    if values.ndim != 2 or not values.numel() or values.is_floating_point():
-        raise ModelError(
-            f"{name} must be integers of shape [batch, length], neither 0; "
-            f"got {values.dtype} of shape {list(values.shape)}."
-        )
-    least, most = (int(bound) for bound in values.aminmax())
-    if least < low or most >= end:
-        bad = least if least < low else most
-        raise ModelError(f"{name} holds {bad}, but must lie from {low} to {end - 1}.")
-
-
-State = tuple[Tensor, ...]
-# What each layer keeps in a `Cache`, and its shape for one sequence.
-StateShapes = dict[tuple[nn.Module, str], tuple[int, ...]]
-
-
-class SteppedModel(RunModel):
-    """`start`, `step` and `output` are what lstar-extract's `RecurrentModule` asks for.
-
-    A state is a tuple of tensors [B, ...], the last of which holds the logits. There is no dropout
-    and no gradient, and a state is never changed in place.
-    """
-
     def start(self, count: int, prefix: Iterable[int] = ()) -> State:
         """The state of `count` sequences that have read `prefix`. Before any token, logits are 0.
 
+        A state is a tuple of tensors [B, ...], and is never changed in place. `start`, `step` and
+        `output` are what lstar-extract's `RecurrentModule` asks for. They have no gradient.
+
         Raises:
-            ModelError: for a token out of range, or a model with n-gram heads.
+            ModelError: for a token out of range, or a model whose state has no fixed size.
         """
         require_count("count", count)
         like = next(self.parameters())
@@ -223,6 +184,68 @@ class SteppedModel(RunModel):
     def _shapes(self) -> list[tuple[int, ...]]:
         return [*self._state_shapes().values(), (self.config.num_classes,)]
 
+    def _logits(self, tokens: Tensor, positions: Tensor | None, this: Pass) -> Tensor:
+        """[R, B, T] and [R, B, Q] in [0, T) -> [R, B, Q, classes]. No checks and no host sync."""
+        raise NotImplementedError
+
+    def _floats_per_token(self, length: int, *, training: bool) -> int:
+        """Roughly, and from above, the activations that one token of a sequence keeps alive."""
+        raise NotImplementedError
+
     def _state_shapes(self) -> StateShapes:
         """Every entry that the layers keep in a cache. Each starts at zero."""
         raise NotImplementedError
+
+    def _floats_cached_per_token(self) -> int:
+        """What a `Cache` may come to hold for each token."""
+        return 0
+
+    def _checked(self, tokens: Tensor, positions: Tensor | None) -> Tensor | None:
+        """Refuse bad arguments; return the positions as `_logits` takes them."""
+        _require_indices("tokens", tokens, 0, self.config.vocab_size)
+        if positions is None:
+            return None
+        _require_indices("positions", positions, -1, tokens.shape[1])
+        if len(positions) != len(tokens):
+            raise ModelError(f"positions has {len(positions)} rows and tokens has {len(tokens)}.")
+        return positions.long().clamp(min=0)[None]
+
+    @property
+    def _capturable(self) -> bool:
+        """Whether a CUDA graph can hold a training pass."""
+        return True
+
+    def _all(self, kind: type[Layer]) -> list[Layer]:
+        return [module for module in self.modules() if isinstance(module, kind)]
+
+    def _viewing(self, flat: Tensor, runs: Sequence["RunModel"] = ()) -> "RunModel":
+        """This architecture for R runs, whose parameters are views of flat [R, P]."""
+        return self._with_run_axis(flat, runs)
+
+    def _with_run_axis(
+        self, flat: Tensor, runs: Sequence["RunModel"], plain: Sequence[Tensor] = ()
+    ) -> "RunModel":
+        """The `plain` parameters have no run axis yet, and no buffer has."""
+        parameters, bare = list(self.parameters()), set(map(id, plain))
+        parts = torch.split(flat, [parameter.numel() for parameter in parameters], dim=1)
+        views: dict[int, Tensor] = {
+            id(p): nn.Parameter(part.view(len(flat), *p.shape[id(p) not in bare :]))
+            for p, part in zip(parameters, parts, strict=True)
+        }
+        for own, *of_runs in zip(*(model.buffers() for model in (self, *runs)), strict=True):
+            views[id(own)] = torch.stack(of_runs)
+        return copy.deepcopy(self, views)
+
+
+def _require_indices(name: str, values: object, low: int, end: int) -> None:
+    if not isinstance(values, Tensor):
+        raise ModelError(f"{name} must be a tensor, not {type(values).__name__}: use torch.tensor.")
+    if values.ndim != 2 or not values.numel() or values.is_floating_point():
+        raise ModelError(
+            f"{name} must be integers of shape [batch, length], neither 0; "
+            f"got {values.dtype} of shape {list(values.shape)}."
+        )
+    least, most = (int(bound) for bound in values.aminmax())
+    if least < low or most >= end:
+        bad = least if least < low else most
+        raise ModelError(f"{name} holds {bad}, but must lie from {low} to {end - 1}.")

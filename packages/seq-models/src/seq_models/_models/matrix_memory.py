@@ -14,7 +14,8 @@ from seq_models._models.layers import LayerNorm, Linear, ShortConvolution
 from seq_models._ops.dense import affine
 from seq_models._ops.lookup import select_rows
 from seq_models._ops.matrix_state import matrix_state
-from seq_models._ops.matrix_state.reference import precise
+from seq_models._ops.matrix_state.chunked import CHUNK_WRITES
+from seq_models._ops.matrix_state.reference import precise, unpack
 from seq_models._ops.standardize import standardize
 
 
@@ -26,6 +27,9 @@ class Decay(nn.Module):
         rates, steps = torch.rand(2, 1, heads, generator=generator)
         self.log_rate = nn.Parameter((1 + 15 * rates).log())
         self.bias = nn.Parameter((1e-3 * (steps * math.log(100)).exp()).expm1().log())
+
+    def no_weight_decay(self) -> set[str]:
+        return {"log_rate", "bias"}
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """[R, ..., H] -> the step and the decay, of the same shape."""
@@ -58,6 +62,9 @@ class MatrixMemory(Mixer):
         x, cache = Stream(standardize(x.values), x.tokens), this.cache
         heads, size = self.config.heads, self.config.head_size
         qkv = torch.unflatten(self._features(x, cache), 3, (heads, -1, size))
+        if self.config.unit_keys:
+            q, k, v = unpack(qkv, unit=True)
+            qkv = torch.cat([q[..., None, :], k, v], dim=4).to(qkv.dtype)
         strength, decay = self._strength_and_decay(x)
         state = None if cache is None else cache._get(self, "state")
         if state is None:
@@ -74,6 +81,13 @@ class MatrixMemory(Mixer):
         if self.convolution is not None:
             shapes[self.convolution, "past"] = (config.conv_width - 1, self.qkv.weight.shape[2])
         return shapes
+
+    def floats_per_token(self, length: int, *, training: bool) -> int:
+        writes, size = self.config.householders, self.config.head_size
+        of_head = (10 + 8 * writes) * size + size * size // 16
+        if not self.gain.is_cpu:  # the chunked form's operands and its square matrices
+            of_head += writes * (16 * size + 10 * CHUNK_WRITES + 4 * size * size // CHUNK_WRITES)
+        return self.config.heads * of_head
 
     def _features(self, x: Stream, cache: Cache | None) -> Tensor:
         """The queries, keys and values, [R, B, T, H (1 + 2 N) D]."""

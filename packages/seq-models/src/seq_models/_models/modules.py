@@ -37,14 +37,20 @@ class TokenModel(nn.Module):
         """[B, T] and [B, Q] -> [B, Q, classes]; -1 pads positions; None means all."""
         embedded = self.embedding(tokens)
         x = self.block(embedded)
-        x = x[0] if isinstance(x, tuple) else x
-        if not isinstance(x, Tensor) or x.shape != embedded.shape:
-            raise ModelError(
-                f"The block must return the shape it is given, {list(embedded.shape)}; "
-                f"it returned {_shape_of(x)}."
-            )
+        x = require_rows("The block", x[0] if isinstance(x, tuple) else x, embedded)
         logits: Tensor = self.head(x if positions is None else _rows(x, positions))
         return logits
+
+
+def require_rows(who: str, out: object, given: Tensor) -> Tensor:
+    """Refuse anything but real numbers in the shape that was given."""
+    if isinstance(out, Tensor) and out.shape == given.shape and out.is_floating_point():
+        return out
+    dtype = f" of {out.dtype}" if isinstance(out, Tensor) else ""
+    raise ModelError(
+        f"{who} must return the shape it is given, {list(given.shape)}, as one tensor of real "
+        f"numbers; it returned {_shape_of(out)}{dtype}."
+    )
 
 
 def _rows(x: Tensor, positions: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from seq_models._models.base import Pass, StateShapes, SteppedModel, Stream, generator_of
+from seq_models._models.base import Pass, RunModel, StateShapes, Stream, generator_of
 from seq_models._models.cache import Cache
 from seq_models._models.config import RecurrentConfig
 from seq_models._models.layers import Linear, normal
@@ -60,19 +60,19 @@ class RecurrentLayer(nn.Module):
         return affine(x, weight.mT, bias)
 
 
-class Recurrent(SteppedModel):
+class Recurrent(RunModel):
     """An embedding, a stack of LSTM, GRU or Elman layers, and a head without bias.
 
     Call it as `model(tokens, positions)`: [B, T] and [B, Q] -> [B, Q, classes].
 
     Args:
         config: its sizes.
-        seed: decides the first weights.
+        seed: decides the first weights, as in `build_model`.
     """
 
     config: RecurrentConfig
 
-    def __init__(self, config: RecurrentConfig, *, seed: int = 0) -> None:
+    def __init__(self, config: RecurrentConfig, *, seed: int | None = None) -> None:
         super().__init__()
         generator = generator_of(seed)
         self.config = config

@@ -40,7 +40,7 @@ class SelfAttention(Mixer):
 
     def __init__(self, config: TransformerConfig, sites: range, generator: torch.Generator) -> None:
         super().__init__()
-        self.heads, self.sites = config.heads, sites
+        self.config, self.heads, self.sites = config, config.heads, sites
         self.rope_base = ROPE_BASE if config.position == "rope" else None
         self.norm = LayerNorm(config.width)
         self.query = Projection(config, generator)
@@ -82,6 +82,13 @@ class SelfAttention(Mixer):
             *block.norm.folded(block.up.weight, block.up.bias),
             *(block.down.weight, _bias(block.down)),
         )
+
+    def floats_per_token(self, length: int, *, training: bool) -> int:
+        keeps_weights = training and self.config.dropout and not self.norm.weight.is_cpu
+        return 8 * self.config.width + (4 * self.heads * length if keeps_weights else 0)
+
+    def floats_cached_per_token(self) -> int:
+        return 4 * self.config.width
 
     def _by_token(self, x: Stream) -> Tensor | None:
         """The whole layer from tables of V rows, where that applies."""

@@ -21,7 +21,9 @@ def sample(
 ) -> tuple[Tensor, Tensor, Tensor | None, Tensor]:
     """Inputs of shape (R, B, T, H). Many strengths are exactly 0 or 2, and decays -1, 0 or 1."""
     runs, batch, _, heads = shape
-    qkv = normal(1, *shape, 1 + 2 * writes, size).to(dtype)
+    qkv = normal(1, *shape, 1 + 2 * writes, size)
+    qkv[..., : 1 + writes, :] *= size**-0.5  # queries and keys of about length 1
+    qkv = qkv.to(dtype)
     strength = (1 + normal(2, *shape, writes)).clamp(0, 2)
     # An empty state is written to at once: the norm of a zero read would drown all other gradients.
     decay = (3 * normal(3, *shape)).clamp(-1, 1) * (strength[..., 0] < 2)

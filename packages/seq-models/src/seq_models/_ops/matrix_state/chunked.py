@@ -40,7 +40,7 @@ def matrix_state(
         return torch.unflatten(x, 3, (-1, size)).flatten(4, 5)
 
     with torch.autocast(qkv.device.type, enabled=False):
-        q, k, v = unpack(qkv)
+        q, k, v = unpack(qkv, erase)
         q, k, v = chunks(q[..., None, :]), chunks(k), chunks(v)
         beta, state = chunks(strength[..., None].to(k.dtype)), state.to(k.dtype)
         if decay is None:

@@ -10,14 +10,13 @@ from seq_models._ops.matrix_state.cpu_steps import (
     Shape,
     clear,
     copy,
+    direction,
     dot,
-    normalize,
     normalize_back,
     read_back,
     write,
     write_back,
 )
-from seq_models._ops.matrix_state.reference import EPSILON
 from seq_models._ops.simd import Floats, inlined, kernel
 from seq_models._ops.simd.vectors import (
     LANES,
@@ -51,7 +50,7 @@ def _replay(
         x = at(qkv, ((b * length + first + s) * heads + h) * packed)
         for n in range(1 + writes):
             unit = at(units, (s * (1 + writes) + n) * size)
-            factors[s, n] = normalize(unit, at(x, n * size), size, EPSILON)
+            factors[s, n] = direction(unit, at(x, n * size), size, erase)
     for s in range(count):
         t = first + s
         values = at(qkv, ((b * length + t) * heads + h) * packed + (1 + writes) * size)
@@ -132,7 +131,10 @@ def _backward(
             for n in range(1 + writes):
                 d_x = at(d_qkv, (first_row + s * heads) * packed + n * size)
                 slot = (s * (1 + writes) + n) * size
-                normalize_back(d_x, at(d_units, slot), at(units, slot), factors[s, n], size)
+                if inputs[3]:
+                    normalize_back(d_x, at(d_units, slot), at(units, slot), factors[s, n], size)
+                else:
+                    copy(d_x, at(d_units, slot), size)
 
 
 @kernel

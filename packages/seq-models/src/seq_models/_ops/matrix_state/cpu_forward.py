@@ -12,11 +12,12 @@ import numpy as np
 from seq_models._ops.matrix_state.cpu_steps import (
     Shape,
     copy,
+    direction,
     normalize,
     read,
     write,
 )
-from seq_models._ops.matrix_state.reference import EPSILON, READ_EPSILON
+from seq_models._ops.matrix_state.reference import READ_EPSILON
 from seq_models._ops.simd import Floats, inlined, kernel
 from seq_models._ops.simd.vectors import (
     LANES,
@@ -65,12 +66,12 @@ def _forward(
                     prefetch(x, j + _AHEAD)
                 prefetch(y, _AHEAD)
                 for n in range(writes):
-                    normalize(unit, at(x, (1 + n) * size), size, EPSILON)
+                    direction(unit, at(x, (1 + n) * size), size, erase)
                     how = (unit, strength[b, t, h, n], ONE if n else decay[b, t, h], erase)
                     for j in range(0, size, LANES):
                         value = load(x, (1 + writes + n) * size + j)
                         write(at(own, j), at(own, j), value, how, shape)
-                normalize(unit, x, size, EPSILON)
+                direction(unit, x, size, erase)
                 unit_read(y, own, unit, shape, entries)
                 for j in range(0, size, LANES):
                     store(y, j, load(y, j) * gain)

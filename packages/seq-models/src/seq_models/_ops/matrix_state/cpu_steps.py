@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from seq_models._ops.matrix_state.reference import EPSILON
 from seq_models._ops.simd import inlined
 from seq_models._ops.simd.functions import flush
 from seq_models._ops.simd.vectors import (
@@ -56,6 +57,15 @@ def normalize(unit: Pointer, x: Pointer, size: int, floor: float) -> float:
     for j in range(0, size, LANES):
         store(unit, j, load(x, j) * factor)
     return factor  # type: ignore[return-value]
+
+
+@inlined
+def direction(target: Pointer, x: Pointer, size: int, unit: bool) -> float:
+    """A query or a key: x, or with `unit` x at length 1. Returns the factor."""
+    if unit:
+        return normalize(target, x, size, EPSILON)
+    copy(target, x, size)
+    return np.float32(1)  # type: ignore[return-value]
 
 
 @inlined

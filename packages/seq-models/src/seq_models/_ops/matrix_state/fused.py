@@ -51,9 +51,9 @@ def _fetch(
 
 
 @triton.jit
-def _unit(x: tl.tensor) -> tuple[tl.tensor, ...]:
+def _unit(x: tl.tensor, erase: tl.tensor) -> tuple[tl.tensor, ...]:
     x = x.to(tl.float32)
-    factor = tl.rsqrt(tl.sum(x * x) + _EPSILON)
+    factor = tl.where(erase != 0, tl.rsqrt(tl.sum(x * x) + _EPSILON), 1.0)
     return x * factor, factor
 
 
@@ -69,7 +69,7 @@ def _read(state: tl.tensor, query: tl.tensor, size: tl.tensor) -> tuple[tl.tenso
 def _write(state: tl.tensor, now: tl.tuple, erase: tl.tensor) -> tuple[tl.tensor, ...]:
     """The next state, and the value less what was erased."""
     _, k, v, beta, a = now
-    key, _ = _unit(k)
+    key, _ = _unit(k, erase)
     change = v.to(tl.float32) - erase * a * tl.sum(key[:, None] * state, 0)
     return a * state + key[:, None] * (beta * change)[None, :], change
 
@@ -101,7 +101,7 @@ def forward(
         for step in range(span * _SPAN, tl.minimum((span + 1) * _SPAN, length * writes)):
             following = _fetch(inputs, step + 1, sizes, BLOCK)
             state, _change = _write(state, now, erase)
-            query, _factor = _unit(now[0])
+            query, _factor = _unit(now[0], erase)
             row, n = _place(step, sizes)
             read, _factor = _read(state, query, size)
             tl.store(out + row * size + lane, read, (lane < size) & (n == writes - 1))
@@ -111,8 +111,10 @@ def forward(
 
 
 @triton.jit
-def _unit_back(d_unit: tl.tensor, unit: tl.tensor, factor: tl.tensor) -> tl.tensor:
-    return (d_unit - unit * tl.sum(d_unit * unit)) * factor
+def _unit_back(
+    d_unit: tl.tensor, unit: tl.tensor, factor: tl.tensor, erase: tl.tensor
+) -> tl.tensor:
+    return (d_unit - unit * erase * tl.sum(d_unit * unit)) * factor
 
 
 @triton.jit
@@ -123,8 +125,8 @@ def _step_back(
     """The gradients of the earlier state and of the five inputs."""
     q, k, _, beta, a = now
     after, change = _write(before, now, erase)
-    query, of_query = _unit(q)
-    key, of_key = _unit(k)
+    query, of_query = _unit(q, erase)
+    key, of_key = _unit(k, erase)
     read, of_read = _read(after, query, size)
     d_read = (d_read - read * (tl.sum(d_read * read) / size)) * of_read
     d_state += query[:, None] * d_read[None, :]
@@ -132,8 +134,8 @@ def _step_back(
     d_erased = -beta * erase * d_added
     d_key = tl.sum(d_state * (beta * change)[None, :] + before * (a * d_erased)[None, :], 1)
     d_state += key[:, None] * d_erased[None, :]
-    d_q = _unit_back(tl.sum(after * d_read[None, :], 1), query, of_query)
-    d_k, d_decay = _unit_back(d_key, key, of_key), tl.sum(tl.sum(d_state * before, 1))
+    d_q = _unit_back(tl.sum(after * d_read[None, :], 1), query, of_query, erase)
+    d_k, d_decay = _unit_back(d_key, key, of_key, erase), tl.sum(tl.sum(d_state * before, 1))
     return a * d_state, d_q, d_k, beta * d_added, tl.sum(d_added * change), d_decay
 
 

@@ -12,12 +12,13 @@ def precise(x: Tensor) -> Tensor:
     return x.to(torch.promote_types(x.dtype, torch.float32))
 
 
-def unpack(qkv: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """[..., 1 + 2 N, D] -> the unit query [..., D], unit keys and values [..., N, D]."""
+def unpack(qkv: Tensor, unit: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """[..., 1 + 2 N, D] -> the query [..., D], keys and values [..., N, D]."""
     writes = qkv.shape[-2] // 2
     directions, values = torch.split(precise(qkv), [1 + writes, writes], dim=-2)
-    units = directions * (directions.square().sum(-1, keepdim=True) + EPSILON).rsqrt()
-    return units[..., 0, :], units[..., 1:, :], values
+    if unit:
+        directions = directions * (directions.square().sum(-1, keepdim=True) + EPSILON).rsqrt()
+    return directions[..., 0, :], directions[..., 1:, :], values
 
 
 def rms_norm(read: Tensor) -> Tensor:
@@ -34,18 +35,18 @@ def matrix_state(
     beta k v^T, or with `erase` beta k (v - S^T k)^T, which is the delta rule.
 
     Args:
-        qkv: [R, B, T, H, 1 + 2 N, D], a query, N keys and N values. Queries and keys are scaled to
-            length 1 here.
+        qkv: [R, B, T, H, 1 + 2 N, D], a query, N keys and N values.
         strength: [R, B, T, H, N], the beta of each write.
         decay: [R, B, T, H], from -1 to 1. None means 1.
         state: [R, B, H, D, D] before the first token, with a row for each entry of a key.
-        erase: whether a write first removes what its key holds.
+        erase: whether a write first removes what its key holds. Queries and keys are then scaled
+            to length 1, as the delta rule needs.
 
     Returns:
         The RMS norm of what each token reads, [R, B, T, H, D] in the dtype of qkv, and the last
         state, which has at least the precision of float32.
     """
-    queries, keys, values = unpack(qkv)
+    queries, keys, values = unpack(qkv, erase)
     state, outputs = state.to(keys.dtype), []
     decays = [None] * qkv.shape[2] if decay is None else decay.unbind(2)
     tokens = (x.unbind(2) for x in (queries, keys, values, strength))
