@@ -4,7 +4,15 @@ from itertools import product
 
 import torch
 import transformers
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
+from tokenizers import (
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    pre_tokenizers,
+    processors,
+    trainers,
+)
 from torch import nn
 
 from lstar_extract import RecurrentModule
@@ -45,6 +53,23 @@ def trained_bpe(pre_tokenizer):
     texts = [glue.join(word) for word in words_up_to(3, SYMBOLS) for glue in (" ", "")]
     backend.train_from_iterator(texts, trainers.BpeTrainer(vocab_size=60, show_progress=False))
     return transformers.PreTrainedTokenizerFast(tokenizer_object=backend)
+
+
+def chat_tokenizer(chat):
+    texts = ["<s>", "<user>", "<bot>", "Ċ", "good", "Ġgood", "Yes", "ĠYes", "No", "ĠNo", "Ġ", "?"]
+    backend = Tokenizer(models.WordLevel({text: i for i, text in enumerate(texts)}, "?"))
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    backend.decoder = decoders.ByteLevel()
+    backend.add_special_tokens(texts[:3])
+    backend.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 0)])
+    opening, prompt, gap = chat
+    template = (
+        f"{opening}{{{{ messages[0].content }}}}{{{{ {prompt!r} }}}}"
+        f"{{% if messages[1] %}}{gap}{{{{ messages[1].content }}}}{{% endif %}}"
+    )
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=backend, bos_token="<s>", chat_template=template
+    )
 
 
 def seeded(build, seed=0):

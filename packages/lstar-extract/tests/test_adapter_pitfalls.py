@@ -3,11 +3,19 @@
 import pytest
 import torch
 import transformers
-from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from torch import nn
 
-from adapter_models import SYMBOLS, Reader, seeded, transformer, wordpiece, words_up_to
+from adapter_models import (
+    SYMBOLS,
+    Reader,
+    chat_tokenizer,
+    seeded,
+    transformer,
+    wordpiece,
+    words_up_to,
+)
 from lstar_extract import (
+    CausalCheckpoint,
     CausalLanguageModel,
     ExtractionError,
     HuggingFaceClassifier,
@@ -62,22 +70,6 @@ def test_a_result_notes_low_precision(dtype):
     assert any("may depend on the batch" in note for note in notes) == (dtype == torch.bfloat16)
 
 
-def chat_tokenizer(chat):
-    texts = ["<s>", "<user>", "<bot>", "Ċ", "good", "Ġgood", "Yes", "ĠYes", "No", "ĠNo", "Ġ", "?"]
-    backend = Tokenizer(models.WordLevel({text: i for i, text in enumerate(texts)}, "?"))
-    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    backend.add_special_tokens(texts[:3])
-    backend.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 0)])
-    opening, prompt, gap = chat
-    template = (
-        f"{opening}{{{{ messages[0].content }}}}{{{{ {prompt!r} }}}}"
-        f"{{% if messages[1] %}}{gap}{{{{ messages[1].content }}}}{{% endif %}}"
-    )
-    return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=backend, bos_token="<s>", chat_template=template
-    )
-
-
 @pytest.mark.parametrize(
     "chat", [("<s><user>", "<bot>\n", ""), ("<user>", "<bot>", ""), ("<s><user>", "<bot>", " ")]
 )
@@ -128,3 +120,41 @@ def test_capped_or_scaled_logits_still_have_a_head(kind, setting):
 def test_the_length_limit_of_mpt_is_kept():
     adapter = CausalLanguageModel(built("mpt", max_seq_len=20), ["0", "1"], wordpiece())
     assert adapter.longest_word("01") == 19
+
+
+@pytest.mark.parametrize(
+    ("kind", "auto", "adapter", "message"),
+    [
+        ("bert", "TokenClassification", HuggingFaceClassifier, "not a sequence classifier"),
+        ("gpt2", "SequenceClassification", CausalCheckpoint, "not a causal language model"),
+        ("gpt2", "TokenClassification", lambda m: CausalLanguageModel(m, "01"), "not a causal"),
+        ("bert", "PreTraining", CausalCheckpoint, "masked language model"),
+    ],
+)
+def test_a_folder_of_another_kind_of_model_is_refused(tmp_path, kind, auto, adapter, message):
+    model = transformer(kind, getattr(transformers, f"AutoModelFor{auto}"))
+    if kind == "bert":  # A published tagger often keeps the pooler that it was pretrained with.
+        model.bert.pooler = transformer().bert.pooler
+    model.save_pretrained(tmp_path)
+    wordpiece().save_pretrained(tmp_path)
+    with pytest.raises(ExtractionError, match=message):
+        adapter(tmp_path)
+
+
+def test_a_folder_of_ones_own_class_is_refused_if_a_layer_would_be_ignored(tmp_path):
+    class Mine(transformers.BertForSequenceClassification):
+        pass
+
+    model = Mine(transformer().config)
+    model.save_pretrained(tmp_path)
+    HuggingFaceClassifier(tmp_path, wordpiece())
+    model.extra = nn.Linear(16, 16)
+    model.save_pretrained(tmp_path)
+    with pytest.raises(ExtractionError, match=r"would ignore its extra\.bias"):
+        HuggingFaceClassifier(tmp_path, wordpiece())
+
+
+def test_scores_of_the_last_position_alone_are_read():
+    table = nn.Embedding.from_pretrained(torch.eye(3))
+    adapter = TorchModule(table, "abc", forward=lambda x, _: (table(x[:, -1:]), None), labels="abc")
+    assert adapter(WORDS) == [word[-1] for word in WORDS]

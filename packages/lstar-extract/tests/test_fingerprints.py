@@ -4,7 +4,17 @@ import transformers
 from tokenizers import normalizers
 
 from adapter_models import SYMBOLS, Reader, seeded, transformer, wordpiece, words_up_to
-from lstar_extract import CausalLanguageModel, HuggingFaceClassifier, TorchModule
+from lstar_extract import (
+    CausalLanguageModel,
+    ExtractionError,
+    FunctionModel,
+    HuggingFaceClassifier,
+    HuggingFaceLanguageModel,
+    RecurrentLanguageModel,
+    TorchLanguageModel,
+    TorchModule,
+    extract,
+)
 
 
 def all_differ(adapters):
@@ -95,3 +105,65 @@ def test_use_and_saving_leave_a_fingerprint_alone(tmp_path):
     model.save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
     assert adapter.fingerprint() == HuggingFaceClassifier(tmp_path).fingerprint() == before
+
+
+def every_adapter(**name):
+    """With weights that no release of torch can change."""
+    reader, gpt, bert = (
+        Reader(),
+        transformer("gpt2", transformers.AutoModelForCausalLM),
+        transformer(),
+    )
+    for weight in (*reader.parameters(), *gpt.parameters(), *bert.parameters()):
+        weight.data.fill_(0.5)
+    steps = {"start": reader.h0, "step": None, "output": None}
+    return [
+        whole(reader, labels="xyz", empty_label="x", **name),
+        reader.exposed(threshold=1, **name),
+        TorchLanguageModel(reader, "abc", start=0, end=1, **name),
+        RecurrentLanguageModel(reader, "abc", **steps, **name),
+        HuggingFaceClassifier(bert, wordpiece(), **name),
+        CausalLanguageModel(gpt, ["0", "1"], wordpiece(), **name),
+        HuggingFaceLanguageModel(gpt, ["0", "1"], wordpiece(), prompt="not", end=".", **name),
+    ]
+
+
+def test_every_adapter_takes_a_name_and_keeps_the_digest_that_stored_caches_hold():
+    unnamed = [adapter.fingerprint() for adapter in every_adapter()]
+    assert [a.fingerprint() for a in every_adapter(name="v2")] == [f"v2 {f}" for f in unnamed]
+    assert [fingerprint.partition(":")[2][:8] for fingerprint in unnamed] == [
+        "7b55fc2b",
+        "3e1f2695",
+        "14ac8647",
+        "234afa50",
+        "b00fc09e",
+        "ccf5a2f1",
+        "a609ffa6",
+    ]
+    with pytest.raises(ExtractionError, match="name must be a non-empty str"):
+        every_adapter(name=2)
+
+
+@pytest.mark.parametrize(
+    "named",
+    [
+        lambda r: whole(r, empty_label=0, name="v1"),
+        lambda r: FunctionModel(whole(r, empty_label=0), name="v1"),
+    ],
+)
+def test_only_a_name_vouches_for_a_network(tmp_path, named):
+    reader = seeded(Reader)
+    settings = {
+        "cache": tmp_path / "a.db",
+        "method": "passive",
+        "words": words_up_to(6, "abc"),
+        "time_limit": None,
+    }
+    models = [
+        whole(reader, empty_label=0),
+        FunctionModel(whole(reader, empty_label=0)),
+        named(reader),
+        named(reader),
+    ]
+    cold, unnamed, adopting, trusted = (extract(m, "abc", **settings).queries_sent for m in models)
+    assert cold > unnamed == adopting > 200 > 48 >= trusted

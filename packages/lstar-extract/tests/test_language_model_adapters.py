@@ -1,11 +1,13 @@
+from functools import wraps
+
 import numpy as np
 import pytest
 import torch
 import transformers
-from tokenizers import pre_tokenizers
+from tokenizers import Tokenizer, models, pre_tokenizers
 from torch import nn
 
-from adapter_models import SYMBOLS, seeded, trained_bpe, transformer, words_up_to
+from adapter_models import SYMBOLS, chat_tokenizer, seeded, trained_bpe, transformer, words_up_to
 from lstar_extract import (
     ExtractionError,
     HuggingFaceLanguageModel,
@@ -14,6 +16,7 @@ from lstar_extract import (
     extract,
     extract_probabilistic,
 )
+from lstar_extract._adapters.decoder import _EXACT_CACHE
 
 TOKENS = ["<s>", "</s>", "a", "b", "c"]
 WORDS = words_up_to(3, "ab")
@@ -64,7 +67,15 @@ def run(adapter, alphabet="ab", **settings):
     return extract_probabilistic(adapter, alphabet, **usual | settings)
 
 
-@pytest.mark.parametrize("adapt", [whole, stepped])
+def last_only(module):
+    return whole(module, forward=lambda tokens: (module(tokens)[:, [-1]], None))
+
+
+def last_squeezed(module):
+    return whole(module, forward=lambda tokens: module(tokens)[:, -1])
+
+
+@pytest.mark.parametrize("adapt", [whole, stepped, last_only, last_squeezed])
 def test_rows_and_the_outside_are_those_of_single_calls(adapt):
     module = seeded(Writer).train()
     adapter = adapt(module)
@@ -110,7 +121,7 @@ def test_without_an_end_words_are_cut_at_the_longest_input():
     [
         (lambda m: whole(Writer(bidirectional=True)), "depend on later tokens"),
         (lambda m: whole(Writer(batch_first=False)), "batch first"),
-        (lambda m: whole(m, forward=lambda t: m(t)[:, -1]), "logits at every position"),
+        (lambda m: whole(m, forward=lambda t: m(t)[:, -1, 0]), "at every position or the last"),
         (lambda m: whole(m, forward=lambda t: m(t).softmax(2)), "needs logits"),
         (lambda m: whole(m, forward=lambda t: m(t)[..., :3]), "returned 3 logits"),
         (lambda m: whole(m, forward=lambda t: m(t) * torch.nan), "returned NaN"),
@@ -134,20 +145,24 @@ def bpe():
     return trained_bpe(pre_tokenizers.ByteLevel(add_prefix_space=False))
 
 
-def causal(kind, size):
-    sizes = {"vocab_size": size, "hidden_size": 16, "num_hidden_layers": 2}
-    heads = {"num_attention_heads": 2, "num_key_value_heads": 1, "intermediate_size": 16}
-    config = {
-        "gpt2": lambda: transformers.GPT2Config(**sizes, n_head=2, initializer_range=0.3),
-        "sliding": lambda: transformers.MistralConfig(
-            **sizes, **heads, sliding_window=3, initializer_range=0.3
-        ),
-        "mamba": lambda: transformers.MambaConfig(**sizes, initializer_range=0.3),
-    }[kind]()
+def causal(kind, size, **changes):
+    sizes = {"vocab_size": size, "hidden_size": 16, "num_hidden_layers": 2, "head_dim": 8}
+    sizes |= {"num_attention_heads": 2, "num_key_value_heads": 2, "intermediate_size": 16}
+    sizes |= {"initializer_range": 0.3, "pad_token_id": 0, **_OWN.get(kind, {})}
+    config = transformers.AutoConfig.for_model(kind, **sizes | changes)
     return seeded(lambda: transformers.AutoModelForCausalLM.from_config(config)).eval()
 
 
-@pytest.mark.parametrize("kind", ["gpt2", "sliding", "mamba"])
+_OWN = {
+    **{kind: {"sliding_window": 3} for kind in ("mistral", "gemma2", "gemma3_text", "phi3")},
+    "gptj": {"rotary_dim": 4},
+    "opt": {"ffn_dim": 16, "word_embed_proj_dim": 16, "init_std": 0.3},
+}
+_USUAL = ["gpt2", "mistral", "mamba"]
+_OTHERS = [pytest.param(k, marks=pytest.mark.slow) for k in sorted(_EXACT_CACHE - {*_USUAL})]
+
+
+@pytest.mark.parametrize("kind", [*_USUAL, *_OTHERS])
 @pytest.mark.parametrize("prompt", ["not", "not bad not good"])
 def test_cached_keys_and_values_give_the_rows_of_single_calls(bpe, kind, prompt):
     model, alphabet = causal(kind, len(bpe)), ("good", "bad")
@@ -163,7 +178,113 @@ def test_cached_keys_and_values_give_the_rows_of_single_calls(bpe, kind, prompt)
         for batch in level[:1], level[2:]:
             expected = np.reshape([truth[word] for word in batch], (-1, 3))
             np.testing.assert_allclose(adapter._predict(alphabet, batch)[0], expected, atol=1e-4)
+    assert not adapter._notes()
     assert adapter.describe(["bad"]).startswith(f"text {bpe.decode(rows[2])!r}, and ")
+
+
+def rare_slip(model):
+    """Off for one word of some batches, and only in a cached pass."""
+    usual, seen = model.forward, []
+
+    @wraps(usual)
+    def forward(**options):
+        output = usual(**options)
+        seen.append(any(isinstance(value, transformers.Cache) for value in options.values()))
+        output.logits[-1, :, 3] += seen[-1] and len(seen) > 9
+        return output
+
+    model.forward = forward
+    return model
+
+
+def steered(model):
+    """As a hook that steers the last position does, which no shared pass can follow."""
+
+    def steer(_, __, states):
+        states[:, -1, 0] += 2
+
+    model.transformer.h[0].mlp.register_forward_hook(steer)
+    return model
+
+
+def long_rope(_):
+    factors = {"short_factor": [1.0] * 4, "long_factor": [9.0] * 4, "rope_type": "longrope"}
+    lengths = {"original_max_position_embeddings": 5, "max_position_embeddings": 64}
+    return causal("phi3", 9, rope_scaling=factors, **lengths, sliding_window=None)
+
+
+@pytest.mark.parametrize("change", [rare_slip, steered, long_rope])
+def test_the_plain_pass_is_the_truth(change):
+    model, ids = change(causal("gpt2", 9)), {"x": 3, "y": 4}
+    adapter = HuggingFaceLanguageModel(model, ids, prompt=[1, 2], end=0)
+    levels = [words_up_to(n, "xy", shortest=n) for n in range(6)]
+    for words in *levels, words_up_to(5, "xy"):
+        rows = [[1, 2, *map(ids.get, word)] for word in words]
+        truth = one_by_one(lambda t: model(input_ids=t).logits, rows, [3, 4, 0])[0]
+        np.testing.assert_allclose(adapter._predict("xy", words)[0], truth, atol=1e-4)
+    assert bool(adapter._notes()) == (change is steered)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "read"),
+    [
+        ("good", "<s>good "),
+        ("good\n", "<s>good\n"),
+        ("<user>good<bot>", "<user>good<bot>"),
+        ([0, 4, 3], "<s>good\n"),
+        ("", "<s>"),
+    ],
+)
+def test_the_first_symbol_has_the_tokens_that_the_model_would_write(prompt, read):
+    tokenizer, model = chat_tokenizer(("<user>", "<bot>", "")), causal("gpt2", 12)
+    adapter = HuggingFaceLanguageModel(model, ["Yes", "No"], tokenizer, prompt=prompt, end=11)
+    for word in words_up_to(2, ["Yes", "No"]):
+        texts = [read + " ".join((*word, symbol)) for symbol in ("Yes", "No")]
+        yes, no = tokenizer(texts, add_special_tokens=False)["input_ids"]
+        truth = one_by_one(lambda t: model(t).logits, [yes[:-1]], [yes[-1], no[-1], 11])[0]
+        np.testing.assert_allclose(adapter([word]), truth, atol=1e-5)
+
+
+def test_a_first_symbol_of_several_tokens_has_their_joint_probability():
+    texts = ["Ċ", "Ġ", "a", "b", "Ġa", "Ġab"]
+    backend = Tokenizer(models.BPE({t: i for i, t in enumerate(texts)}, [("Ġ", "a"), ("Ġa", "b")]))
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer, model = (
+        transformers.PreTrainedTokenizerFast(tokenizer_object=backend),
+        causal("gpt2", 6),
+    )
+    adapter = HuggingFaceLanguageModel(model, ["ab"], tokenizer, prompt="\n", end="\n")
+    with torch.no_grad():
+        after = model(torch.tensor([[0, 2, 3]])).logits[0].softmax(1).numpy()
+    truth = np.array([[after[0, 2] * after[1, 3], after[0, 0]], after[2, [5, 0]]])
+    np.testing.assert_allclose(adapter([(), ("ab",)]), truth / truth.sum(1)[:, None], atol=1e-5)
+
+
+def test_several_ends_count_together():
+    listed, generating, plain = (causal("gpt2", 9, eos_token_id=e) for e in ([2, 5], 2, 0))
+    generating.generation_config.eos_token_id = [5, 2]
+    writer, ids = seeded(Writer).eval(), {"a": 3}
+    for adapter, call in [
+        (HuggingFaceLanguageModel(listed, ids, prompt=[1]), lambda t: listed(t).logits),
+        (HuggingFaceLanguageModel(generating, ids, prompt=[1]), lambda t: listed(t).logits),
+        (
+            HuggingFaceLanguageModel(plain, ids, prompt=[1], end=[2, 5, 2]),
+            lambda t: plain(t).logits,
+        ),
+    ]:
+        ((symbol, *ends),) = one_by_one(call, [[1, 3]], [3, 2, 5])[0]
+        np.testing.assert_allclose(adapter(["a"]), [[symbol, sum(ends)]], atol=1e-5)
+    (truth,) = one_by_one(writer, [[0]], [0, 2, 3, 1, 4])[0]
+    np.testing.assert_allclose(
+        whole(writer, end=[1, 4])([""]), [[*truth[:3], truth[3:].sum()]], atol=1e-5
+    )
+
+
+def test_a_slightly_edited_forward_is_refused_its_cache(tmp_path):
+    module = seeded(Writer)
+    run(whole(module), cache=tmp_path / "a.db")
+    with pytest.raises(ExtractionError, match="asked twice"):
+        run(whole(module, forward=lambda tokens: 1.1 * module(tokens)), cache=tmp_path / "a.db")
 
 
 def test_neither_the_prompt_nor_a_sampled_prefix_is_read_again(bpe):

@@ -1,6 +1,7 @@
 """Extract a finite automaton from any sequence model."""
 
 from ._adapters import (
+    CausalCheckpoint,
     CausalLanguageModel,
     FunctionModel,
     HuggingFaceClassifier,
@@ -47,6 +48,7 @@ from ._teacher.budget import Progress
 __all__ = [
     "PAC",
     "Auto",
+    "CausalCheckpoint",
     "CausalLanguageModel",
     "ComparedPair",
     "Comparison",

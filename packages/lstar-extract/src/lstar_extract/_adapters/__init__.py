@@ -1,15 +1,15 @@
 """Adapters from other people's models. torch is imported only when one that needs it is built."""
 
-from .causal_lm import CausalLanguageModel
-from .classifier import HuggingFaceClassifier
+from .checkpoints import CausalCheckpoint
+from .decoder import HuggingFaceLanguageModel
 from .function import FunctionModel
-from .language_models.hugging_face import HuggingFaceLanguageModel
-from .language_models.module import TorchLanguageModel
-from .language_models.recurrent import RecurrentLanguageModel
+from .hugging_face import CausalLanguageModel, HuggingFaceClassifier
+from .language_models import RecurrentLanguageModel, TorchLanguageModel
 from .module import TorchModule
 from .recurrent import RecurrentModule
 
 __all__ = [
+    "CausalCheckpoint",
     "CausalLanguageModel",
     "FunctionModel",
     "HuggingFaceClassifier",

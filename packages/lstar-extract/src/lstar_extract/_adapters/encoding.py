@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from operator import index
-from typing import Protocol, Self
+from typing import Protocol
 
 from .._base.errors import ExtractionError
 from .._base.protocols import Word
@@ -107,18 +107,6 @@ class FunctionEncoding:
             )
         self._encode = encode
         self._sample = [0]
-
-    @classmethod
-    def instead_of_text(
-        cls, encode: EncodeWord, tokenizer: object, separator: str, template: str
-    ) -> Self:
-        """The encoding, unless settings came with it that only a tokenizer could honour."""
-        if tokenizer is not None or separator != " " or template != "{}":
-            raise ExtractionError(
-                "encode gives all of a word's token ids, so tokenizer, separator and template "
-                "would be ignored. Give either encode or those."
-            )
-        return cls(encode)
 
     def __call__(self, words: Words) -> list[list[int]]:
         return [self._row(tuple(word)) for word in words]

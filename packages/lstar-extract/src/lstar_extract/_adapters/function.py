@@ -21,7 +21,7 @@ class FunctionModel:
         function: Takes a list of words, each a tuple of symbols.
         empty_label: The label of the empty word, which the function is then never asked.
         max_length: The most symbols that a word may have.
-        name: The fingerprint that a cache of answers keeps. Change it when the function changes.
+        name: Vouches for the model's code, so that a cache is trusted. Change it with the code.
         max_batch: The most words that the function takes in one call.
         retries: How often to repeat a call that raises, after a pause that starts at 0.1 s and
             doubles up to 5 s. Ctrl-C and an `ExtractionError` are never retried.
@@ -44,13 +44,11 @@ class FunctionModel:
             raise ExtractionError(f"FunctionModel needs a function, not {function!r:.80}.")
         if max_length is not None:
             require_count("max_length", max_length, 0)
-        if name is not None and not (isinstance(name, str) and name):
-            raise ExtractionError(f"name must be a non-empty str such as 'v2', not {name!r:.80}.")
         if max_batch is not None:
             require_count("max_batch", max_batch, 1)
         require_count("retries", retries, 0)
         self._function, self._empty_label, self._max_length = function, empty_label, max_length
-        self._name, self._retries = name, retries
+        self._name, self._retries = checked_name(name), retries
         self.max_batch = max_batch
 
     def __call__(self, words: Sequence[Sequence[str]], /) -> list[Label]:
@@ -87,6 +85,12 @@ class FunctionModel:
     def _call(self, batch: list[Word]) -> list[Label]:
         # A copy, as a function that fails may have used up part of its list.
         return as_labels(self._function(list(batch)), len(batch))
+
+
+def checked_name(name: object) -> str | None:
+    if name is not None and not (isinstance(name, str) and name):
+        raise ExtractionError(f"name must be a non-empty str such as 'v2', not {name!r:.80}.")
+    return name
 
 
 def answer_around_empty(

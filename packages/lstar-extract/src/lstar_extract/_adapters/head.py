@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -17,11 +18,41 @@ from .._base.errors import ExtractionError
 from .._base.protocols import Floats, Head, Label
 from .batching import Ints
 from .encoding import Words
-from .inference import alike, evaluating
-from .network import Network
+from .function import answer_around_empty
+from .network import Classifier, Network
+from .running import alike, evaluating
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
+
+
+class LinearClassifier(Classifier):
+    """A classifier that also offers its representation and head, as `surrogate` needs."""
+
+    def represent(self, words: Words, /) -> Floats:
+        """Return the input of the model's last linear layer for each of N words, [N, D].
+
+        With `empty_label`, the empty word gets a small vector that the head gives that label.
+
+        Raises:
+            ExtractionError: If the model's scores are not the output of a linear layer.
+        """
+        layer = self._last_layer
+        stand_in = None if self._empty_label is None else layer.example_of(self._empty_label)
+        vectors = answer_around_empty(layer.inputs, words, stand_in)
+        return np.array(vectors, np.float32).reshape(len(words), layer.width)
+
+    def head(self) -> Head:
+        """Return a copy of the last linear layer, checked to give the model's own scores.
+
+        Raises:
+            ExtractionError: If it does not give them.
+        """
+        return self._last_layer.head()
+
+    @cached_property
+    def _last_layer(self) -> LastLayer:
+        return LastLayer(self._network)
 
 
 class LastLayer:

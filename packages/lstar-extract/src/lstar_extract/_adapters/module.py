@@ -7,16 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, final
 
-from .._base.errors import ExtractionError, require_count, require_modules
+from .._base.errors import ExtractionError, require_count
 from .._base.protocols import Label, Word
-from .._teacher.model_calls import call_model
-from .batch_check import BatchCheck
 from .batching import Padding
-from .encoding import EncodeWord, FunctionEncoding, TableEncoding, Words, probe_words
-from .inference import alike, check_module
+from .encoding import EncodeWord, FunctionEncoding, TableEncoding
+from .head import LinearClassifier
 from .network import Network
-from .network_adapter import NetworkAdapter
 from .readout import Readout, output_rows
+from .running import alike, check_module
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -25,7 +23,7 @@ _PAD_TOKENS_WORTH_A_CALL = 512
 
 
 @final
-class TorchModule(NetworkAdapter):
+class TorchModule(LinearClassifier):
     """Any torch module, run on its own device in evaluation mode and left as it was.
 
     Works with every method but `whitebox`; `surrogate` needs scores that come from a linear
@@ -37,7 +35,7 @@ class TorchModule(NetworkAdapter):
             function from a word to all its token ids.
         forward: Calls the module on `(tokens, lengths)`: int64 [B, T] on the module's device and
             int64 [B] on the CPU, longest first. By default `module(tokens)`. It returns scores
-            [B, C], scores at every position [B, T, C], of which each word's last are used, or
+            [B, C] or [B, 1, C], scores [B, T, C] of which each word's last are used, or
             integer or Boolean classes [B]. A tuple is read by its first item.
         labels: The name of each class; by default its number.
         threshold: For a module with one score a word: above this the class is True.
@@ -45,6 +43,7 @@ class TorchModule(NetworkAdapter):
             fewer calls. By default a batch holds words of one length.
         empty_label: The label of the empty word, which the module is then never asked.
         max_length: The most tokens that the module takes.
+        name: Vouches for the model's code, so that a cache is trusted. Change it with the code.
 
     Raises:
         ExtractionError: If a setting is malformed, or the module needs a `forward`.
@@ -61,8 +60,8 @@ class TorchModule(NetworkAdapter):
         pad: int | None = None,
         empty_label: Label | None = None,
         max_length: int | None = None,
+        name: str | None = None,
     ) -> None:
-        require_modules("TorchModule", "torch")
         check_module(module, "TorchModule")
         if max_length is not None:
             require_count("max_length", max_length, 1)
@@ -77,37 +76,11 @@ class TorchModule(NetworkAdapter):
             padding=None if pad is None else Padding(pad, _PAD_TOKENS_WORTH_A_CALL),
             max_tokens=max_length,
         )
-        super().__init__(network, empty_label)
-        self._unpadded = replace(network, padding=None)
-        self._batch_check = BatchCheck(self._unpadded.scores)
+        super().__init__(network, empty_label, name)
 
-    def __call__(self, words: Words, /) -> list[Label]:
-        """Return one label for each word.
-
-        Raises:
-            ExtractionError: For a symbol that the module cannot read, a word that is too long, and
-                an output that has the wrong shape, holds NaN or depends on the rest of the batch.
-        """
-        labels = super().__call__(words)
-        self._batch_check.on_words(words)
-        return labels
-
-    def longest_word(self, alphabet: Sequence[str], /) -> int | None:
-        """Return a length up to which every word fits `max_length`, or None without one.
-
-        Raises:
-            ExtractionError: If the encoding lacks a symbol or gives two the same tokens, or if
-                padding or the rest of the batch changes the module's output.
-        """
-        longest = super().longest_word(alphabet)
-        if longest != 0:
-            self._batch_check.on_alphabet(alphabet, longest)
-            if self._network.padding:
-                call_model(self._check_padding, probe_words(alphabet, longest))
-        return longest
-
-    def _check_padding(self, words: list[Word]) -> None:
-        if not alike(self._network.scores(words), self._unpadded.scores(words)):
+    def _check_wiring(self, words: list[Word]) -> None:
+        padded, plain = self._network, replace(self._network, padding=None)
+        if padded.padding and not alike(padded.scores(words), plain.scores(words)):
             raise ExtractionError(
                 "Padding changes the module's output, so it does not honour lengths. Leave out "
                 "pad, and each batch will hold words of one length."

@@ -40,9 +40,9 @@ def output_rows(answer: Any, count: int, lengths: Tensor | None = None) -> Tenso
     output = output_tensor(answer, "[words, classes]")
     if lengths is not None and output.ndim == 3 and output.shape[:2] == (count, lengths.max()):
         return output[torch.arange(count), lengths.cpu() - 1]
-    if output.ndim == 0 and count == 1:  # a squeezed batch of one
-        return output[None]
-    if output.ndim == 1 and count == 1 < len(output):
+    if output.ndim == 3 and output.shape[:2] == (count, 1):  # the last position alone
+        return output[:, 0]
+    if count == 1 and (output.ndim == 0 or (output.ndim == 1 < len(output))):  # a squeezed batch
         return output[None]
     if output.ndim not in (1, 2) or len(output) != count:
         raise ExtractionError(

@@ -5,32 +5,29 @@ Shapes: B or N words, T symbols, C classes, D numbers in a flattened state.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, final
 
 import numpy as np
 
-from .._base.errors import ExtractionError, require_modules
+from .._base.errors import ExtractionError
 from .._base.protocols import Floats, Label, Word
-from .._teacher.model_calls import call_model
-from .batch_check import BatchCheck
-from .batching import Padding, batches_by_length
-from .encoding import TableEncoding, Words, probe_words
-from .fingerprint import fingerprint_of
-from .inference import alike, check_module, evaluating, precision_notes
+from .batching import Padding
+from .encoding import TableEncoding
+from .network import Classifier, Network
 from .readout import Readout, output_rows
-from .stepping import Stepping
+from .running import alike, check_module, device_of, evaluating
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
 # A word leaves the batch when it ends, so padding costs nothing.
 _TOKENS_PER_BATCH = 1 << 18
-_ANY_LENGTHS = Padding(0, slack=_TOKENS_PER_BATCH)
 
 
 @final
-class RecurrentModule:
+class RecurrentModule(Classifier):
     """A recurrent torch module, for `whitebox`, `direct`, `passive` and `auto`.
 
     It runs on its own device in evaluation mode, and is left as it was. A state is a tensor, or
@@ -46,6 +43,7 @@ class RecurrentModule:
             extraction first checks that the steps agree with it.
         labels: The name of each class; by default its number.
         threshold: For a module with one score a word: above this the class is True.
+        name: Vouches for the model's code, so that a cache is trusted. Change it with the code.
 
     Raises:
         ExtractionError: If the encoding is malformed, or `start` gives no batch of states.
@@ -62,48 +60,19 @@ class RecurrentModule:
         forward: Callable[[Tensor, Tensor], Any] | None = None,
         labels: Sequence[Label] | None = None,
         threshold: float | None = None,
+        name: str | None = None,
     ) -> None:
-        require_modules("RecurrentModule", "torch")
         check_module(module, "RecurrentModule")
-        self._stepping = Stepping(module, start, step, output)
-        self._module, self._encoding, self._forward = module, TableEncoding(encoding), forward
-        self._readout = Readout(labels, threshold)
-        self._batch_check = BatchCheck(self._scores_of_one_length)
-
-    def __call__(self, words: Words, /) -> list[Label]:
-        """Return one label for each word; the empty word has that of the start state."""
-        labels: dict[int, Label] = {}
-        with evaluating(self._module):
-            for batch in batches_by_length(self._encoding(words), _TOKENS_PER_BATCH, _ANY_LENGTHS):
-                index = batch.index.tolist()
-                scores = self._stepping.scores(self._read(batch.tokens, batch.lengths))
-                found = self._readout(scores, [words[i] for i in index])
-                labels.update(zip(index, found, strict=True))
-        self._batch_check.on_words(words)
-        return [labels[i] for i in range(len(words))]
-
-    def longest_word(self, alphabet: Sequence[str], /) -> None:
-        """Return None: a recurrent module takes words of any length.
-
-        Raises:
-            ExtractionError: If the encoding lacks a symbol or gives two the same token, or if
-                the steps disagree with `forward` or depend on the rest of the batch.
-        """
-        self._encoding.measure(alphabet)
-        call_model(self._check_steps, probe_words(alphabet, None))
-        self._batch_check.on_alphabet(alphabet, None)
-
-    def describe(self, word: Sequence[str], /) -> str:
-        """Return the module's input for this word as a line of text, to check it by eye."""
-        return self._encoding.describe(word)
-
-    def fingerprint(self) -> str:
-        """Return a digest of the weights as they are now, the encoding, labels and threshold.
-
-        A cache of answers keeps it. It does not cover the code of `start`, `step` and `output`.
-        """
-        encoding = self._encoding.identity()
-        return fingerprint_of(type(self).__name__, self._module, self._readout, encoding)
+        self._stepping, self._forward = Stepping(module, start, step, output), forward
+        network = Network(
+            module=module,
+            encoding=TableEncoding(encoding),
+            forward=self._read,
+            readout=Readout(labels, threshold),
+            padding=Padding(0, slack=_TOKENS_PER_BATCH),
+            batch_tokens=_TOKENS_PER_BATCH,
+        )
+        super().__init__(network, None, name)
 
     def start_state(self) -> Floats:
         """Return the flattened state before any symbol, [D]."""
@@ -112,46 +81,135 @@ class RecurrentModule:
 
     def step(self, states: Floats, symbols: Sequence[str], /) -> Floats:
         """Return the [N, D] states after state i of the [N, D] `states` has read symbol i."""
-        tokens = np.array(self._encoding([symbols])[0], np.int64)
+        tokens = np.array(self._network.encoding([symbols])[0], np.int64)
         with evaluating(self._module):
-            return _array(
-                self._stepping.advance(self._stepping.tensor(states), self._stepping.tensor(tokens))
-            )
+            return _array(self._stepping.advance(*map(self._stepping.tensor, (states, tokens))))
 
     def label_states(self, states: Floats, /) -> list[Label]:
         """Return the label of a word that ends in each of the [N, D] `states`."""
         with evaluating(self._module):
-            return self._readout(self._stepping.scores(self._stepping.tensor(states)))
+            return self._network.readout(self._stepping.scores(self._stepping.tensor(states)))
 
-    def _read(self, tokens: Any, lengths: Any) -> Tensor:
-        """The final states of words [B, T] that come longest first."""
-        rows = self._stepping.starts(len(tokens)).clone()
-        for position, column in enumerate(self._stepping.tensor(np.ascontiguousarray(tokens.T))):
-            live = np.count_nonzero(lengths > position)
+    def _identity(self) -> list[object]:
+        return [*super()._identity()[:2], [self._network.encoding.identity()]]
+
+    def _read(self, tokens: Tensor, lengths: Tensor) -> Tensor:
+        """The scores of words [B, T] that come longest first."""
+        rows, sizes = self._stepping.starts(len(tokens)).clone(), lengths.numpy()
+        for position, column in enumerate(tokens.T.contiguous()):
+            live = np.count_nonzero(sizes > position)
             rows[:live] = self._stepping.advance(rows[:live], column[:live])
-        return rows
+        return self._stepping.scores(rows)
 
-    def _scores_of_one_length(self, words: list[Word]) -> Tensor:
-        tokens = np.array(self._encoding(words), np.int64)
-        with evaluating(self._module):
-            return self._stepping.scores(self._read(tokens, np.full(len(words), tokens.shape[1])))
+    def _check_wiring(self, words: list[Word]) -> None:
+        stepped, call = self._network.scores(words), self._forward
+        if call is None:
+            return
+        whole = replace(
+            self._network,
+            forward=lambda tokens, n: output_rows(call(tokens, n), len(n), n),
+            padding=None,
+        )
+        if not alike(stepped, whole.scores(words)):
+            raise ExtractionError(
+                f"On words such as {words[-1]}, start, step and output do not give the scores of "
+                "forward. Check the start state and the embedding."
+            )
 
-    def _notes(self) -> list[str]:
-        return precision_notes(self._module)
 
-    def _check_steps(self, words: list[Word]) -> None:
-        with evaluating(self._module):
-            for batch in batches_by_length(self._encoding(words), _TOKENS_PER_BATCH, None):
-                stepped = self._stepping.scores(self._read(batch.tokens, batch.lengths))
-                if self._forward is None:
-                    return
-                lengths = self._stepping.tensor(batch.lengths).cpu()
-                whole = self._forward(self._stepping.tensor(batch.tokens), lengths)
-                if not alike(stepped, output_rows(whole, len(lengths), lengths)):
-                    raise ExtractionError(
-                        f"On words such as {words[batch.index[0]]}, start, step and output do not "
-                        "give the scores of forward. Check the start state and the embedding."
-                    )
+class Stepping:
+    """A module's start, step and output on flat states [B, D]. Call them under `evaluating`.
+
+    Two start states show the layout: the axis whose size follows the count is the batch axis.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        start: Callable[[int], Any],
+        step: Callable[[Any, Tensor], Any],
+        output: Callable[[Any], Any],
+    ) -> None:
+        if not callable(start):
+            raise ExtractionError(
+                "start must be a function from a number of words to their start state, such as "
+                "lambda n: torch.zeros(1, n, hidden)."
+            )
+        self._module, self._start, self._step, self._output = module, start, step, output
+        with evaluating(module):
+            self._example, other = start(2), start(3)
+        self._parts: list[tuple[int, Tensor]] = []  # the batch axis, and one word's part
+        for two, three in zip(_leaves(self._example), _leaves(other), strict=True):
+            sizes = list(zip(two.shape, three.shape, strict=True))
+            if [pair for pair in sizes if pair[0] != pair[1]] != [(2, 3)]:
+                raise ExtractionError(
+                    f"start(2) gave shape {list(two.shape)} and start(3) {list(three.shape)}. "
+                    "start(n) must return the start state of n words, along one axis."
+                )
+            axis = sizes.index((2, 3))
+            self._parts.append((axis, two.select(axis, 0)))
+        self._widths = [part.numel() for _, part in self._parts]
+
+    def tensor(self, array: Any) -> Tensor:
+        import torch
+
+        return torch.tensor(array, device=device_of(self._module))
+
+    def starts(self, count: int) -> Tensor:
+        return self._flatten(self._start(count), count).to(device_of(self._module))
+
+    def advance(self, rows: Tensor, tokens: Tensor) -> Tensor:
+        return self._flatten(self._step(self._restore(rows), tokens), len(rows))
+
+    def scores(self, rows: Tensor) -> Tensor:
+        return output_rows(self._output(self._restore(rows)), len(rows))
+
+    def _flatten(self, state: Any, count: int) -> Tensor:
+        """The state of `count` words as rows, [count, D]."""
+        import torch
+
+        leaves = list(_leaves(state))
+        found = [list(leaf.shape) for leaf in leaves]
+        wanted = [[*part.shape[:axis], count, *part.shape[axis:]] for axis, part in self._parts]
+        if found != wanted:
+            raise ExtractionError(
+                f"step returned tensors of shapes {found}, but start gives {wanted}. It must "
+                "return the next state alone, without the module's output."
+            )
+        rows = [
+            leaf.movedim(axis, 0).reshape(count, part.numel())
+            for leaf, (axis, part) in zip(leaves, self._parts, strict=True)
+        ]
+        return rows[0] if len(rows) == 1 else torch.cat(rows, dim=1)
+
+    def _restore(self, rows: Tensor) -> Any:
+        """The rows [B, D] in the shapes, types and nesting that the module uses."""
+        leaves = (
+            piece.reshape(len(rows), *part.shape).movedim(0, axis).to(part.dtype).contiguous()
+            for piece, (axis, part) in zip(
+                rows.split_with_sizes(self._widths, dim=1), self._parts, strict=True
+            )
+        )
+        return _nest(self._example, leaves)
+
+
+def _leaves(state: Any) -> Iterator[Tensor]:
+    if isinstance(state, tuple | list):
+        for part in state:
+            yield from _leaves(part)
+    elif hasattr(state, "movedim"):
+        yield state
+    else:
+        raise ExtractionError(
+            f"A state must be a tensor, or tuples and lists of them, not {type(state).__name__}."
+        )
+
+
+def _nest(example: Any, leaves: Iterator[Tensor]) -> Any:
+    if not isinstance(example, tuple | list):
+        return next(leaves)
+    build = getattr(example, "_make", type(example))  # a named tuple takes no iterable
+    return build([_nest(part, leaves) for part in example])
 
 
 def _array(rows: Tensor) -> Floats:

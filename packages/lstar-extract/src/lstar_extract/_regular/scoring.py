@@ -8,8 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from .._adapters import RecurrentModule
-from .._adapters.network_adapter import NetworkAdapter
+from .._adapters.running import TorchAdapter
 from .._base.codes import Code, shortlex
 from .._base.hypothesis import Hypothesis
 from .._base.labels import quoted_label
@@ -173,7 +172,7 @@ _REREAD_AT_ONCE = 50_000
 
 def on_the_model(oracle: Oracle) -> list[str]:
     notes, seen = [], oracle.labels.seen
-    if isinstance(oracle.model, NetworkAdapter | RecurrentModule):
+    if isinstance(oracle.model, TorchAdapter):
         notes += oracle.model._notes()
     if len(seen) == 1:
         label = quoted_label(seen[0])

@@ -1,1 +1,0 @@
-"""Adapters of models that predict the next token, for `extract_probabilistic`."""
