@@ -125,7 +125,7 @@ def test_a_finite_task_brings_its_machine(name, options, states):
     assert (task.machine.num_states, task.machine.alphabet) == (states, tuple(task.symbols))
     data = task.sample(100, range(30))
     for (word, answer), positions in zip(examples(data), data.positions, strict=True):
-        assert answer == [task.machine.label(word[: p + 1]) for p in positions if p >= 0]
+        assert answer == list(task.machine.outputs([word[: p + 1] for p in positions if p >= 0]))
     assert formal_task("dyck-2").machine is formal_task("reverse").machine is None
 
 
