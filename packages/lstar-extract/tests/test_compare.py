@@ -1,10 +1,19 @@
 from itertools import combinations
+from pathlib import Path
 
 import pytest
 
-from dfa_core import DFA, MooreMachine
-from learning_models import TOMITA_4, all_words, matching, no_three_zeros, random_dfa
-from lstar_extract import ExtractionError, compare, extract
+from dfa_core import DFA, MooreMachine, ProbabilisticAutomaton
+from learning_models import TOMITA_4, all_words, coin, matching, no_three_zeros, random_dfa
+from lstar_extract import (
+    ExtractionError,
+    compare,
+    evaluate,
+    extract,
+    extract_probabilistic,
+    load_result,
+    render_report,
+)
 
 WORDS = all_words("01", 9)
 
@@ -78,3 +87,62 @@ def test_the_table_spells_each_difference():
 def test_bad_input_is_explained(arguments, message):
     with pytest.raises(ExtractionError, match=message):
         compare(*arguments)
+
+
+def test_fidelities_are_on_the_common_test_words_and_each_result_keeps_its_model():
+    shared = {"words": WORDS, "max_states": 3, "max_queries": 3000, "time_limit": None}
+    first = extract(no_three_zeros, "01", **shared)
+    second = extract(no_three_zeros, "01", method="direct", seed=1, **shared)
+    common = first.test_labels.keys() & second.test_labels.keys()
+    found = compare({"first": first, "second": second, "true": TOMITA_4})
+    assert found.test_labels.keys() == common
+    assert found.unasked == len(
+        common - {*first.held_out.dropped_labels, *second.held_out.dropped_labels}
+    )
+    for name, automaton in found.automata.items():
+        assert found.fidelities[name] == evaluate(automaton, no_three_zeros, common)
+    other = extract(matching("1*0.*"), "01", **shared)
+    mixed = compare([first, other, TOMITA_4]).fidelities
+    assert (mixed[0], mixed[1].rate, mixed[2].count) == (first.fidelity, 1, 0)
+    assert str(found.fidelities["first"]) in str(found)
+    page = render_report(compare({"<i>": first, "b": second}), page=True)
+    assert "&lt;i&gt; / b" in page and "common test words" in page
+
+
+def test_an_automaton_gains_nothing_from_the_test_words_that_it_memorised():
+    result = extract(coin, "01", words=WORDS, method="passive", max_states=2)
+    known = list(result.test_labels)[:150]
+    by_heart = DFA.from_regex("|".join("".join(w) for w in known if result.test_labels[w]), "01")
+    assert evaluate(by_heart, coin, result.test_labels).rate > 0.8
+    guarded = compare([result, by_heart], asked=known).fidelities[1]
+    assert guarded == evaluate(by_heart, coin, list(result.test_labels)[150:])
+    assert guarded.basis == "unasked"
+    assert compare([result, by_heart], asked=result.test_labels).fidelities[1].count == 0
+    exact = extract(no_three_zeros, "01", words=WORDS, max_queries=3000)
+    assert compare([exact, TOMITA_4], asked=WORDS).fidelities[1].rate == 1
+
+
+def test_a_result_of_format_1_is_compared_on_its_asked_words_too_and_not_its_fresh_ones():
+    old = load_result(Path(__file__).parent / "stored" / "v1")
+    found = compare([old, TOMITA_4])
+    assert (len(found.test_labels), found.unasked) == (9 + 4, 9)
+    assert not found.test_labels.keys() & set(old.held_out.fresh_words)
+
+
+def test_probabilistic_results_are_evaluated_and_compared():
+    one = ProbabilisticAutomaton("ab", [[1, 0], [1, 1]], [[0.5, 0.25, 0.25], [0.25, 0.25, 0.5]])
+    other = ProbabilisticAutomaton(
+        "ba", [[0, 0], [1, 0]], [[0.5, 0.25, 0.25], [0.25, 0.5, 0.25]], 1
+    )
+    # After an a, they are a total variation of 1/4 apart: on 3 of these 6 prefixes.
+    words = ["ba", "ab"]
+    assert evaluate(one, one.next_probabilities, words).tvd == 0
+    assert evaluate(other, lambda w: one.next_probabilities(w)[:, [1, 0, 2]], words).tvd == 0.125
+    result = extract_probabilistic(one.next_probabilities, "ab", max_queries=2000, time_limit=None)
+    assert evaluate(result, one.next_probabilities, words).tvd < 1e-9
+    found = compare([result, other, one], words)
+    assert found.pairs[0, 1].agreement.tvd == pytest.approx(0.125)
+    assert (found.pairs[0, 1].distinguishing_word, found.pairs[0, 2].labels) == (("a",), None)
+    assert "a TVD of 0.2500" in render_report(compare([result, other]))
+    with pytest.raises(ExtractionError, match="only one is probabilistic"):
+        compare([result, DFA.from_regex("ab")])

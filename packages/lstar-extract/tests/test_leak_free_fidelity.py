@@ -17,28 +17,12 @@ def parity(words):
     return [word.count("1") % 2 == 0 for word in words]
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize(("alphabet", "budget"), [("01", 3000), ("01", 20_000), ("abc", 8000)])
-def test_a_coin_scores_one_half_with_a_few_states(method, alphabet, budget):
-    result = extract(
-        coin, alphabet, words=WORDS[alphabet], method=method, max_queries=budget, time_limit=None
-    )
-    assert result.fidelity.count >= 100
-    for entry in result.frontier:
-        assert abs(entry.fidelity.rate - 0.5) < 2 / math.sqrt(entry.fidelity.count)
-    assert result.automaton.num_states <= 4
-
-
 @pytest.mark.parametrize(("alphabet", "longest"), [("01", 4), ("01", 8), ("1", 20)])
 def test_a_coin_with_so_few_words_that_all_are_learned_by_heart_gets_a_few_states(
     alphabet, longest
 ):
     model = FunctionModel(coin, max_length=longest)
     assert extract(model, alphabet, words=all_words(alphabet, longest)).automaton.num_states <= 4
-
-
-def test_the_only_word_cannot_both_give_the_label_and_test_it():
-    assert extract(coin, "01", words=["1"], method="passive").fidelity.count == 0
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -51,27 +35,31 @@ def test_noisy_parity_gives_two_states(method, seed):
     assert 0.88 < result.fidelity.rate < 0.99
 
 
-def test_the_parts_of_the_test_words_add_up_and_fresh_ones_were_asked_last_and_once():
+def test_fresh_words_join_the_guard_only_where_the_words_were_drawn_too():
     model = Recorded(coin)
-    result = extract(model, "01", words=WORDS["01"], max_queries=20_000, time_limit=None)
-    parts = result.held_out
-    assert parts.kept.count < 100
-    assert parts.kept.count + parts.dropped.count == 409
-    assert parts.kept.count + parts.fresh.count == result.fidelity.count == 409
-    assert not set(parts.dropped_labels) & set(result.test_labels)
-    assert model.batches[-2:] == [list(parts.fresh_words), list(parts.longer_labels)]
-    earlier = {word for batch in model.batches[:-2] for word in batch}
-    assert not earlier & {*parts.fresh_words, *parts.longer_labels}
-    assert sum(part.count for part in result.fidelity_by_length.values()) == 409
-    assert result.fidelity == evaluate(result.automaton, coin, result.test_labels)
+    drawn = extract(model, "0", max_queries=20_000, time_limit=None)
+    parts = drawn.held_out
+    assert parts.kept.count + parts.dropped.count == parts.all.count == len(drawn.test_labels)
+    assert parts.kept.count + parts.fresh.count == parts.unasked.count
+    assert parts.fresh.count == parts.dropped.count > 0
+    assert parts.fresh == evaluate(drawn.automaton, coin, parts.fresh_words)
+    assert not drawn.test_labels.keys() & parts.fresh_labels
+    assert all(model.words.count(word) == 1 for word in parts.fresh_words)
+    given = extract(coin, "0", words=all_words("0", 200), max_queries=20_000, time_limit=None)
+    assert given.held_out.dropped.count > given.held_out.fresh.count == 0
 
 
-def test_with_no_unasked_word_fidelity_is_not_measured():
-    result = extract(FunctionModel(matching("(aaa)*"), max_length=3), "a")
-    assert (result.fidelity.count, result.fidelity.low, result.fidelity.high) == (0, 0, 1)
-    assert math.isnan(result.fidelity.rate)
-    assert result.fidelity_longer is None
-    assert any("could not be measured" in note for note in result.notes)
+def test_an_automaton_that_could_have_memorised_its_few_test_words_is_not_measured():
+    few = extract(
+        FunctionModel(matching("(aaa)*"), max_length=3),
+        "a",
+        words=all_words("a", 3),
+        test_words=["a", "aa"],
+    )
+    assert (few.automaton.num_states, few.test_words_asked) == (3, 2)
+    assert (few.fidelity.count, few.fidelity.low, few.fidelity.high) == (0, 0, 1)
+    assert math.isnan(few.fidelity.rate) and not few.fidelity_by_length
+    assert any("could not be measured" in note for note in few.notes)
 
 
 def test_longer_words_show_an_automaton_that_only_holds_for_short_ones():

@@ -62,10 +62,10 @@ def test_it_gives_the_figures_and_the_models_errors(flawed):
 def test_it_opens_with_the_answer_and_follows_one_test_word(flawed):
     wrong = replace(flawed, fidelity=rate(0.5125), test_labels={tuple("011"): False})
     text = Page(render_report(wrong)).text
-    assert "agrees with the model on 51.25% of 1,600 held-out words" in text
+    assert "agrees with the model on 51.25% of 1,600 test words" in text
     assert "The model answers reject, and the automaton answers accept" in text
     unmeasured = replace(flawed, fidelity=UNMEASURED, test_labels={})
-    assert "no held-out word was left" in render_report(unmeasured)
+    assert "too few unasked words were left" in render_report(unmeasured)
 
 
 def test_rates_near_100_percent_stay_apart_in_a_chart(flawed):
@@ -122,6 +122,18 @@ def test_it_warns_when_one_state_would_do_as_well(flawed):
     assert "not clearly above the majority rate" in render_report(weak)
 
 
+def test_where_nine_words_in_ten_have_one_label_the_headline_gives_each_labels_rate(flawed):
+    by_class = {False: rate(0.9975, 1, 960), True: rate(0.25, 1, 40)}
+    longer = rate(0.9676, majority=0.96)
+    result = replace(flawed, fidelity_longer=longer, fidelity_longer_by_class=by_class)
+    headline = re.search("model\\? <b>(.*?)</b>", render_report(result))[1]
+    assert "99.75% for reject (960 words), 25.00% for accept (40 words)" in headline
+    assert "96.00% have one label" in headline
+    assert "<b>96.76%</b><span" not in render_report(result)
+    assert "mostly of one label (False: 0.9975 of 960, True: 0.2500 of 40)" in repr(result)
+    assert "one label" not in repr(flawed)
+
+
 def test_a_miss_is_never_rounded_to_a_perfect_score(flawed):
     nearly = replace(flawed, fidelity=replace(flawed.fidelity, rate=0.999999))
     assert "Fidelity99.99%" in Page(render_report(nearly)).text
@@ -145,14 +157,12 @@ def test_it_says_what_became_of_the_test_words(flawed):
         kept=rate(0.5, count=60),
         dropped=rate(0.75, count=3),
         fresh=rate(0.25, count=40),
-        dropped_labels={("0",): True, ("0", "0"): True, ("1",): False},
         fresh_source="words of 11 symbols",
     )
     result = replace(flawed, held_out=held_out, stop_reason="failed", queries_sent=1234)
     text = Page(render_report(result)).text
-    for row in ("Kept.*50.00%.*60", "Dropped.*75.00%.*3", "Fresh.*25.00%.*40"):
+    for row in ("Never asked.*50.00%.*60", "Asked by.*75.00%.*3", "Fresh.*25.00%.*40"):
         assert re.search(f"(?m)^{row}$", text)
-    assert "1 labelled reject, 2 labelled accept" in text
     for part in ("words of 11 symbols", "The model failed", "1,234 sent to the model"):
         assert part in text
 

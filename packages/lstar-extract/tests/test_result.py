@@ -182,3 +182,21 @@ def test_a_lookup_table_is_compared_with_a_target_on_the_words_that_it_has():
     )
     assert (result.target.model_accuracy.rate, result.target.exhaustive_length) == (1, 7)
     assert any("search for its errors" in note and "KeyError" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("target", [None, "(ab)*"])
+def test_contradictions_are_the_asked_words_that_the_automaton_gets_wrong(target):
+    def dyck(words):
+        depths = [np.cumsum([0, *(1 if s == "a" else -1 for s in word)]) for word in words]
+        return [depth.min() == depth[-1] == 0 for depth in depths]
+
+    model = Recorded(dyck)
+    result = extract(model, "ab", target=target, max_states=6, max_queries=4000, time_limit=None)
+    asked = sorted(set(model.words), key=lambda word: (len(word), word))
+    wrong = [w for w, y in zip(asked, dyck(asked), strict=True) if result.automaton.accepts(w) != y]
+    found = result.contradictions
+    assert (found.count, found.asked) == (len(wrong), len(asked))
+    assert [row.word for row in found.shortest] == wrong[:20] != []
+    assert all(row.model == dyck([row.word])[0] != row.expected for row in found.shortest)
+    assert f"The shortest is {''.join(wrong[0])} " in result._repr_html_()
+    assert f"wrong on {len(wrong)} asked word" in repr(result)

@@ -1,17 +1,21 @@
+import hashlib
 import json
 import math
 from dataclasses import MISSING, fields, replace
 
+import numpy as np
 import pytest
 
 import dfa_core
 from dfa_core import DFA, MooreMachine
 from learning_models import TOMITA_4, no_three_zeros
 from lstar_extract import (
+    Contradictions,
     Disagreement,
     ExtractionError,
     Fidelity,
     FrontierEntry,
+    FunctionModel,
     HeldOut,
     Result,
     SurrogateScores,
@@ -60,10 +64,19 @@ def full():
         surrogate=SurrogateScores(rate(0.4), UNMEASURED, 1e-30, math.inf),
         fidelity_longer=rate(0.7),
         held_out=HeldOut(
-            rate(0.5), rate(0.6), rate(0.8), labelled, ((), SYMBOLS), "drawn", labelled, "longer"
+            *map(rate, (0.3, 0.4, 0.5, 0.6, 0.8)),
+            labelled,
+            labelled,
+            "drawn",
+            labelled,
+            ((), SYMBOLS),
+            "longer",
         ),
         readable=entry,
         queries_sent=7,
+        contradictions=Contradictions(2, wrong, 9),
+        fidelity_longer_by_class={None: rate(0.2)},
+        definition="unasked",
     )
 
 
@@ -80,7 +93,7 @@ def test_every_field_comes_back_with_its_labels_types(full, tmp_path):
 def test_the_file_is_strict_json(full, tmp_path):
     text = full.save(tmp_path).read_text("utf-8")
     members = json.loads(text, parse_constant=pytest.fail)
-    assert (members["format"], members["version"]) == ("lstar-extract-result", 1)
+    assert (members["format"], members["version"]) == ("lstar-extract-result", 2)
     assert [path.name for path in tmp_path.iterdir()] == ["result.json"]
 
 
@@ -96,7 +109,7 @@ def test_an_extraction_is_equal_after_reloading(model, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.update(version=2), "format version 2.*upgrade"),
+        (lambda m: m.update(version=3), "format version 3.*upgrade"),
         (lambda m: m.update(version=True), "format version True"),
         (lambda m: m.pop("format"), "not a saved result"),
         (lambda m: m.pop("held_out"), r"result\.held_out is missing"),
@@ -117,17 +130,31 @@ def test_a_damaged_file_is_refused_with_the_place(full, tmp_path, change, messag
     path = full.save(tmp_path)
     members = json.loads(path.read_bytes())
     change(members)
+    key = "lstar-extract-result-sha256"
+    del members[key]
+    members[key] = hashlib.sha256(json.dumps(members, sort_keys=True).encode()).hexdigest()
     path.write_text(json.dumps(members))
     with pytest.raises(ExtractionError, match=f"result.json.*{message}"):
         load_result(tmp_path)
 
 
-def test_a_cut_file_is_refused_and_can_be_saved_over(full, tmp_path):
+def test_damage_of_any_kind_is_found_and_can_be_saved_over(full, tmp_path):
     path = full.save(tmp_path)
-    path.write_bytes(path.read_bytes()[:300])
-    with pytest.raises(ExtractionError, match=r"not valid JSON.*line \d"):
-        load_result(tmp_path)
-    full.save(tmp_path)
+    whole, rng = path.read_bytes(), np.random.default_rng(0)
+    damaged = [whole[:300], bytes(len(whole)), bytes(512) + whole[512:]]
+    for place in [*range(60), *rng.integers(len(whole), size=200)]:
+        flipped = bytearray(whole)
+        flipped[place] ^= 1 << rng.integers(8)
+        damaged.append(flipped)
+    for data in damaged:
+        path.write_bytes(data)
+        try:
+            # The last digit of a float may not matter.
+            assert load_result(tmp_path) == full
+        except ExtractionError as error:
+            assert "damaged" in str(error)
+        assert full.save(tmp_path).read_bytes() == whole
+    path.write_bytes(whole.replace(b"\n", b"\r\n"))
     assert load_result(tmp_path) == full
 
 
@@ -193,7 +220,7 @@ def test_sets_and_tuples_are_labels_in_the_cache_and_in_a_saved_result(tmp_path)
         return [frozenset("ab") if word[-1:] != ("b",) else ("a", frozenset()) for word in words]
 
     options = {"cache": tmp_path / "answers.db", "max_queries": 3000, "time_limit": None}
-    first, again = (extract(allowed, "ab", **options) for _ in range(2))
+    first, again = (extract(FunctionModel(allowed, name="x"), "ab", **options) for _ in range(2))
     again.save(tmp_path / "out")
     opened = load_result(tmp_path / "out")
     assert opened.automaton == first.automaton

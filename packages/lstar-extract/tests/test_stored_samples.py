@@ -13,9 +13,14 @@ STORED = Path(__file__).parent / "stored" / "v1"
 PROBABILISTIC = STORED.with_name("probabilistic-v1")
 
 
-def test_a_result_of_format_1_opens_whole():
+def test_a_result_of_format_1_opens_whole(tmp_path):
     result = load_result(STORED)
     assert result.automaton == TOMITA_4.minimize()
+    assert (result.definition, result.fidelity.basis) == ("unasked", "unasked")
+    assert (result.fidelity.count, result.contradictions) == (13, None)
+    assert len(result.held_out.fresh_words) == result.held_out.fresh.count == 4
+    assert "may be too high" in result._repr_html_()
+    assert load_result(result.save(tmp_path)) == result
     assert result.target.model_errors[0].word == ("0",)
     for entry in result.frontier:
         longer = result.held_out.longer_labels

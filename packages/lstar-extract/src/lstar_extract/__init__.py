@@ -16,9 +16,10 @@ from ._audit.evaluate import evaluate
 from ._base.errors import ExtractionError
 from ._base.protocols import Head, Labeller, Representer, Stepper
 from ._course.fidelity import Fidelity
+from ._course.page import render_report
+from ._course.result import load_result
 from ._probabilistic.extract import extract_probabilistic
-from ._probabilistic.records import ProbabilisticEntry, ProbabilisticFidelity
-from ._probabilistic.result import ProbabilisticResult
+from ._probabilistic.result import ProbabilisticEntry, ProbabilisticFidelity, ProbabilisticResult
 from ._regular.checks import (
     PAC,
     EquivalenceCheck,
@@ -34,15 +35,15 @@ from ._regular.checks import (
 from ._regular.explanation import draw_result
 from ._regular.extraction import extract
 from ._regular.methods import Auto, Direct, Passive, Surrogate, Whitebox
-from ._regular.records import (
+from ._regular.result import (
+    Contradictions,
     Disagreement,
     FrontierEntry,
     HeldOut,
+    Result,
     SurrogateScores,
     TargetComparison,
 )
-from ._regular.result import Result, load_result
-from ._report import render_report
 from ._teacher.budget import Progress
 
 __all__ = [
@@ -52,6 +53,7 @@ __all__ = [
     "CausalLanguageModel",
     "ComparedPair",
     "Comparison",
+    "Contradictions",
     "Direct",
     "Disagreement",
     "EquivalenceCheck",

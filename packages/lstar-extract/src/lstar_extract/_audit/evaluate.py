@@ -1,33 +1,56 @@
 """`evaluate`: the fidelity of any automaton."""
 
-from collections.abc import Iterable, Sequence
+from typing import overload
 
-from dfa_core import DFA, Automaton, MooreMachine
+from dfa_core import DFA, Automaton, MooreMachine, ProbabilisticAutomaton
 
 from .._base.codes import Codec
 from .._base.errors import ExtractionError
 from .._base.labels import LabelTable
 from .._base.protocols import Label, Model
 from .._course.fidelity import Fidelity, agreement
-from .._course.split import given_words
+from .._course.split import Words, given_words
+from .._probabilistic.result import ProbabilisticEntry, ProbabilisticFidelity, ProbabilisticResult
+from .._regular.result import FrontierEntry, Result
 from .._teacher.budget import Budget
 from .._teacher.oracle import Oracle
 
 
+@overload
 def evaluate(
-    automaton: Automaton, model: Model, words: Iterable[Sequence[str]], *, accept: Label = None
-) -> Fidelity:
+    automaton: Automaton | Result | FrontierEntry,
+    model: Model,
+    words: Words,
+    *,
+    accept: Label = None,
+) -> Fidelity: ...
+@overload
+def evaluate(
+    automaton: ProbabilisticAutomaton | ProbabilisticResult | ProbabilisticEntry,
+    model: Model,
+    words: Words,
+) -> ProbabilisticFidelity: ...
+def evaluate(
+    automaton: object, model: Model, words: Words, *, accept: Label = None
+) -> Fidelity | ProbabilisticFidelity:
     """Return an automaton's agreement with a model on the distinct `words`.
 
-    `accept` names the model's accepting label, as in `extract`, and a Moore machine's too.
+    A result or a frontier entry stands for its automaton. `accept` names the model's accepting
+    label, as in `extract`, and a Moore machine's too. A probabilistic automaton is held against a
+    language model, on all prefixes of the words, with their repeats.
 
     Raises:
         ExtractionError: There are no words, one is outside the automaton's alphabet or too long
             for the model, the model misbehaves, or its labels are not those of the automaton.
     """
+    automaton = getattr(automaton, "automaton", automaton)
+    if isinstance(automaton, ProbabilisticAutomaton):
+        from .._probabilistic.scoring import closeness  # numba takes long to load
+
+        return closeness(automaton, model, words)
     if not isinstance(automaton, DFA | MooreMachine):
         raise ExtractionError(
-            f"evaluate takes a DFA or a MooreMachine first, not a {type(automaton).__name__}."
+            f"evaluate takes an automaton or a result first, not a {type(automaton).__name__}."
         )
     codec = Codec(automaton.alphabet)
     oracle = Oracle(model, codec, Budget(), LabelTable(codec, accept))

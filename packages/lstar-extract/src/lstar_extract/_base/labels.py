@@ -172,22 +172,3 @@ def plain_label(label: Any, word: Word) -> Label:
 def quoted_label(label: Label) -> str:
     """A label as a message quotes it."""
     return repr(label) if isinstance(label, str) else label_text(label)
-
-
-def stored_label(label: Label) -> Any:
-    """A label as a JSON value, which is the same in every process."""
-    if isinstance(label, frozenset):
-        return {"set": sorted(map(stored_label, label), key=repr)}
-    return list(map(stored_label, label)) if isinstance(label, tuple) else label
-
-
-def restored_label(value: Any) -> Label:
-    """The inverse of `stored_label`; raises `TypeError` on a value that it does not give."""
-    match value:
-        case {"set": list(items)}:
-            return frozenset(map(restored_label, items))
-        case list():
-            return tuple(map(restored_label, value))
-        case str() | int() | None:
-            return value
-    raise TypeError(value)

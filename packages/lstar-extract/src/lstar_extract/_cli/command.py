@@ -186,10 +186,7 @@ def main(model: str, alphabet: str, out: str, probabilistic: bool, **options: An
             labelled = (words, labels) if test_words is None else (test_words, test_labels)
             result, rates = file_accuracy(result, adapter, accept, *labelled)
             written = write_outputs(folder, result, facts, rates)
-    if probabilistic:
-        probabilistic_outputs.show_result(result, written)
-    else:
-        show_result(result, rates, written)
+    show_result(result, {} if probabilistic else rates, written)
     if failure:
         raise ExtractionError(f"{failure} The result so far is in {folder}.") from failure
 

@@ -11,21 +11,10 @@ from typing import Any
 from rich import progress as bars
 from rich.console import Console
 
-from dfa_core import DFA
-
 from .._base.protocols import Label, Word
 from .._course.fidelity import Fidelity
-from .._course.wording import NOT_MEASURED, counted, percent, shown, spell
-from .._probabilistic.result import ProbabilisticResult
-from .._regular.report import (
-    parts_of,
-    rates_of,
-    readable_sentence,
-    sources_of,
-    stop_sentence,
-    warnings_of,
-)
-from .._regular.result import Result
+from .._course.page import summary_of
+from .._course.wording import counted, percent, shown, spell
 from .._teacher.budget import Progress
 from .outputs import Written
 
@@ -101,68 +90,22 @@ def progress_display(
         yield show
 
 
-def show_result(result: Result, rates: Mapping[str, Fidelity], written: Written) -> None:
+def show_result(result: object, rates: Mapping[str, Fidelity], written: Written) -> None:
     """The report's main figures."""
-    console, automaton = plain_console(stderr=False), result.automaton
-    kind = "DFA" if isinstance(automaton, DFA) else "Moore machine"
-    show_opening(console, result, kind)
-    if readable := readable_sentence(result):
-        console.print(readable)
-    _show_rates(console, "Agreement on held-out words", {**rates_of(result), **rates})
-    _show_rates(console, "Test words", parts_of(result))
-    sources = [f"{name}: {text}." for name, text in sources_of(result).items()]
-    lines = [*sources, *_target_lines(result), *result.notes]
-    show_closing(console, lines, warnings_of(result), written)
-
-
-def show_opening(console: Console, result: Result | ProbabilisticResult, kind: str) -> None:
-    """The size, the cost and why the run stopped."""
-    console.print(
-        f"A {result.automaton.num_states:,}-state {kind}, from {result.queries:,} queries "
-        f"({result.queries_sent:,} sent to the model, counting repeats) in "
-        f"{result.seconds:.1f} s.\n{stop_sentence(result)}",
-        style="bold",
-    )
-
-
-def show_closing(console: Console, lines: list[str], warnings: list[str], written: Written) -> None:
-    """The notes, the warnings and the files."""
+    console, summary = plain_console(stderr=False), summary_of(result, rates)
+    console.print(shown("\n".join(summary.headline)), style="bold")
+    for rows in summary.tables:
+        # Padded by hand, because a table that is fitted to a narrow terminal loses digits.
+        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+        console.print()
+        for number, (name, *cells) in enumerate(rows):
+            line = "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
+            console.print(shown(line), style=None if number else "bold")
     console.print()
-    for line in lines:
+    for line in summary.lines:
         console.print(shown(line))
-    for warning in warnings:
+    for warning in summary.warnings:
         console.print(shown(f"Warning: {warning}"), style="yellow")
     if written.missing:
         console.print(written.missing)
     console.print(shown(f"Wrote {', '.join(map(str, written.files))}"))
-
-
-def _show_rates(console: Console, heading: str, rates: Mapping[str, Fidelity]) -> None:
-    if not rates:
-        return
-    # Padded by hand, because a table that is fitted to a narrow terminal loses digits.
-    width = max(map(len, (heading, *rates)))
-    columns = "{:>7} {:>14} {:>9} {:>7}".format
-    titles = columns("Rate", "95% interval", "Majority", "Words")
-    console.print(f"\n{heading:{width}} {titles}", style="bold")
-    for name, f in rates.items():
-        interval = f"{percent(f.low)}-{percent(f.high)}"
-        figures = columns(percent(f.rate), interval, percent(f.majority), f"{f.count:,}")
-        console.print(f"{name:{width}} {figures if f.count else NOT_MEASURED}")
-
-
-def _target_lines(result: Result) -> Iterator[str]:
-    target, alphabet = result.target, result.automaton.alphabet
-    if target is None:
-        return
-    if target.distinguishing_word is None:
-        yield "The automaton is equivalent to the target."
-    else:
-        word = spell(target.distinguishing_word, alphabet)
-        yield f"The automaton differs from the target, first on: {word}"
-    if not target.model_errors:
-        yield "No word was found that the model gets wrong."
-        return
-    yield "The shortest words found that the model gets wrong:"
-    for error in target.model_errors[:5]:
-        yield f"  {spell(error.word, alphabet)}  (model: {error.model}, target: {error.expected})"

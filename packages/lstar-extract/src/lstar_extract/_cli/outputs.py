@@ -16,11 +16,11 @@ from dfa_core import (
 
 from .._base.errors import ExtractionError
 from .._course.fidelity import Fidelity
-from .._course.result_file import FILE_NAME, check_replaceable
+from .._course.page import render_report
+from .._course.result import FILE_NAME, check_replaceable
 from .._probabilistic.result import ProbabilisticResult
 from .._regular.explanation import draw_result, drawn_entry
 from .._regular.result import Result
-from .._report import render_report
 
 _FIRST = (FILE_NAME, "automaton.json")
 _EXPLAINED = ("explained.svg", "explained.tex")

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from .._probabilistic.records import ProbabilisticEntry, ProbabilisticFidelity
 from .fidelity import Fidelity
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 58.0, 424.0, 12.0, 190.0
@@ -18,7 +17,7 @@ class Point:
     """Pixel positions of one fidelity: its rate, its interval and its baseline."""
 
     value: int
-    fidelity: Fidelity | ProbabilisticFidelity
+    fidelity: Fidelity | float
     x: float
     rate: float
     low: float
@@ -82,12 +81,11 @@ def _rate_axis(
     return y, [(y(tick / 100), f"{tick:g}%") for tick in ticks]
 
 
-def distance_chart(frontier: Sequence[ProbabilisticEntry]) -> Chart:
-    """Lay out mean distances against size, with the n-grams as their baselines."""
-    sizes = [entry.automaton.num_states for entry in frontier]
-    x, x_ticks, logarithmic = _count_axis(sizes[0], sizes[-1])
-    highest = max(max(e.fidelity.tvd_interval[1], e.ngram.tvd, 1e-3) for e in frontier)
-    stretched = highest > 0.05 and min(entry.fidelity.tvd for entry in frontier) < highest / 30
+def distance_chart(distances: Mapping[int, tuple[float, float, float, float]]) -> Chart:
+    """Lay out distances against size. Each comes with the ends of its interval and a baseline."""
+    x, x_ticks, logarithmic = _count_axis(min(distances), max(distances))
+    highest = max(1e-3, *map(max, distances.values()))
+    stretched = highest > 0.05 and min(distances.values())[0] < highest / 30
     if stretched:
         top = next((tick for tick in _STRETCHED_DISTANCES if tick >= highest), 1)
         ticks = [tick for tick in _STRETCHED_DISTANCES if tick <= top]
@@ -100,11 +98,7 @@ def distance_chart(frontier: Sequence[ProbabilisticEntry]) -> Chart:
         share = _depth(distance, stretched=stretched) / _depth(ticks[-1], stretched=stretched)
         return round(_BOTTOM - share * (_BOTTOM - _TOP), 1)
 
-    points = []
-    for size, entry in zip(sizes, frontier, strict=True):
-        f, baseline = entry.fidelity, y(entry.ngram.tvd)
-        low, high = map(y, f.tvd_interval)
-        points.append(Point(size, f, x(size), y(f.tvd), low, high, baseline))
+    points = [Point(size, d[0], x(size), *map(y, d)) for size, d in distances.items()]
     y_ticks = [(y(tick), f"{tick:g}") for tick in ticks]
     return Chart(points, [], x_ticks, y_ticks, logarithmic, stretched)
 

@@ -13,10 +13,16 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from dfa_core import DFA, AutomatonError, MooreMachine, ProbabilisticAutomaton
+from dfa_core import (
+    DFA,
+    AutomatonError,
+    MooreMachine,
+    ProbabilisticAutomaton,
+    label_from_json,
+    label_to_json,
+)
 
 from .._base.errors import ExtractionError
-from .._base.labels import restored_label, stored_label
 from .._base.protocols import Label
 from .fidelity import Fidelity
 
@@ -37,7 +43,7 @@ def to_json(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return list(map(to_json, value))
     if isinstance(value, frozenset):
-        return stored_label(value)
+        return label_to_json(value)
     if isinstance(value, np.ndarray | np.generic):
         return to_json(value.tolist())
     if isinstance(value, float):
@@ -106,8 +112,8 @@ def _one_of(value: Any, kinds: tuple[Any, ...], place: str) -> Any:
 
 def _label(value: Any, place: str) -> Label:
     try:
-        return restored_label(value)
-    except TypeError:
+        return label_from_json(value)
+    except AutomatonError:
         raise _misfit(value, "a label", place) from None
 
 

@@ -46,3 +46,21 @@ FRESH_WORDS = Share(time=0.5, queries=0.6)
 LONGER_WORDS = Share(time=0.6, queries=0.7)
 # The words on which automaton and target differ; the other half lists all short words.
 SUSPECTED_ERRORS = Share(time=0.5, queries=0.5)
+
+# A probabilistic automaton. Without a limit, queries are shares of the usual number.
+
+# Sampled words are both the test and the best training data, so they get the most.
+SAMPLING_TIME, SAMPLING_QUERIES = 0.45, 0.6
+# Out of those: a little over the fifth that they would be among sampled words.
+GIVEN_TEST_PREFIXES = Share(time=0.3, queries=0.3)
+# The other half is for the local search, which wins wherever the model is no automaton.
+ACTIVE_LEARNING = Share(time=0.5)
+# Out of that: the words that show whether answers repeat, and the tolerant learners. They only
+# prepare other steps, and so each gets few queries too.
+WIDENING, ROUGH_LEARNING, SIDE_QUERIES = Share(time=0.2), Share(time=0.3), 0.1
+# What the walks of the exact learner find takes time and queries to mend.
+WALKS = Share(time=0.5, queries=0.7)
+# Each further word also lengthens every pass of the search.
+MORE_SAMPLES = Share(time=0.3)
+# The least and the most that the search leaves to scoring, which cannot be cut short.
+SCORING_TIME = 0.2, 0.7

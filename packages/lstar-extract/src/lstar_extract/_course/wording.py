@@ -22,9 +22,11 @@ def distance_text(distance: float) -> str:
     return f"{distance:.4f}"
 
 
-def ending(reason: str, queries: int) -> str:
-    """Such as "converged after 1,024 queries"."""
-    return f"{'out of ' * (reason in ('time', 'queries'))}{reason} after {queries:,} queries"
+def share(traffic: float) -> str:
+    """A share in whole percent, which never rounds to none or all."""
+    if 0 < traffic < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < traffic < 1 else f"{traffic:.0%}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._base.codes import Code, Ints
+from .._course import shares
 from .._teacher.budget import BudgetSpent
 from .._teacher.distributions import PrefixOracle
 from .discrimination import Learner, TooManyStates
@@ -56,8 +57,7 @@ def learn_exactly(
             size, starts = len(learner.access), learner.transitions()
             each = check // max(len(starts), 1)
             steps = int(np.clip(each, _FEWEST_STEPS, _MOST_STEPS))
-            # What the check finds takes time and queries to mend.
-            with oracle.budget.share(time=0.5, queries=0.7):
+            with oracle.budget.share(**shares.WALKS):
                 _wander(oracle, starts * max(each // steps, 1), steps, rng)
             _converge(learner, PrefixTree(oracle, [], np.flatnonzero(oracle.seen)))
             exact = len(learner.access) == size

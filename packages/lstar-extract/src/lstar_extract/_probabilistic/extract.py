@@ -1,15 +1,15 @@
 """`extract_probabilistic`: check the arguments, and run one extraction."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
 from .._base.codes import Codec
 from .._base.protocols import Model, Predictor
-from .._regular.extraction import check_settings
-from .._teacher.budget import Budget, Progress
+from .._course.extraction import checked_budget
+from .._teacher.budget import Progress
 from .._teacher.distributions import PrefixOracle
 from .result import ProbabilisticResult
 from .words import Words
@@ -57,18 +57,21 @@ def extract_probabilistic(
             `result` holds the best automaton so far.
         KeyboardInterrupt: Ctrl-C came before the model's first answer.
     """
-    from .extraction import Extraction  # numba takes long to load
+    from .extraction import Probabilistic  # numba takes long to load
 
-    check_settings(max_states, max_queries, time_limit, seed, progress)
-    codec, rng = Codec(alphabet), np.random.default_rng(seed)
-    oracle = PrefixOracle(model, codec, Budget(time_limit, max_queries, progress))
+    budget = checked_budget(max_states, max_queries, time_limit, seed, progress)
+    oracle, rng = PrefixOracle(model, Codec(alphabet), budget), np.random.default_rng(seed)
     parts = Words(oracle, words, test_words, rng)
-    with ExitStack() as stack:
-        if isinstance(model, Predictor):
-            model._forget()
-            stack.callback(model._forget)
-        stack.enter_context(oracle.caching(cache))
-        result = Extraction(oracle, parts, max_states, rng).run()
-        if result.stop_reason != "interrupted":
-            oracle.checked()
-        return result
+    with forgetting(model):
+        return Probabilistic(oracle, parts, max_states, rng).run(cache)
+
+
+@contextmanager
+def forgetting(model: Model) -> Iterator[None]:
+    """An adapter's kept states must not outlive a call, as its weights may change."""
+    forget = model._forget if isinstance(model, Predictor) else lambda: None
+    forget()
+    try:
+        yield
+    finally:
+        forget()

@@ -1,11 +1,12 @@
-"""The course of one extraction: gather words, learn actively, search locally, and score."""
+"""Learning a probabilistic automaton: gather words, learn actively, search locally, and score."""
 
 from contextlib import suppress
 
 import numpy as np
 
-from .._base.errors import CacheRefused, ExtractionError
-from .._regular.records import StopReason
+from .._course import shares
+from .._course.extraction import Extraction
+from .._course.result import StopReason
 from .._teacher.budget import Budget, BudgetSpent
 from .._teacher.distributions import PrefixOracle
 from .active import learn_exactly, learn_roughly, repeats_itself, widen
@@ -26,13 +27,12 @@ _CHECKING_QUERIES = 5000
 _SCORING_COST = 5
 
 
-class Extraction:
-    """Holds what has been done so far, so that Ctrl-C or an error at any point leaves a result."""
-
+class Probabilistic(Extraction[ProbabilisticResult]):
     def __init__(
         self, oracle: PrefixOracle, words: Words, max_states: int | None, rng: np.random.Generator
     ) -> None:
-        self._oracle, self._budget, self._words, self._rng = oracle, oracle.budget, words, rng
+        super().__init__(oracle)
+        self._oracle, self._words, self._rng = oracle, words, rng
         self._max_states = max_states
         self._candidates: dict[Machine, float] = {}
         self._exact: Machine | None = None
@@ -41,31 +41,25 @@ class Extraction:
         self._trees: dict[tuple[int, int], PrefixTree] = {}
         self._tree_seconds = 0.0
 
-    def run(self) -> ProbabilisticResult:
-        """Raises `ExtractionError` with the result so far, if the model has answered at all."""
-        try:
-            return self._score(self._learn())
-        except KeyboardInterrupt:
-            if not self._words.paths["test"]:
-                raise
-            return self._salvaged("interrupted")
-        except ExtractionError as error:
-            if self._words.paths["test"] and not isinstance(error, CacheRefused):
-                error.result = self._salvaged("failed")
-            raise
+    @property
+    def _answered(self) -> bool:
+        return bool(self._words.paths["test"])
 
     def _learn(self) -> StopReason:
         oracle, budget = self._oracle, self._budget
         limited = budget.queries_left < np.inf
         usual = budget.queries_left if limited else _USUAL_QUERIES
         oracle.start()
-        with budget.share(time=0.45), budget.at_most(0.6 * usual):
+        with (
+            budget.share(time=shares.SAMPLING_TIME),
+            budget.at_most(shares.SAMPLING_QUERIES * usual),
+        ):
             self._words.gather()
         budget.report(stage="learning")
-        with budget.share(time=0.5):
+        with budget.share(**shares.ACTIVE_LEARNING):
             seeds, reason = self._learn_actively(usual)
         if self._exact is None:
-            with budget.share(time=0.3), budget.at_most(usual - budget.queries):
+            with budget.share(**shares.MORE_SAMPLES), budget.at_most(usual - budget.queries):
                 self._words.add_training()
             if limited or self._words.short_of == "time":
                 reason = reason or self._words.short_of
@@ -73,19 +67,19 @@ class Extraction:
         tree = self._training()
         scoring = _SCORING_COST * self._tree_seconds / max(budget.seconds_left, 1e-9)
         try:
-            with budget.share(time=1 - float(np.clip(scoring, 0.2, 0.7))):
+            with budget.share(time=1 - float(np.clip(scoring, *shares.SCORING_TIME))):
                 self._search(tree, seeds)
         except BudgetSpent:
             return "time"
         return reason or "converged"
 
     def _looks_deterministic(self, usual: float) -> bool:
-        tree, queries = self._training(), int(min(_WIDENING_QUERIES, usual / 10))
+        tree, queries = self._training(), int(min(_WIDENING_QUERIES, shares.SIDE_QUERIES * usual))
         if repeats_itself(tree):
             return True
         if self._words.short_of or len(tree) >= queries:
             return False
-        with self._budget.share(time=0.2):
+        with self._budget.share(**shares.WIDENING):
             widen(self._oracle, tree, self._rng, queries)
         tree = self._training()
         # A model that writes along a single path may show no state twice, and is cheap to learn.
@@ -94,12 +88,12 @@ class Extraction:
     def _learn_actively(self, usual: float) -> tuple[list[Machine], StopReason | None]:
         oracle, budget, reason = self._oracle, self._budget, None
         if self._looks_deterministic(usual):
-            check = int(min(_CHECKING_QUERIES, usual / 20))
+            check = int(min(_CHECKING_QUERIES, shares.SIDE_QUERIES * usual / 2))
             with budget.at_most(10 * usual):
                 found = [learn_exactly(oracle, self._training(), self._rng, check)]
                 reason = None if found[0].exact else budget.spent
         else:
-            with budget.share(time=0.3), budget.at_most(usual / 10):
+            with budget.share(**shares.ROUGH_LEARNING), budget.at_most(shares.SIDE_QUERIES * usual):
                 found = list(learn_roughly(oracle, self._training()))
         for hypothesis in found:
             if self._offer(hypothesis.machine) <= EXACT and hypothesis.exact:
@@ -121,14 +115,13 @@ class Extraction:
         self._offer(rivals[-1])
         shrink(search, rivals.pop(), most, self._offer, rivals)
 
-    def _salvaged(self, reason: StopReason) -> ProbabilisticResult:
+    def _salvage(self) -> None:
         """Make something of the answers so far, if the search has not had its turn."""
         if not self._searched and self._exact is None:
             tree = self._training()
             search = LocalSearch(tree, Budget(_SALVAGING_SECONDS).tick)
             with suppress(BudgetSpent, KeyboardInterrupt):
                 grow(search, tree.unigram(), self._max_states or _USUAL_STATES, self._offer)
-        return self._score(reason)
 
     def _training(self) -> PrefixTree:
         """The training words, with every prefix that a learner has asked for."""
@@ -153,6 +146,8 @@ class Extraction:
         return self._candidates[machine]
 
     def _score(self, reason: StopReason) -> ProbabilisticResult:
+        if reason in ("interrupted", "failed"):
+            self._salvage()
         self._budget.report(stage="scoring")
         training, validation = self._training(), self._validating()
         candidates = training.unigram(), *self._candidates

@@ -1,6 +1,7 @@
 """Scoring machines on the test words, with a bootstrap over those words."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -9,22 +10,29 @@ from numpy.typing import NDArray
 
 from dfa_core import ProbabilisticAutomaton
 
-from .._base.protocols import Rows
-from .._regular.records import StopReason
+from .._base.codes import Codec
+from .._base.errors import ExtractionError
+from .._base.protocols import Model, Rows
+from .._course.result import StopReason
+from .._course.split import encoded
+from .._teacher.budget import Budget
 from .._teacher.distributions import PrefixOracle
+from .extract import forgetting
 from .ngrams import Ngrams
 from .prefix_tree import Machine, PrefixTree
 from .ranking import Judged, Ranking
-from .records import KL_FLOOR, TIE, ProbabilisticEntry, ProbabilisticFidelity
-from .result import ProbabilisticResult
+from .report import warnings_of
+from .result import ProbabilisticEntry, ProbabilisticFidelity, ProbabilisticResult
 from .words import Words
 
+_KL_FLOOR = 1e-6
+_TIE = 1e-6
 _RESAMPLES = 1000
 _MOST_GROUPS = 2000
 _RANGES = ((0.0, 1.0), (0.0, math.inf), (0.0, 1.0))
 
 
-class Exam:
+class PrefixExam:
     """Every machine is scored on the same resamples. `unseen` marks nodes of the tree."""
 
     def __init__(self, test: PrefixTree, unseen: NDArray[np.bool_], seed: int) -> None:
@@ -41,7 +49,7 @@ class Exam:
     def fidelity(self, machine: Machine) -> ProbabilisticFidelity:
         test = self._test
         states = test.states(machine.table)
-        floored = np.maximum(machine.rows, KL_FLOOR)
+        floored = np.maximum(machine.rows, _KL_FLOOR)
         logs = np.log(floored / floored.sum(axis=1, keepdims=True))
         guesses = _likeliest(machine.rows)
         guesses /= guesses.sum(axis=1, keepdims=True)
@@ -72,7 +80,7 @@ class Exam:
 
 
 def _likeliest(rows: Rows) -> Rows:
-    return np.asarray(rows >= rows.max(axis=1, keepdims=True) - TIE, np.float64)
+    return np.asarray(rows >= rows.max(axis=1, keepdims=True) - _TIE, np.float64)
 
 
 def score(
@@ -85,9 +93,9 @@ def score(
     reason: StopReason,
 ) -> ProbabilisticResult:
     """Score the frontier, each entry beside the n-gram of its size that validation prefers."""
-    test, budget = PrefixTree(oracle, words.paths["test"]), oracle.budget
+    test = PrefixTree(oracle, words.paths["test"])
     unseen = ~oracle.seen[test.nodes] & ~np.isin(test.nodes, validation.nodes)
-    exam = Exam(test, unseen, seed=0)
+    exam = PrefixExam(test, unseen, seed=0)
     ngrams = Ngrams(training, ranking.within(max_states)[-1].size)
 
     @cache
@@ -112,7 +120,7 @@ def score(
     notes = [*words.notes, *getattr(oracle.model, "_notes", list)()]
     if not validation.words:
         notes.append("There were no validation words, so no automaton could be shown to be better.")
-    return ProbabilisticResult(
+    result = ProbabilisticResult(
         automaton=chosen.automaton,
         fidelity=chosen.fidelity,
         ngram=chosen.ngram,
@@ -121,10 +129,28 @@ def score(
         frontier=tuple(frontier.values()),
         outside=float(oracle.outside[test.nodes][test.visits].mean()),
         stop_reason=reason,
-        queries=budget.queries,
-        queries_sent=budget.queries_sent,
-        model_calls=budget.model_calls,
-        seconds=budget.seconds,
         test_source=words.test_source,
         notes=tuple(notes),
     )
+    return replace(result, notes=(*warnings_of(result), *notes))
+
+
+def closeness(
+    automaton: ProbabilisticAutomaton, model: Model, words: Iterable[Sequence[str]]
+) -> ProbabilisticFidelity:
+    """Score any automaton on the prefixes of the words, as far as the model allows each."""
+    oracle = PrefixOracle(model, Codec(automaton.alphabet), Budget())
+    codes = encoded(oracle, words, "words")
+    if oracle.longest is not None and max(map(len, codes)) > oracle.longest:
+        raise ExtractionError(
+            f"Some words are longer than the {oracle.longest} symbols that the model can take. "
+            "Leave them out."
+        )
+    with forgetting(model):
+        oracle.start()
+        oracle.follow(codes)
+    paths = (oracle.find([code[:n] for n in range(len(code) + 1)]) for code in codes)
+    test = PrefixTree(oracle, [path[path >= 0] for path in paths])
+    machine = Machine(automaton.transitions.astype(np.intp), automaton.probabilities.copy())
+    start_first = np.roll(np.arange(len(machine)), -automaton.start)
+    return PrefixExam(test, np.zeros(len(test), bool), 0).fidelity(machine.keeping(start_first))

@@ -10,8 +10,9 @@ from typing import Literal
 
 import numpy as np
 
-from .._base.codes import Code, Ints, shortlex
-from .._base.errors import ExtractionError
+from .._base.codes import Code, Ints
+from .._course import shares
+from .._course.split import encoded, origin_of_tests, shuffled
 from .._teacher.budget import BudgetSpent
 from .._teacher.distributions import PrefixOracle
 
@@ -44,18 +45,14 @@ class Words:
         self._longest = min(limit, _LONGEST_SAMPLED)
         self._given = None if words is None else self._encoded(words, "words", limit)
         self._tests = None if test_words is None else self._encoded(test_words, "test_words", limit)
+        drawn = (
+            f"words sampled from the model, with repeats, and cut off at {self._longest} symbols"
+        )
+        self.test_source = origin_of_tests(words, test_words, drawn)
         self._wanted = len(self._given or ()) + len(self._tests or ())
         self._walked = self._drawn = self._paid = 0
         self.short_of: Literal["time", "queries"] | None = None
         """The budget that ended the last waves before the words ran out."""
-
-    @property
-    def test_source(self) -> str:
-        if self._tests is not None:
-            return "the given test words"
-        if self._given is not None:
-            return "a fifth of the given words"
-        return f"words sampled from the model, with repeats, and cut off at {self._longest} symbols"
 
     @property
     def notes(self) -> list[str]:
@@ -84,7 +81,7 @@ class Words:
         turns = _TURNS
         if self._tests is not None:
             turns = _TURNS[1:]
-            with self._oracle.budget.share(time=0.3, queries=0.3):
+            with self._oracle.budget.share(**shares.GIVEN_TEST_PREFIXES):
                 self._waves(("test",), self._tests)
         self._waves(turns, self._given)
 
@@ -93,14 +90,11 @@ class Words:
         self._waves(("training",), self._given)
 
     def _encoded(self, words: Iterable[Sequence[str]], name: str, limit: int) -> list[Code]:
-        """Shuffle the words in a way that does not depend on their order."""
-        codes = shortlex(self._oracle.codec.encode(words, name))
-        if not codes:
-            raise ExtractionError(f"{name} is empty. Give at least one word.")
+        codes = encoded(self._oracle, words, name)
         limit = min(limit, _LONGEST_GIVEN)
         if long := sum(len(code) > limit for code in codes):
             self._notes.append(f"{long:,} of {name} were read only up to {limit:,} symbols.")
-        return [codes[place][:limit] for place in self._rng.permutation(len(codes)).tolist()]
+        return [code[:limit] for code in shuffled(codes, self._rng)]
 
     def _waves(self, turns: Sequence[Part], given: list[Code] | None) -> None:
         """Use up the given words, or else sample."""

@@ -10,18 +10,19 @@ import numpy as np
 from dfa_core import Automaton, AutomatonError, GraphvizUnavailable, Label, Word, draw
 
 from .._base.errors import ExtractionError
-from .._course.wording import counted, spell
-from .records import READABLE_STATES, Account, FrontierEntry
+from .._course.result import READABLE_STATES
+from .._course.wording import counted, share, spell
+from .result import FrontierEntry, Result
 
 _READABLE_EDGES = 120
 
 
-def chosen_entry(result: Account) -> FrontierEntry:
+def chosen_entry(result: Result) -> FrontierEntry:
     """The chosen automaton with its fidelities."""
     return FrontierEntry(result.automaton, result.fidelity, result.fidelity_longer)
 
 
-def drawn_entry(result: Account) -> FrontierEntry | None:
+def drawn_entry(result: Result) -> FrontierEntry | None:
     """The chosen automaton, else the readable one, else the largest smaller one, if legible."""
     first = [chosen_entry(result), *([result.readable] if result.readable else [])]
     size = first[-1].automaton.num_states
@@ -60,7 +61,7 @@ class Annotations(TypedDict):
 
 
 def draw_result(
-    result: Account, path: str | os.PathLike[str], *, automaton: Automaton | None = None
+    result: Result, path: str | os.PathLike[str], *, automaton: Automaton | None = None
 ) -> None:
     """Draw an extracted automaton with what the test words do in each state.
 
@@ -78,7 +79,7 @@ def draw_result(
             be written.
         dfa_core.GraphvizUnavailable: The system lacks a library that Graphviz needs.
     """
-    if not isinstance(result, Account):
+    if not isinstance(result, Result):
         raise ExtractionError(
             f"draw_result takes a Result, not a {type(result).__name__}. For an automaton alone, "
             "use dfa_core.draw."
@@ -99,7 +100,7 @@ def draw_result(
         raise ExtractionError(str(error)) from error
 
 
-def state_uses(result: Account, automaton: Automaton) -> list[StateUse]:
+def state_uses(result: Result, automaton: Automaton) -> list[StateUse]:
     """Each reachable state, in the order of the access words."""
     visits, ending, wrong = Counter[int](), Counter[int](), Counter[int]()
     labels = automaton.labels
@@ -115,7 +116,7 @@ def state_uses(result: Account, automaton: Automaton) -> list[StateUse]:
     ]
 
 
-def annotations(result: Account, automaton: Automaton) -> Annotations:
+def annotations(result: Result, automaton: Automaton) -> Annotations:
     """The text and colours that make a plain picture of `automaton` an explaining one."""
     uses, tested = state_uses(result, automaton), len(result.test_labels)
     most = max(use.wrong for use in uses)
@@ -132,14 +133,7 @@ def annotations(result: Account, automaton: Automaton) -> Annotations:
     )
 
 
-def share(traffic: float) -> str:
-    """A share in whole percent, which never rounds to none or all."""
-    if 0 < traffic < 0.01:
-        return "<1%"
-    return ">99%" if 0.99 < traffic < 1 else f"{traffic:.0%}"
-
-
-def _legend(result: Account, automaton: Automaton, wrong: int) -> str:
+def _legend(result: Result, automaton: Automaton, wrong: int) -> str:
     tested, lines = len(result.test_labels), ["Each state shows the shortest word that reaches it"]
     if not tested:
         lines[0] += ". There are no test words."

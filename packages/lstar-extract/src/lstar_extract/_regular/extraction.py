@@ -5,34 +5,36 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from numbers import Real
 
 import numpy as np
 
 from dfa_core import Automaton
 
 from .._base.codes import Code, Codec
-from .._base.errors import CacheRefused, ExtractionError, require_count
+from .._base.errors import ExtractionError
 from .._base.hypothesis import Hypothesis
 from .._base.labels import LabelTable
 from .._base.protocols import Label, Model, Predictor
 from .._base.sample import Sample
+from .._course import shares
+from .._course.extraction import Extraction, checked_budget
+from .._course.result import StopReason
 from .._course.split import WordSplit, split_words
-from .._teacher.budget import Budget, BudgetSpent, Progress
+from .._teacher.budget import BudgetSpent, Progress
 from .._teacher.oracle import Oracle
 from .checks.stretching import gives_way
 from .frontier import Frontier
 from .methods import resolve_method
 from .methods.job import Job, Method, Outcome
 from .methods.similar import replacements
-from .records import StopReason
 from .result import Result
-from .scoring import Exam, after_learning, on_refusals, score, topped_up
-from .target import Target, compare_with_target, require_comparable, resolve_target
+from .scoring import LateWords, score
+from .target import Target, require_comparable, resolve_target
 from .teacher import Teacher
-from .unasked import longer_words
+from .unasked import ENOUGH_WORDS, drawn_longer, unasked_like
 
-_LEAST_QUERIES = 10
+# What the passes over the words cost, which cannot be interrupted.
+_SECONDS_PER_SYMBOL = 3e-7
 
 
 def extract(
@@ -41,6 +43,7 @@ def extract(
     *,
     words: Iterable[Sequence[str]] | None = None,
     test_words: Iterable[Sequence[str]] | None = None,
+    longer_words: Iterable[Sequence[str]] | None = None,
     method: str | Method = "auto",
     accept: Label = None,
     target: str | Automaton | Model | None = None,
@@ -51,7 +54,7 @@ def extract(
     cache: str | os.PathLike[str] | None = None,
     progress: Callable[[Progress], object] | None = None,
 ) -> Result:
-    """Learn an automaton that imitates a model, and measure it on words that it never asked.
+    """Learn an automaton that imitates a model, and measure it on held-out words.
 
     When a budget runs out, or on Ctrl-C, the result holds the best automaton so far.
 
@@ -60,6 +63,8 @@ def extract(
         alphabet: The symbols.
         words: Words like those that the model is used on. By default, random ones.
         test_words: The words on which fidelity is measured. By default, a fifth of `words`.
+        longer_words: The words on which `fidelity_longer` is measured, and which are kept from
+            learning. By default, `words` are joined end to end, or random ones are drawn.
         method: "auto", "direct", "passive", "surrogate" or "whitebox", or a settings object.
         accept: The label that means acceptance. Without it, Boolean or 0/1 labels give a DFA and
             any others a MooreMachine.
@@ -79,8 +84,7 @@ def extract(
             holds the best automaton so far.
         KeyboardInterrupt: Ctrl-C came before any test word had its label.
     """
-    check_settings(max_states, max_queries, time_limit, seed, progress)
-    budget = Budget(time_limit, max_queries, progress)
+    budget = checked_budget(max_states, max_queries, time_limit, seed, progress)
     settings, codec, rng = resolve_method(method), Codec(alphabet), np.random.default_rng(seed)
     if isinstance(model, Predictor):
         raise ExtractionError(
@@ -90,100 +94,49 @@ def extract(
     oracle = Oracle(model, codec, budget, LabelTable(codec, accept))
     settings._check_model(model)
     intended = None if target is None else resolve_target(target, codec.alphabet)
-    split = split_words(oracle, words, test_words, rng)
-    with oracle.caching(cache):
-        result = Extraction(oracle, split, settings, max_states or math.inf, rng).run(intended)
-        if result.stop_reason != "interrupted":
-            oracle.checked()
-        return result
+    split = split_words(oracle, words, test_words, longer_words, rng)
+    return _Regular(oracle, split, settings, intended, max_states or math.inf, rng).run(cache)
 
 
-def check_settings(
-    max_states: int | None,
-    max_queries: int | None,
-    time_limit: float | None,
-    seed: int,
-    progress: object,
-) -> None:
-    if max_states is not None:
-        require_count("max_states", max_states, 1)
-    if max_queries is not None:
-        require_count("max_queries", max_queries, _LEAST_QUERIES)
-    require_count("seed", seed, 0)
-    if time_limit is not None and not (isinstance(time_limit, Real) and float(time_limit) > 0):
-        raise ExtractionError(
-            f"time_limit must be a positive number of seconds, or None, not {time_limit!r}."
-        )
-    if progress and not callable(progress):
-        raise ExtractionError(
-            f"progress must be a function that takes a Progress, such as print, not {progress!r}."
-        )
-
-
-_TEST_SHARE = 0.25
-# Kept back for scoring, and for confirming errors against a target. It is the same without a
-# target, which so has no effect on learning.
-_RESERVE = 0.03
-# With the fresh and the longer words, the reserve may grow to these shares.
-_MOST_RESERVED_QUERIES = 0.12
-_RESERVED_TIME = 0.06
-_MOST_RESERVED_TIME = 0.25
-# Very long words make the steps that cannot be interrupted, and the scoring, take seconds.
-_SECONDS_PER_SYMBOL = 3e-7
-_MOST_TIME_FOR_PASSES = 0.5
-
-
-class Extraction:
-    """Holds what has been done so far, so that Ctrl-C or an error at any point leaves a result."""
-
+class _Regular(Extraction[Result]):
     def __init__(
         self,
         oracle: Oracle,
         split: WordSplit,
         method: Method,
+        target: Target | None,
         max_states: float,
         rng: np.random.Generator,
     ) -> None:
-        self._oracle = oracle
-        self._split = split
-        self._method = method
-        self._max_states = max_states
-        self._rng = rng
+        super().__init__(oracle)
+        self._oracle, self._split, self._method, self._target = oracle, split, method, target
+        self._max_states, self._rng = max_states, rng
         longer_rng, self._fresh_rng = rng.spawn(2)
-        self._longer = longer_words(oracle, split, longer_rng) if method._asks_new_words else []
+        self._longer = split.longer
+        if method._asks_new_words and not split.longer:
+            self._longer = drawn_longer(oracle, split, longer_rng)
+        # Uniform words test the same distribution only if the test words were drawn so too.
+        self._draws_fresh = method._asks_new_words and split.drawn_tests
         self._job: Job | None = None
         self._outcome = Outcome()
-        self._exam: Exam | None = None
+        self._late = LateWords()
         self._notes: list[str] = []
 
-    def run(self, target: Target | None) -> Result:
-        """Raises `ExtractionError` with the result so far, if the model has answered at all."""
-        try:
-            try:
-                job = self._learn(target)
-                self._ask_new_words(job)
-                return self._compared(self._score(self._outcome.stop_reason), target)
-            except KeyboardInterrupt:
-                if not self._oracle.held:
-                    raise
-                with self._oracle.budget.share(time=0.0):
-                    return self._compared(self._score("interrupted"), target)
-        except ExtractionError as error:
-            if self._oracle.held and not isinstance(error, CacheRefused):
-                error.result = self._score("failed")
-            raise
+    @property
+    def _answered(self) -> bool:
+        return bool(self._oracle.held)
 
-    def _learn(self, target: Target | None) -> Job:
-        oracle, budget, split = self._oracle, self._oracle.budget, self._split
-        wanted = len(self._longer) + len(split.test) * self._method._asks_new_words
-        reserve = min(_RESERVE + wanted / budget.queries_left, _MOST_RESERVED_QUERIES)
+    def _learn(self) -> StopReason:
+        oracle, budget, split = self._oracle, self._budget, self._split
+        wanted = (len(self._longer) + len(split.test) * self._draws_fresh) / budget.queries_left
+        reserve = min(shares.RESERVED_QUERIES + wanted, shares.MOST_RESERVED_QUERIES)
         with budget.share(queries=1 - reserve):
-            with budget.share(time=_TEST_SHARE, queries=_TEST_SHARE):
+            with budget.share(**shares.TEST_WORDS):
                 oracle.check_repeatable(split.test)
                 oracle.hold_out(split.test)
             oracle.reveal(split.test)
             oracle.labels.require_accept(early=True)
-            require_comparable(oracle, target)
+            require_comparable(oracle, self._target)
             # Label ids break ties, so the test words must not order them.
             oracle.labels.clear()
             with budget.share(time=1 - self._reserved_time()):
@@ -191,16 +144,18 @@ class Extraction:
                 job = self._started()
                 for outcome in self._method._run(job):
                     self._outcome = outcome
-        return job
+        budget.report(stage="scoring")
+        self._ask_late_words(job)
+        return self._outcome.stop_reason
 
     def _reserved_time(self) -> float:
         """The share of the time for the last calls of the model, and the last passes over words."""
         oracle, split = self._oracle, self._split
         left = max(oracle.budget.seconds_left, 1e-9)
         symbols = sum(map(len, (*split.training, *split.validation, *split.test)))
-        calls = min(2.5 * oracle.batcher.fixed_seconds / left, _MOST_RESERVED_TIME)
-        passes = min(symbols * _SECONDS_PER_SYMBOL / left, _MOST_TIME_FOR_PASSES)
-        return max(_RESERVED_TIME, calls, passes)
+        calls = min(2.5 * oracle.batcher.fixed_seconds / left, shares.MOST_RESERVED_TIME)
+        passes = min(symbols * _SECONDS_PER_SYMBOL / left, shares.MOST_TIME_FOR_PASSES)
+        return max(shares.RESERVED_TIME, calls, passes)
 
     def _label_other_words(self) -> None:
         oracle, share = self._oracle, self._method._labelling_share
@@ -208,7 +163,7 @@ class Extraction:
             # Many models fail on it, and it is better to learn that before the time is spent.
             oracle.label([""])
         with oracle.budget.share(time=share, queries=share):
-            with oracle.budget.share(time=1 / 3, queries=1 / 3):
+            with oracle.budget.share(**shares.VALIDATION_WORDS):
                 oracle.hold_out(self._split.validation)
             oracle.label(self._split.training)
 
@@ -220,7 +175,7 @@ class Extraction:
             validation = oracle.reveal(split.validation)
             test = [code for code in split.test if code in oracle.held]
             if not oracle.labels.values:
-                # Even one state needs a label, and the word that gives it cannot test it.
+                # Even one state needs a label.
                 oracle.ask(test[:1])
             frontier = Frontier(oracle, training, validation)
             frontier.offer(_constant(frontier.given, len(oracle.codec.letters)))
@@ -231,25 +186,25 @@ class Extraction:
             self._job = job
         return self._job
 
-    def _ask_new_words(self, job: Job) -> None:
+    def _ask_late_words(self, job: Job) -> None:
         """Spend the reserve on words in place of the used ones, and on the longer words."""
-        oracle, budget = self._oracle, job.budget
-        budget.report(stage="scoring")
-        if not self._method._asks_new_words:
-            return
+        oracle, budget = self._oracle, self._budget
         if (unfinished := self._outcome.unfinished) is not None:
-            with suppress(BudgetSpent), budget.share(time=0.25, queries=0.3):
+            with suppress(BudgetSpent), budget.share(**shares.ENDLESS_GROWTH):
                 self._outcome = replace(self._outcome, endless=gives_way(job.teacher, unfinished))
-        with budget.share(time=0.25, queries=0.3):
-            more = replacements(job)
-            self._hold_out(more, "new validation words")
-            job.frontier.add_validation(oracle.reveal(more))
-        self._exam = after_learning(oracle, job.test, self._longer)
-        self._exam = topped_up(self._exam, job.teacher, self._split, self._fresh_rng)
-        with budget.share(time=0.5, queries=0.6):
-            self._hold_out(self._exam.fresh, "fresh test words")
-        with budget.share(time=0.6, queries=0.7):
-            self._hold_out(self._exam.longer, "the longer words")
+        if self._method._asks_new_words:
+            with budget.share(**shares.NEW_VALIDATION_WORDS):
+                more = replacements(job)
+                self._hold_out(more, "new validation words")
+                job.frontier.add_validation(oracle.reveal(more))
+        asked, fresh = [len(code) for code in job.test if oracle.used(code)], []
+        if self._draws_fresh and len(job.test) - len(asked) < ENOUGH_WORDS:
+            fresh = unasked_like(oracle, asked, job.teacher.free, self._fresh_rng)
+        self._late = LateWords(fresh, self._longer)
+        with budget.share(**shares.FRESH_WORDS):
+            self._hold_out(fresh, "fresh test words")
+        with budget.share(**shares.LONGER_WORDS):
+            self._hold_out(self._longer, "the longer words")
 
     def _hold_out(self, codes: list[Code], name: str) -> None:
         self._oracle.attempt(lambda: self._oracle.hold_out(codes), name)
@@ -260,25 +215,7 @@ class Extraction:
         outcome = replace(
             self._outcome, stop_reason=reason, notes=(*self._notes, *self._outcome.notes)
         )
-        exam = self._exam or after_learning(self._oracle, job.test, [])
-        return score(job, outcome, exam, self._split, self._method.name)
-
-    def _compared(self, result: Result, target: Target | None) -> Result:
-        oracle, budget = self._oracle, self._oracle.budget
-        oracle.labels.require_accept()
-        comparison = None
-        if target is not None:
-            test = oracle.reveal(self._started().test)
-            comparison = compare_with_target(oracle, target, result.automaton, test)
-        return replace(
-            result,
-            target=comparison,
-            notes=(*result.notes, *on_refusals(oracle)),
-            queries=budget.queries,
-            queries_sent=budget.queries_sent,
-            model_calls=budget.model_calls,
-            seconds=budget.seconds,
-        )
+        return score(job, outcome, self._late, self._split, self._method.name, self._target)
 
 
 def _shortfalls(job: Job, split: WordSplit, cause: str) -> list[str]:

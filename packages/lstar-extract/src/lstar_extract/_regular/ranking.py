@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .._base.hypothesis import Hypothesis
 from .._base.sample import Sample
 from .._course.choice import Choice, undominated
-from .records import READABLE_STATES
+from .._course.result import READABLE_STATES
 from .significance import description_length, sign_test
 
 _LEVEL = 0.05

@@ -1,34 +1,152 @@
 """What there is to say about a result, on a page or in a terminal."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 
-from dfa_core import DFA, Label
+from dfa_core import DFA, Automaton, AutomatonError, GraphvizUnavailable, Label, label_text, to_svg
 
-from .._base.labels import quoted_label
+from .._course.chart import chart_of
 from .._course.fidelity import Fidelity
-from .._course.wording import counted, distance_text, percent
-from .._probabilistic.records import ProbabilisticAccount
-from .records import READABLE_STATES, Account, FrontierEntry
+from .._course.page import Rates, Summary, Table, opening, page_of, summary_of
+from .._course.result import READABLE_STATES
+from .._course.wording import NOT_MEASURED, counted, percent, spell
+from .explanation import annotations, drawn_entry, is_legible, state_uses
+from .result import LOPSIDED, FrontierEntry, Result
 
-_STOPS = {
-    "converged": "The method ran to its end.",
-    "time": "The time ran out; this is the best automaton found by then.",
-    "queries": "The queries ran out; this is the best automaton found by then.",
-    "interrupted": "The run was interrupted; this is the best automaton found by then.",
-    "failed": "The model failed; this is the best automaton found by then.",
+_ASKING = "asks the model about words of its own choice, in the manner of Angluin's L* (1987)"
+_METHODS = {
+    "auto": f"{_ASKING}. If that finds no exact automaton, it looks for the best one at each size",
+    "direct": _ASKING,
+    "passive": "fits small automata to the model's labels for the given words, and asks no others",
+    "whitebox": "runs L* and checks its guesses against the model's own states, as in Weiss, "
+    "Goldberg and Yahav (2018)",
+    "surrogate": "trains a recurrent network, the surrogate, to imitate the model and learns the "
+    "automaton from that, as in “Automata Extraction from Transformers” (Zhang, Wei and Sun, 2024)",
 }
+_DEFINITIONS = {
+    "guarded": "Fidelity counts every test word, asked or not, because a learner asks where the "
+    "model is hard. If the automaton does clearly worse on the unasked words, they count instead.",
+    "unasked": "This result counts only the words that learning never asked. Those tend to be the "
+    "easy ones, so its fidelities may be too high. Extract again to count every test word.",
+}
+_EXAMPLE_SYMBOLS = 12
+_REGEX_STATES = 8
+_REGEX_CHARACTERS = 160
+_LABELS_LISTED = 6
 
 
-def stop_sentence(result: Account | ProbabilisticAccount) -> str:
-    """Why the extraction stopped."""
-    return _STOPS[result.stop_reason]
+@summary_of.register
+def _summary(result: Result, rates: Rates) -> Summary:
+    kind = "DFA" if isinstance(result.automaton, DFA) else "Moore machine"
+    said = _answer(result), _contradictions(result), _readable_sentence(result)
+    tables = {"Agreement on held-out words": _rates(result) | {**rates}}
+    tables["Test words"] = _parts(result)
+    sources = [f"{name}: {text}." for name, text in _sources(result).items()]
+    return Summary(
+        [*opening(result, kind), *filter(None, said)],
+        [rate_table(heading, rows) for heading, rows in tables.items() if rows],
+        [*sources, *_target_lines(result), *result.notes],
+        _warnings(result),
+    )
 
 
-def warnings_of(result: Account) -> list[str]:
+@page_of.register
+def _page(result: Result, rates: Rates) -> dict[str, object]:
+    entries = {entry.automaton.num_states: entry for entry in result.frontier}
+    how = _METHODS.get(result.method, "was used")
+    classes = [(_label(result, y), f) for y, f in result.fidelity_by_class.items()]
+    longer = result.fidelity_longer_by_class.items()
+    return {
+        "template": "_regular/report.html",
+        "title": "Extracted automaton",
+        "alphabet": result.automaton.alphabet,
+        "answer": _answer(result),
+        "by_label": _by_label(result),
+        "contradictions": _contradictions(result),
+        "method": f"The method {result.method} {how}.",
+        "definition": _DEFINITIONS[result.definition],
+        "example": _example(result),
+        "rates": _rates(result) | {**rates},
+        "parts": _parts(result),
+        "classes": classes + [(f"{_label(result, y)}, longer words", f) for y, f in longer],
+        "sources": _sources(result),
+        "warnings": _warnings(result),
+        "readable": _other_readable(result),
+        "readable_sentence": _readable_sentence(result),
+        "is_dfa": isinstance(result.automaton, DFA),
+        "label": partial(_label, result),
+        "frontier": chart_of(
+            {size: entry.fidelity for size, entry in entries.items()},
+            {size: e.fidelity_longer for size, e in entries.items() if e.fidelity_longer},
+        ),
+        "lengths": chart_of(result.fidelity_by_length, {}),
+        **_pictures(result),
+    }
+
+
+def _answer(result: Result) -> str:
+    """How well the automaton stands for the model."""
+    f, longer = result.fidelity, result.fidelity_longer
+    found = f"An automaton of {counted(result.automaton.num_states, 'state')}"
+    if not f.count:
+        return f"{found} was extracted, but too few unasked words were left to test it."
+    noun = "unasked test word" if f.basis == "unasked" else "test word"
+    share = "all" if f.rate == 1 and f.count > 1 else f"{percent(f.rate)} of"
+    text = f"{found} agrees with the model on {share} {counted(f.count, noun)}."
+    text += f" One constant answer would agree on {percent(f.majority)}"
+    labels, longer_labels = _by_label(result)
+    text += f", so that says little. By the model's label it is {labels}." if labels else "."
+    if longer and longer_labels:
+        text += (
+            f" Of the longer words, {percent(longer.majority)} have one label, so their rate "
+            f"says little. By label it is {longer_labels}."
+        )
+    elif longer and longer.count:
+        text += f" On longer words the automaton agrees on {percent(longer.rate)}."
+    return text
+
+
+def _by_label(result: Result) -> tuple[str, str]:
+    """Each label's rate on the test words and on the longer ones, if nearly all have one label."""
+
+    def listed(whole: Fidelity | None, parts: Mapping[Label, Fidelity]) -> str:
+        if not (whole and whole.majority >= LOPSIDED and parts):
+            return ""
+        rates = [
+            f"{percent(f.rate)} for {_label(result, y)} ({counted(f.count, 'word')})"
+            for y, f in sorted(parts.items(), key=lambda part: -part[1].count)
+        ]
+        if len(rates) == 1:
+            rates.append("untested for any other label")
+        return ", ".join(rates[:_LABELS_LISTED]) + ", and more" * (len(rates) > _LABELS_LISTED)
+
+    return (
+        listed(result.fidelity, result.fidelity_by_class),
+        listed(result.fidelity_longer, result.fidelity_longer_by_class),
+    )
+
+
+def _contradictions(result: Result) -> str | None:
+    if (wrong := result.contradictions) is None:
+        return None
+    asked = f"the {counted(wrong.asked, 'word')} that the model was asked"
+    if not wrong.count:
+        return f"It is right on all of {asked}."
+    first = wrong.shortest[0]
+    word = spell(first.word[:60], result.automaton.alphabet) + " ..." * (len(first.word) > 60)
+    return (
+        f"It is wrong on {wrong.count:,} of {asked}. The shortest is {word} (model: "
+        f"{_label(result, first.model)}, automaton: {_label(result, first.expected)})."
+    )
+
+
+def _warnings(result: Result) -> list[str]:
     """What a reader must know before trusting the fidelity."""
-    fidelity, longer, warnings = result.fidelity, result.fidelity_longer, []
+    fidelity, longer = result.fidelity, result.fidelity_longer
+    warnings = [_DEFINITIONS["unasked"]] * (result.definition == "unasked")
     if not fidelity.count:  # the result's notes say why
-        return []
+        return warnings
     if fidelity.majority == 1:
         warnings.append(
             "The model gives every test word the same label, so a single state scores 100% and "
@@ -44,19 +162,19 @@ def warnings_of(result: Account) -> list[str]:
     return warnings
 
 
-def other_readable(result: Account) -> FrontierEntry | None:
+def _other_readable(result: Result) -> FrontierEntry | None:
     """The best readable automaton, unless it is the chosen one."""
     readable = result.readable
     return readable if readable and readable.automaton != result.automaton else None
 
 
-def rates_of(result: Account) -> dict[str, Fidelity]:
+def _rates(result: Result) -> dict[str, Fidelity]:
     """Every overall rate of the result, by a name that says what agrees with what."""
     rates = {
         "Automaton and model (fidelity)": result.fidelity,
         "Automaton and model, longer words": result.fidelity_longer,
     }
-    if readable := other_readable(result):
+    if readable := _other_readable(result):
         rates["Readable one and model"] = readable.fidelity
         rates["Readable one and model, longer words"] = readable.fidelity_longer
     if result.surrogate:
@@ -68,113 +186,107 @@ def rates_of(result: Account) -> dict[str, Fidelity]:
     return {name: rate for name, rate in rates.items() if rate is not None}
 
 
-def readable_sentence(result: Account) -> str | None:
+def _readable_sentence(result: Result) -> str | None:
     """What "the readable one" is, where there is one beside the chosen automaton."""
-    if readable := other_readable(result):
+    if readable := _other_readable(result):
         size = counted(readable.automaton.num_states, "state")
         return f"The readable one, the best under a cap of {READABLE_STATES} states, has {size}."
     return None
 
 
-def parts_of(result: Account) -> dict[str, Fidelity]:
+def _parts(result: Result) -> dict[str, Fidelity]:
     """The automaton's agreement with the model on each part of the test words that has any."""
     parts = {
-        "Kept: never asked": result.held_out.kept,
-        "Dropped: asked, so not counted": result.held_out.dropped,
+        "All": result.held_out.all,
+        "Never asked by learning": result.held_out.kept,
+        "Asked by learning": result.held_out.dropped,
         "Fresh: drawn after learning": result.held_out.fresh,
     }
     return {name: part for name, part in parts.items() if part.count}
 
 
-def sources_of(result: Account) -> dict[str, str]:
-    """Where each kind of held-out word came from, and which were dropped."""
-    held_out = result.held_out
-    counts = sorted(held_out.dropped_by_label.items(), key=lambda pair: quoted_label(pair[0]))
-    dropped = ", ".join(f"{n:,} labelled {label_text(result, label)}" for label, n in counts)
+def _sources(result: Result) -> dict[str, str]:
+    """Where each kind of held-out word came from."""
     sources = {
         "Test words": result.test_source,
-        "Dropped words": dropped or "none",
-        "Fresh words": held_out.fresh_source,
-        "Longer words": held_out.longer_source or "none",
+        "Fresh words": result.held_out.fresh_source,
+        "Longer words": result.held_out.longer_source or "none",
     }
     return {name: text for name, text in sources.items() if text}
 
 
-def label_text(result: Account, label: Label) -> str:
+def _label(result: Result, label: Label) -> str:
     """A label of the automaton, or of the model as the automaton spells it."""
     if isinstance(result.automaton, DFA):
         return "accept" if label else "reject"
-    return label if isinstance(label, str) else quoted_label(label)
+    return label_text(label)
 
 
-_ASKING = "asks the model about words of its own choice, in the manner of Angluin's L* (1987)"
-_METHODS = {
-    "auto": f"{_ASKING}. If that finds no exact automaton, it looks for the best one at each size",
-    "direct": _ASKING,
-    "passive": "fits small automata to the model's labels for the given words, and asks no others",
-    "whitebox": "runs L* and checks its guesses against the model's own states, as in Weiss, "
-    "Goldberg and Yahav (2018)",
-    "surrogate": "trains a recurrent network, the surrogate, to imitate the model and learns the "
-    "automaton from that, as in “Automata Extraction from Transformers” (Zhang, Wei and Sun, 2024)",
-}
-_EXAMPLE_SYMBOLS = 12
-
-
-@dataclass(frozen=True)
-class Example:
-    """A test word, with the state after each symbol and the two labels that are compared."""
-
-    steps: list[tuple[str, int]]
-    model: Label
-    automaton: Label
-
-
-def method_sentence(result: Account) -> str:
-    """What the method does, and where it comes from."""
-    how = _METHODS.get(result.method)
-    return f"The method {result.method} {how}." if how else f"The method was {result.method}."
-
-
-def answer_of(result: Account) -> str:
-    """How well the automaton stands for the model."""
-    f, longer = result.fidelity, result.fidelity_longer
-    found = f"An automaton of {counted(result.automaton.num_states, 'state')}"
-    if not f.count:
-        return f"{found} was extracted, but no held-out word was left to test it on."
-    share = "all" if f.rate == 1 else f"{percent(f.rate)} of"
-    words = f"{share} {counted(f.count, 'held-out word')}" if f.count > 1 else "its one test word"
-    text = (
-        f"{found} {'errs' if f.count == 1 and not f.rate else 'agrees with the model'} on {words}."
-    )
-    text += f" One constant answer would agree on {percent(f.majority)}."
-    if longer and longer.count:
-        text += f" On longer words the automaton agrees on {percent(longer.rate)}."
-    return text
-
-
-def probabilistic_answer_of(result: ProbabilisticAccount) -> str:
-    """How close the automaton is to the model, beside the baseline of its size."""
-    size = counted(result.automaton.num_states, "state")
-    ours, ngram = (distance_text(f.tvd) for f in (result.fidelity, result.ngram))
-    text = (
-        f"An automaton of {size} is at a mean distance of {ours} from the model's probabilities, "
-        "on a scale from 0 to 1. The best n-gram model of that size, which sees only the last few "
-        f"symbols, is at {ngram}."
-    )
-    if (unseen := result.fidelity.unseen) and result.ngram.unseen:
-        ours, ngram = (distance_text(f.tvd) for f in (unseen, result.ngram.unseen))
-        text += f" On test prefixes that the extraction never used, they are at {ours} and {ngram}."
-    return text
-
-
-def example_of(result: Account) -> Example | None:
+def _example(result: Result) -> dict[str, object] | None:
     """The first test word of the length nearest to a dozen symbols, whatever its outcome."""
     if not result.test_labels:
         return None
     word = min(result.test_labels, key=lambda word: abs(len(word) - _EXAMPLE_SYMBOLS))
-    automaton, steps = result.automaton, []
-    state, columns = automaton.start, {s: n for n, s in enumerate(automaton.alphabet)}
-    for symbol in word:
-        state = int(automaton.transitions[state, columns[symbol]])
-        steps.append((symbol, state))
-    return Example(steps, result.test_labels[word], automaton.outputs([word])[0])
+    return {
+        "steps": list(zip(word, result.automaton.path(word)[1:], strict=True)),
+        "model": result.test_labels[word],
+        "automaton": result.automaton.outputs([word])[0],
+    }
+
+
+def _pictures(result: Result) -> dict[str, object]:
+    drawn, comparison = drawn_entry(result), result.target
+    target = (
+        comparison.target if comparison and comparison.distinguishing_word is not None else None
+    )
+    picture = target_picture = None
+    with suppress(GraphvizUnavailable):
+        if drawn:
+            picture = to_svg(drawn.automaton, **annotations(result, drawn.automaton))
+        if target is not None and is_legible(target := target.minimize()):
+            target_picture = to_svg(target)
+    return {
+        "drawn": drawn,
+        "picture": picture,
+        "target_picture": target_picture,
+        "uses": drawn and state_uses(result, drawn.automaton),
+        "regex": drawn and _short_regex(drawn.automaton),
+    }
+
+
+def _short_regex(automaton: Automaton) -> str | None:
+    if not isinstance(automaton, DFA) or automaton.num_states > _REGEX_STATES:
+        return None
+    try:
+        regex = automaton.to_regex()
+    except AutomatonError:  # past dfa-core's limit on length, so far too long to show
+        return None
+    return regex if len(regex) <= _REGEX_CHARACTERS else None
+
+
+def rate_table(heading: str, rates: Rates) -> Table:
+    rows: Table = [(heading, "Rate", "95% interval", "Majority", "Words")]
+    for name, f in rates.items():
+        words = f"{f.count:,}" + " unasked" * (f.basis == "unasked")
+        figures = percent(f.rate), f"{percent(f.low)}-{percent(f.high)}", percent(f.majority), words
+        rows.append((name, *figures) if f.count else (name, "", NOT_MEASURED, "", ""))
+    return rows
+
+
+def _target_lines(result: Result) -> Iterator[str]:
+    target, alphabet = result.target, result.automaton.alphabet
+    if target is None:
+        return
+    if target.distinguishing_word is not None:
+        word = spell(target.distinguishing_word, alphabet)
+        yield f"The automaton differs from the target, first on: {word}"
+    elif target.target is None:
+        yield "No word was found on which the automaton differs from the target."
+    else:
+        yield "The automaton is equivalent to the target."
+    if not target.model_errors:
+        yield "No word was found that the model gets wrong."
+        return
+    yield "The shortest words found that the model gets wrong:"
+    for error in target.model_errors[:5]:
+        yield f"  {spell(error.word, alphabet)}  (model: {error.model}, target: {error.expected})"

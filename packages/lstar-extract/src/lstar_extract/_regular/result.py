@@ -1,50 +1,199 @@
-"""The result of an extraction: its account, and what can be done with it."""
+"""What `extract` returns."""
 
-import os
-from pathlib import Path
-from typing import Any
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+from dfa_core import Automaton
 
 from .._base.errors import require_margin
-from .._course.result_file import read_record, write_record
-from .._course.wording import ending
-from .._probabilistic.result import ProbabilisticResult
-from .._report import render_report
-from .records import Account, FrontierEntry
+from .._base.protocols import Label, Word
+from .._course.fidelity import UNMEASURED, Fidelity
+from .._course.json_records import to_json
+from .._course.result import FORMAT, Account
+from .._course.wording import counted, spell
+
+LOPSIDED = 0.9
+"""Where this share of the words has one label, one rate for all of them says little."""
 
 # Keeps an entry that lies exactly `within` below the best, however the two rates were rounded.
 _ROUNDING = 1e-12
 
 
+@dataclass(frozen=True)
+class FrontierEntry:
+    """The best automaton found at one size.
+
+    Attributes:
+        automaton: It is minimal.
+        fidelity: Its agreement with the model on the test words.
+        fidelity_longer: The same on the longer words, or None where there are none.
+        validation: The same on the validation words. It was chosen on those, so this flatters it.
+    """
+
+    automaton: Automaton
+    fidelity: Fidelity
+    fidelity_longer: Fidelity | None = None
+    validation: Fidelity = UNMEASURED
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The automaton's agreement with the model on each part of the held-out words.
+
+    Attributes:
+        all: On every test word, asked or not. This is the fidelity, unless `unasked` replaces it.
+        unasked: On the kept and the fresh words together.
+        kept: On the test words that learning never asked.
+        dropped: On those that it asked, which are dropped from `unasked` alone.
+        fresh: On the words that were drawn after learning, in place of dropped ones.
+        dropped_labels: The model's label for each dropped word.
+        fresh_labels: The model's label for each fresh word.
+        fresh_source: Where they came from, in words; None if there are none.
+        longer_labels: The model's label for each longer word.
+        longer_asked: Those of the longer words that learning asked.
+        longer_source: Their lengths and distribution, in words; None if there are none.
+    """
+
+    all: Fidelity = UNMEASURED
+    unasked: Fidelity = UNMEASURED
+    kept: Fidelity = UNMEASURED
+    dropped: Fidelity = UNMEASURED
+    fresh: Fidelity = UNMEASURED
+    dropped_labels: Mapping[Word, Label] = field(default_factory=dict, repr=False)
+    fresh_labels: Mapping[Word, Label] = field(default_factory=dict, repr=False)
+    fresh_source: str | None = None
+    longer_labels: Mapping[Word, Label] = field(default_factory=dict, repr=False)
+    longer_asked: tuple[Word, ...] = field(default=(), repr=False)
+    longer_source: str | None = None
+
+    @property
+    def fresh_words(self) -> tuple[Word, ...]:
+        """The fresh words."""
+        return tuple(self.fresh_labels)
+
+    @property
+    def dropped_by_label(self) -> Mapping[Label, int]:
+        """How many test words of each of the model's labels learning asked."""
+        return dict(Counter(self.dropped_labels.values()))
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """A word with the model's label and the other label that was expected.
+
+    `expected` comes from the extracted automaton or, in `TargetComparison.model_errors`, from the
+    target.
+    """
+
+    word: Word
+    model: Label
+    expected: Label
+
+
+@dataclass(frozen=True)
+class Contradictions:
+    """The words that the model was asked, for any purpose, on which the automaton is wrong.
+
+    Attributes:
+        count: Their number. Any at all proves that the automaton is not the model.
+        shortest: Up to 20 of them, shortest first.
+        asked: The number of distinct words that the model labelled.
+    """
+
+    count: int
+    shortest: tuple[Disagreement, ...]
+    asked: int
+
+
+@dataclass(frozen=True)
+class TargetComparison:
+    """The model and the extracted automaton beside the intended language.
+
+    Attributes:
+        target: The intended automaton, over the extraction's alphabet; None for a function.
+        model_accuracy: C(L,T), the model's agreement with the target on all the test words.
+        automaton_accuracy: C(L,A), the extracted automaton's agreement with the target.
+        distinguishing_word: A shortest word on which the two automata differ; None if they are
+            equivalent. For a function it is the shortest one found, and None proves nothing.
+        model_errors: The shortest words found that the model gets wrong, each confirmed on it.
+        exhaustive_length: The model was asked every word of up to this length, so no shorter
+            error is missing; -1 if the budget allowed none.
+    """
+
+    target: Automaton | None
+    model_accuracy: Fidelity
+    automaton_accuracy: Fidelity
+    distinguishing_word: Word | None
+    model_errors: tuple[Disagreement, ...]
+    exhaustive_length: int
+
+
+@dataclass(frozen=True)
+class SurrogateScores:
+    """How the surrogate D stands between the model T and the automaton A.
+
+    Attributes:
+        model_agreement: C(T,D).
+        automaton_agreement: C(D,A).
+        diff1: The mean L1 distance between T's representation and D's.
+        diff2: The same with the L2 distance.
+    """
+
+    model_agreement: Fidelity
+    automaton_agreement: Fidelity
+    diff1: float
+    diff2: float
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Result(Account):
     """An extracted automaton and the account of it.
 
     Attributes:
         automaton: Minimal; a DFA for Boolean or 0/1 labels or with `accept`, else a MooreMachine.
-        fidelity: C(T,A), its agreement with the model on test words that learning never asked.
+        fidelity: C(T,A), its agreement with the model on all test words, or on the unasked ones if
+            it is clearly lower there. Its `basis` says which.
+        contradictions: The asked words on which it is wrong; None in a file of version 1.
         frontier: The best automaton at each size that beats all smaller ones on validation words,
             smallest first. It holds `automaton`, and nothing above `max_states`.
         fidelity_by_length: Fidelity on the test words of each length.
         fidelity_by_class: Fidelity on the test words to which the model gives each label.
         disagreements: The test words on which the model and the automaton differ, shortest first.
-        stop_reason: "converged" if the method ran to its end, else "time", "queries",
-            "interrupted" or, on an `ExtractionError`, "failed".
         method: The method's name.
-        queries: The words asked, for any purpose, whether the model or the cache answered.
-        model_calls: The batches that were sent to the model.
-        seconds: The time taken in all.
-        test_source: Where the test words came from, in words.
-        test_labels: The model's label for each word that `fidelity` counts, spelt as the
-            automaton's labels are.
-        test_words_asked: How many test words learning asked about, which were therefore dropped.
-        notes: Whatever else qualifies the result, such as words left out, as sentences.
+        test_labels: The model's label for every test word, spelt as the automaton's labels are.
+        test_words_asked: How many of the test words learning asked.
         target: The comparison with `target`, if one was given.
         surrogate: The surrogate's own scores, if one was trained.
-        fidelity_longer: The agreement on words longer than all given ones; None if there are none.
-        held_out: The test words kept, dropped and fresh, and the longer words.
+        fidelity_longer: The agreement on the longer words; None if there are none.
+        fidelity_longer_by_class: The same for each of the model's labels.
+        held_out: The agreement on each part of the test words, and the longer words.
         readable: The entry of `automaton` if that has at most 30 states, else the one that would
             be chosen under that cap.
-        queries_sent: The words that really reached the model, with the probes of a cache.
+        definition: "guarded", or "unasked" for a file of version 1. There every fidelity, and
+            `test_labels`, covers only words that learning never asked, which may flatter.
     """
+
+    _format: ClassVar[str] = FORMAT
+
+    automaton: Automaton
+    fidelity: Fidelity
+    contradictions: Contradictions | None = None
+    frontier: tuple[FrontierEntry, ...]
+    fidelity_by_length: Mapping[int, Fidelity]
+    fidelity_by_class: Mapping[Label, Fidelity]
+    disagreements: tuple[Disagreement, ...]
+    method: str
+    test_labels: Mapping[Word, Label]
+    test_words_asked: int
+    target: TargetComparison | None
+    surrogate: SurrogateScores | None
+    fidelity_longer: Fidelity | None = None
+    fidelity_longer_by_class: Mapping[Label, Fidelity] = field(default_factory=dict)
+    held_out: HeldOut = HeldOut()
+    readable: FrontierEntry | None = None
+    definition: Literal["guarded", "unasked"] = "guarded"
 
     def smallest(self, within: float = 0.01) -> FrontierEntry:
         """Return the smallest frontier entry whose validation rate is `within` of the best one.
@@ -63,33 +212,44 @@ class Result(Account):
         least = max(entry.validation.rate for entry in judged) - float(within) - _ROUNDING
         return next(entry for entry in judged if entry.validation.rate >= least)
 
-    def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write the whole result to `result.json` in the folder, and return that file's path.
+    @classmethod
+    def _from_version_1(cls, members: dict[str, Any]) -> dict[str, Any]:
+        def based(value: Any, basis: str) -> None:
+            if isinstance(value, dict):
+                for key, part in value.items():
+                    based(part, "all" if key in ("target", "dropped") else basis)
+                if "rate" in value:
+                    value["basis"] = basis
+            elif isinstance(value, list):
+                for part in value:
+                    based(part, basis)
 
-        The folder is made if it is missing. An earlier result in it is replaced atomically.
-
-        Raises:
-            ExtractionError: The folder cannot be written, or its `result.json` is not a result.
-        """
-        return write_record(self, folder)
-
-    def _repr_html_(self) -> str:
-        return render_report(self)
+        based(members, "unasked")
+        fresh = set(map(tuple, members["held_out"]["fresh_words"]))
+        members["held_out"] |= {
+            "all": to_json(UNMEASURED),
+            "unasked": members["fidelity"],
+            "fresh_labels": [pair for pair in members["test_labels"] if tuple(pair[0]) in fresh],
+            "longer_asked": [],
+        }
+        added = {"contradictions": None, "fidelity_longer_by_class": [], "definition": "unasked"}
+        return members | added
 
     def __repr__(self) -> str:
-        longer = "" if self.fidelity_longer is None else f", on longer words {self.fidelity_longer}"
-        return (
-            f"<Result: {type(self.automaton).__name__} of {self.automaton.num_states} states, "
-            f"fidelity {self.fidelity}{longer}, {ending(self.stop_reason, self.queries)}>"
-        )
+        parts = [
+            f"{type(self.automaton).__name__} of {counted(self.automaton.num_states, 'state')}",
+            f"fidelity {_with_labels(self.fidelity, self.fidelity_by_class)}",
+        ]
+        if longer := self.fidelity_longer:
+            parts.append(f"on longer words {_with_labels(longer, self.fidelity_longer_by_class)}")
+        if (wrong := self.contradictions) and wrong.count:
+            first = spell(wrong.shortest[0].word, self.automaton.alphabet)
+            parts.append(f"wrong on {counted(wrong.count, 'asked word')} such as {first:.60}")
+        return f"<Result: {', '.join(parts)}, {self._ending()}>"
 
 
-def load_result(folder: str | os.PathLike[str]) -> Any:
-    """Return the result that `Result.save` or the command wrote to a folder, equal to the original.
-
-    It is a `Result` or a `ProbabilisticResult`. The path of the `result.json` itself will do too.
-
-    Raises:
-        ExtractionError: There is no saved result, it is damaged, or a later release wrote it.
-    """
-    return read_record((Result, ProbabilisticResult), folder)
+def _with_labels(fidelity: Fidelity, by_class: Mapping[Label, Fidelity]) -> str:
+    if not (fidelity.majority >= LOPSIDED and by_class):
+        return str(fidelity)
+    rates = ", ".join(f"{label!r}: {f.rate:.4f} of {f.count:,}" for label, f in by_class.items())
+    return f"{fidelity} but mostly of one label ({rates})"

@@ -1,10 +1,8 @@
 """Turning a finished job into its result. The test words' labels are read here and nowhere else."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain, islice
-from typing import TypeVar
+from dataclasses import dataclass
+from itertools import chain, islice, takewhile
 
 import numpy as np
 
@@ -14,111 +12,135 @@ from .._base.hypothesis import Hypothesis
 from .._base.labels import quoted_label
 from .._base.protocols import Label, Word
 from .._base.sample import Sample
-from .._course.fidelity import Fidelity, agreement
+from .._course.fidelity import Exam, Fidelity, agreement, table_bits
+from .._course.result import READABLE_STATES
 from .._course.split import WordSplit
 from .._teacher.oracle import Oracle
 from .methods.job import Job, Outcome
-from .records import READABLE_STATES, Disagreement, FrontierEntry, HeldOut
-from .result import Result
-from .teacher import Teacher
-from .unasked import ENOUGH_WORDS, unasked_like
+from .result import Contradictions, Disagreement, FrontierEntry, HeldOut, Result
+from .target import Target, compare_with_target
+
+_ONE_SIDED = 0.98
+_REREAD_AT_ONCE = 50_000
+_LISTED = 20
 
 
 @dataclass(frozen=True)
-class Exam:
-    """Words only. Their labels are with the oracle, if the model got as far as giving them."""
+class LateWords:
+    """The words that were to be labelled after learning. The model may not have got that far."""
 
-    kept: list[Code]
-    dropped: list[Code]
-    fresh: list[Code] = field(default_factory=list)
-    longer: list[Code] = field(default_factory=list)
+    fresh: Sequence[Code] = ()
+    longer: Sequence[Code] = ()
 
 
-def after_learning(oracle: Oracle, test: Sequence[Code], longer: Sequence[Code]) -> Exam:
-    """Part the test words, and leave out the longer words that learning has asked."""
-    dropped = [code for code in test if oracle.used(code)]
-    kept = [code for code in test if not oracle.used(code)]
-    return Exam(kept, dropped, longer=[code for code in longer if not oracle.used(code)])
-
-
-def topped_up(exam: Exam, teacher: Teacher, split: WordSplit, rng: np.random.Generator) -> Exam:
-    """Draw fresh words in place of the dropped ones, if too few test words are left."""
-    if split.own_test_words or not exam.dropped or len(exam.kept) >= ENOUGH_WORDS:
-        return exam
-    oracle, count = teacher.oracle, len(exam.dropped)
-    # A small budget leaves test words without labels, and they are the best replacements.
-    spare = list(filter(oracle.unasked, split.test))[:count]
-    lengths = [len(code) for code in exam.dropped[len(spare) :]]
-    return replace(exam, fresh=spare + unasked_like(oracle, lengths, teacher.free, rng))
-
-
-Key = TypeVar("Key")
-
-
-def score(job: Job, outcome: Outcome, exam: Exam, split: WordSplit, method: str) -> Result:
-    """Choose an automaton and measure it. The model is not asked anything."""
+def score(
+    job: Job,
+    outcome: Outcome,
+    late: LateWords,
+    split: WordSplit,
+    method: str,
+    target: Target | None,
+) -> Result:
+    """Choose an automaton and measure it, and then compare both with the target."""
     oracle, labels = job.teacher.oracle, job.teacher.oracle.labels
     ranking = job.frontier.rank(outcome.exact)
     chosen = ranking.choose(job.max_states)
-    kept, dropped, fresh, longer = map(
-        oracle.reveal, (exam.kept, exam.dropped, exam.fresh, exam.longer)
+    test, fresh = oracle.reveal(job.test), oracle.reveal(late.fresh)
+    # Past the first word that the budget did not reach, only asked words have labels.
+    reached = takewhile(lambda code: code in oracle.held or code in oracle.answers, late.longer)
+    longer, words = _known(oracle, list(reached)), test + fresh
+    exam, longer_exam = (
+        Exam(some.labels, np.fromiter(map(oracle.used, some.codes), bool, len(some)), late_ones)
+        for some, late_ones in ((words, len(fresh)), (longer, 0))
     )
-    test = kept + fresh
-    surrogate = outcome.score_surrogate(test, chosen) if outcome.score_surrogate else None
 
-    def rate(hypothesis: Hypothesis, words: Sample) -> Fidelity:
-        return agreement(words.labels.tolist(), hypothesis.labels(words.packed).tolist())
+    def bits(hypothesis: Hypothesis) -> float:
+        return table_bits(hypothesis.num_states, hypothesis.num_symbols, len(labels.values))
 
-    def entry(hypothesis: Hypothesis) -> FrontierEntry:
+    def entry(one: Hypothesis) -> FrontierEntry:
         return FrontierEntry(
-            labels.automaton(hypothesis),
-            rate(hypothesis, test),
-            rate(hypothesis, longer) if len(longer) else None,
-            rate(hypothesis, ranking.validation),
+            labels.automaton(one),
+            exam.score(one.labels(words.packed), bits(one)),
+            longer_exam.score(one.labels(longer.packed), bits(one)) if len(longer) else None,
+            agreement(
+                ranking.validation.labels.tolist(), one.labels(ranking.validation.packed).tolist()
+            ),
         )
 
+    def by_class(exam: Exam, words: Sample) -> dict[Label, Fidelity]:
+        parts = exam.by(labels.names(words.labels), chosen.labels(words.packed))
+        return dict(sorted(parts.items(), key=lambda part: str(part[0])))
+
     entries = {hypothesis: entry(hypothesis) for hypothesis in ranking.up_to(job.max_states)}
-    small = chosen.num_states <= READABLE_STATES
-    readable = chosen if small else ranking.choose(READABLE_STATES)
-    truth, found = labels.names(test.labels), labels.names(chosen.labels(test.packed))
-    remarks = [
+    best, found = entries[chosen], chosen.labels(words.packed)
+    readable = chosen if chosen.num_states <= READABLE_STATES else ranking.choose(READABLE_STATES)
+    surrogate = outcome.score_surrogate
+    comparison, working = None, outcome.stop_reason != "failed"
+    if working:
+        labels.require_accept()
+    if working and target is not None:
+        comparison = compare_with_target(oracle, target, best.automaton, test)
+    wrong, asked = _contradicting(oracle, chosen)
+    if working:
+        oracle.confirm([*wrong[:_LISTED], *longer.codes])
+    notes = [
         *outcome.notes,
-        *([on_endless_growth(oracle, chosen, (test, longer))] if outcome.endless else ()),
-        *on_the_model(oracle),
-        *on_the_test_words(oracle, test, dropped, split.own_test_words),
+        *([_on_endless_growth(oracle, wrong)] if outcome.endless else ()),
+        *_on_the_test_words(oracle, test, exam, best.fidelity),
+        *_on_the_model(oracle),
     ]
+    measured = best.fidelity.count > 0
+    lengths = exam.by([len(code) for code in words.codes], found) if measured else {}
+    longer_measured = best.fidelity_longer is not None and best.fidelity_longer.count > 0
     return Result(
-        automaton=entries[chosen].automaton,
-        fidelity=entries[chosen].fidelity,
+        automaton=best.automaton,
+        fidelity=best.fidelity,
+        contradictions=Contradictions(len(wrong), _listed(oracle, wrong[:_LISTED], chosen), asked),
         frontier=tuple(entries.values()),
-        fidelity_by_length=dict(sorted(_by([len(c) for c in test.codes], truth, found).items())),
-        fidelity_by_class=dict(sorted(_by(truth, truth, found).items(), key=lambda p: str(p[0]))),
-        disagreements=_disagreements(oracle, test, chosen),
+        fidelity_by_length=dict(sorted(lengths.items())),
+        fidelity_by_class=by_class(exam, words) if measured else {},
+        disagreements=_listed(oracle, shortlex(test.where(test.wrong(chosen)).codes), chosen),
         stop_reason=outcome.stop_reason,
         method=method,
-        queries=job.budget.queries,
-        model_calls=job.budget.model_calls,
-        seconds=job.budget.seconds,
         test_source=split.test_source,
         test_labels=_labelled(oracle, test),
-        test_words_asked=len(dropped),
-        notes=tuple(remarks),
-        target=None,
-        surrogate=surrogate,
-        fidelity_longer=entries[chosen].fidelity_longer,
+        test_words_asked=int(exam.asked.sum()),
+        notes=tuple(notes),
+        target=comparison,
+        surrogate=surrogate and surrogate(words, exam, found, bits(chosen)),
+        fidelity_longer=best.fidelity_longer,
+        fidelity_longer_by_class=by_class(longer_exam, longer) if longer_measured else {},
         held_out=HeldOut(
-            kept=rate(chosen, kept),
-            dropped=rate(chosen, dropped),
-            fresh=rate(chosen, fresh),
-            dropped_labels=_labelled(oracle, dropped),
-            fresh_words=tuple(oracle.codec.decode(fresh.codes)),
-            fresh_source=_fresh_source(fresh.codes, split),
+            all=exam.on(exam.tested, found),
+            unasked=exam.unasked(found),
+            kept=exam.on(exam.tested & ~exam.asked, found),
+            dropped=exam.on(exam.asked, found),
+            fresh=exam.on(~exam.tested, found),
+            dropped_labels=_labelled(oracle, words.where(exam.asked)),
+            fresh_labels=_labelled(oracle, fresh),
+            fresh_source=_source("unasked random words of {} uniform symbols", fresh),
             longer_labels=_labelled(oracle, longer),
-            longer_source=_longer_source(longer.codes, split),
+            longer_asked=tuple(oracle.codec.decode(longer.where(longer_exam.asked).codes)),
+            longer_source=_source(_longer_source(split), longer),
         ),
         readable=entries[readable],
-        queries_sent=job.budget.queries_sent,
     )
+
+
+def _known(oracle: Oracle, codes: list[Code]) -> Sample:
+    """Words that have labels, held out or not. None of them counts as used for this."""
+    answers, held = oracle.answers, oracle.held
+    ids = [answers[code] if code in answers else oracle.labels.id(held[code]) for code in codes]
+    return Sample(codes, np.array(ids, np.intp))
+
+
+def _contradicting(oracle: Oracle, chosen: Hypothesis) -> tuple[list[Code], int]:
+    """Return the labelled words that the automaton gets wrong, in order, and the number of all."""
+    held = [code for code in oracle.held if code not in oracle.answers]
+    codes, wrong = chain(oracle.answers, held), list[Code]()
+    while some := _known(oracle, list(islice(codes, _REREAD_AT_ONCE))):
+        wrong += some.where(some.wrong(chosen)).codes
+    return shortlex(wrong), len(oracle.answers) + len(held)
 
 
 def _labelled(oracle: Oracle, words: Sample) -> dict[Word, Label]:
@@ -126,54 +148,28 @@ def _labelled(oracle: Oracle, words: Sample) -> dict[Word, Label]:
     return dict(zip(oracle.codec.decode(words.codes), names, strict=True))
 
 
-def _lengths(codes: Sequence[Code]) -> str:
-    least, most = min(map(len, codes)), max(map(len, codes))
-    return str(least) if least == most else f"{least} to {most}"
+def _listed(oracle: Oracle, codes: list[Code], chosen: Hypothesis) -> tuple[Disagreement, ...]:
+    given, expected = map(oracle.labels.names, (_known(oracle, codes).labels, chosen.labels(codes)))
+    return tuple(map(Disagreement, oracle.codec.decode(codes), given, expected))
 
 
-def _fresh_source(codes: Sequence[Code], split: WordSplit) -> str | None:
-    if not codes:
+def _source(text: str, words: Sample) -> str | None:
+    if not (lengths := sorted(set(map(len, words.codes)))):
         return None
-    spare = set(split.test)
-    drawn = [code for code in codes if code not in spare]
-    parts = ["test words that the budget had left unlabelled"] * (len(drawn) < len(codes))
-    if drawn:
-        parts.append(f"unasked random words of {_lengths(drawn)} uniform symbols")
-    return " and ".join(parts)
+    return text.format(f"{lengths[0]} to {lengths[-1]}" if lengths[1:] else lengths[0])
 
 
-def _longer_source(codes: Sequence[Code], split: WordSplit) -> str | None:
-    if not codes:
-        return None
+def _longer_source(split: WordSplit) -> str:
+    if split.longer:
+        return "the given longer words, of {} symbols"
     if split.drawn_lengths or not any((*split.training, *split.validation, *split.test)):
-        return f"random words of {_lengths(codes)} uniform symbols"
-    return f"given words joined end to end and cut to {_lengths(codes)} symbols"
+        return "random words of {} uniform symbols"
+    return "given words joined end to end and cut to {} symbols"
 
 
-def _by(keys: Sequence[Key], truth: list[Label], found: list[Label]) -> dict[Key, Fidelity]:
-    groups = defaultdict(list)
-    for index, key in enumerate(keys):
-        groups[key].append(index)
-    return {
-        key: agreement([truth[i] for i in group], [found[i] for i in group])
-        for key, group in groups.items()
-    }
-
-
-def _disagreements(oracle: Oracle, test: Sample, chosen: Hypothesis) -> tuple[Disagreement, ...]:
-    wrong = oracle.reveal(shortlex(test.where(test.wrong(chosen)).codes))
-    given, expected = map(oracle.labels.names, (wrong.labels, chosen.labels(wrong.packed)))
-    return tuple(map(Disagreement, oracle.codec.decode(wrong.codes), given, expected))
-
-
-_ONE_SIDED = 0.98
-_REREAD_AT_ONCE = 50_000
-
-
-def on_the_model(oracle: Oracle) -> list[str]:
-    notes, seen = [], oracle.labels.seen
-    if isinstance(oracle.model, TorchAdapter):
-        notes += oracle.model._notes()
+def _on_the_model(oracle: Oracle) -> list[str]:
+    notes = [*oracle.model._notes()] if isinstance(oracle.model, TorchAdapter) else []
+    seen = oracle.labels.seen
     if len(seen) == 1:
         label = quoted_label(seen[0])
         notes.append(f"The model gave the label {label} to every word that was asked.")
@@ -182,49 +178,41 @@ def on_the_model(oracle: Oracle) -> list[str]:
             f"Learning stayed within the {oracle.longest} symbols that the model can take, and "
             "skipped longer queries. The automaton is a guess beyond that length."
         )
-    return notes
-
-
-def on_refusals(oracle: Oracle) -> list[str]:
-    return [
+    return notes + [
         f"The model failed on {words}, so the run went on without them ({reason})."
         for words, reason in oracle.refusals.items()
     ]
 
 
-def on_the_test_words(oracle: Oracle, scored: Sample, dropped: Sample, own: bool) -> list[str]:
-    """Say where the words that are left measure little or nothing."""
-    if not len(scored):
-        reason = "given test words are never replaced" if own else "no unasked word could be had"
+def _on_the_test_words(oracle: Oracle, test: Sample, exam: Exam, fidelity: Fidelity) -> list[str]:
+    """Say where the test words measure little or nothing."""
+    if not fidelity.count:
         return [
-            f"Fidelity could not be measured: learning asked about every test word, and {reason}. "
-            "Pass test_words that are longer than the other words, or use method='passive'."
+            f"Fidelity could not be measured: learning asked {exam.asked.sum():,} of the "
+            f"{len(test):,} test words, and an automaton of this size could have memorised them. "
+            "Give more words, or test_words that are longer than the other words."
         ]
-    lost = oracle.labels.names(np.setdiff1d(dropped.labels, scored.labels))
-    notes = [
-        f"No test word with the label {label} is left, as learning asked about them all. "
-        "Fidelity says nothing about that label."
-        for label in map(quoted_label, lost)
-    ]
-    share = float(np.mean(scored.labels == scored.commonest))
-    if share >= _ONE_SIDED and len(scored) > 1:
-        (label,) = map(quoted_label, oracle.labels.names(np.array([scored.commonest])))
+    notes = []
+    if fidelity.basis == "unasked":
         notes.append(
-            f"The test words say almost nothing: {share:.1%} of them have the label {label}, so "
-            "one state would score as much. Pass words or test_words with examples of each label."
+            "The automaton does clearly worse on words that learning never asked than on all test "
+            "words, so the fidelity counts only those."
+        )
+    if fidelity.majority >= _ONE_SIDED and len(test) > 1:
+        (label,) = map(quoted_label, oracle.labels.names(np.array([test.commonest])))
+        notes.append(
+            f"The test words say almost nothing: {fidelity.majority:.1%} of them have the label "
+            f"{label}, so one state would score as much. Pass words or test_words with examples "
+            "of each label."
         )
     return notes
 
 
-def on_endless_growth(oracle: Oracle, chosen: Hypothesis, others: Sequence[Sample]) -> str:
-    answers, wrong = iter(oracle.answers), list[Code]()
-    batches = iter(lambda: list(islice(answers, _REREAD_AT_ONCE)), [])
-    for words in chain(others, map(oracle.labelled, batches)):
-        wrong += words.where(words.wrong(chosen)).codes
+def _on_endless_growth(oracle: Oracle, wrong: list[Code]) -> str:
     if not wrong:
         length = max(map(len, oracle.answers))
         reach = f"holds up to length {length}, on every word that was asked"
-    elif first := min(map(len, wrong)):
+    elif first := len(wrong[0]):
         reach = (
             f"holds up to length {first - 1}, on every word that was asked, and fails on a word "
             f"of length {first}"

@@ -20,7 +20,7 @@ from .._teacher.budget import BudgetSpent
 from .._teacher.model_calls import as_labels
 from .._teacher.oracle import Oracle
 from .checks.listed_words import depth_within, words_up_to
-from .records import Disagreement, TargetComparison
+from .result import Disagreement, TargetComparison
 
 _ERRORS_LISTED = 20
 _SHORT_WORDS = 4096

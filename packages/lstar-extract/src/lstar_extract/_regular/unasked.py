@@ -65,7 +65,7 @@ def _of_length(
         yield from new
 
 
-def longer_words(oracle: Oracle, split: WordSplit, rng: np.random.Generator) -> list[Code]:
+def drawn_longer(oracle: Oracle, split: WordSplit, rng: np.random.Generator) -> list[Code]:
     """Return words of the lengths past all others, in random order.
 
     Given words are joined end to end and cut, which keeps their mix of symbols.

@@ -9,6 +9,7 @@ import numpy as np
 from ..._base.errors import ExtractionError, require_modules
 from ..._base.hypothesis import Hypothesis
 from ..._base.protocols import Stepper
+from ..._course.result import StopReason
 from ..checks import (
     PAC,
     Exhaustive,
@@ -24,7 +25,6 @@ from ..checks.listed_words import depth_within
 from ..checks.stretching import Stretching
 from ..checks.suite import Custom, EquivalenceCheck
 from ..learners.active import LEARNERS, hypotheses
-from ..records import StopReason
 from ..teacher import Check, Teacher
 from .job import Job, Outcome, Stages
 from .similar import ValidationWords

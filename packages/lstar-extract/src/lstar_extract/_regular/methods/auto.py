@@ -9,8 +9,8 @@ import numpy as np
 
 from ..._base.hypothesis import Hypothesis
 from ..._base.sample import Sample
+from ..._course.result import READABLE_STATES
 from ..._teacher.budget import BudgetSpent
-from ..records import READABLE_STATES
 from .active import ActiveRun, black_box_checks
 from .job import Job, Outcome, Stages
 from .similar import similar_words, unasked_mutations

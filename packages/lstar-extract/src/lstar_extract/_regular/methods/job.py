@@ -5,13 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar, Protocol, runtime_checkable
 
-from ..._base.codes import Code
+from ..._base.codes import Code, Ints
 from ..._base.hypothesis import Hypothesis
 from ..._base.sample import Sample
+from ..._course.fidelity import Exam
+from ..._course.result import StopReason
 from ..._teacher.budget import Budget, BudgetSpent
 from ..frontier import Frontier
 from ..learners.passive import PassiveLearner
-from ..records import StopReason, SurrogateScores
+from ..result import SurrogateScores
 from ..teacher import Teacher
 
 
@@ -54,7 +56,7 @@ class Outcome:
     exact: Hypothesis | None = None
     endless: bool = False
     unfinished: Hypothesis | None = None
-    score_surrogate: Callable[[Sample, Hypothesis], SurrogateScores] | None = None
+    score_surrogate: Callable[[Sample, Exam, Ints, float], SurrogateScores] | None = None
 
 
 class Stages:

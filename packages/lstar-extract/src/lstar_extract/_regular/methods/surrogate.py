@@ -7,16 +7,15 @@ from typing import ClassVar, cast
 
 import numpy as np
 
-from ..._base.codes import Code
+from ..._base.codes import Code, Ints
 from ..._base.errors import ExtractionError, require_count, require_modules
-from ..._base.hypothesis import Hypothesis
 from ..._base.protocols import Floats, Model, Representer
 from ..._base.sample import Sample
-from ..._course.fidelity import agreement
+from ..._course.fidelity import Exam
 from ..._teacher.budget import Budget, BudgetSpent
 from ..._teacher.oracle import Oracle
 from ..checks import GivenWords, PartitionRefinement
-from ..records import SurrogateScores
+from ..result import SurrogateScores
 from ..surrogate import Distillation, distil
 from .active import Querying
 from .job import Job, Outcome, Stages
@@ -116,16 +115,16 @@ def _representations(job: Job, stages: Stages, codes: Sequence[Code], share: flo
 
 def _scorer(
     network: Model, model: Oracle, representations: Mapping[Code, Floats]
-) -> Callable[[Sample, Hypothesis], SurrogateScores]:
-    def score(test: Sample, chosen: Hypothesis) -> SurrogateScores:
-        labels = Oracle(network, model.codec, Budget(), model.labels).ask(test.codes).tolist()
-        # The surrogate never trained on a test word, so the dropped ones will do if none is left.
-        codes = [code for code in test.codes if code in representations] or list(representations)
-        ours = cast(Representer, network).represent(model.codec.decode(codes))
-        gaps = ours - np.stack([representations[code] for code in codes])
+) -> Callable[[Sample, Exam, Ints, float], SurrogateScores]:
+    def score(words: Sample, exam: Exam, found: Ints, bits: float) -> SurrogateScores:
+        labels = Oracle(network, model.codec, Budget(), model.labels).ask(words.codes)
+        ours = cast(Representer, network).represent(model.codec.decode(list(representations)))
+        gaps = ours - np.stack(list(representations.values()))
+        imitated = Exam(labels, exam.asked, fresh=int((~exam.tested).sum()))
         return SurrogateScores(
-            model_agreement=agreement(test.labels.tolist(), labels),
-            automaton_agreement=agreement(labels, chosen.labels(test.packed).tolist()),
+            # The surrogate never trained on a test word, so it has none to memorise.
+            model_agreement=exam.on(exam.tested, labels),
+            automaton_agreement=imitated.score(found, bits),
             diff1=float(np.linalg.norm(gaps, 1, axis=1).mean()),
             diff2=float(np.linalg.norm(gaps, 2, axis=1).mean()),
         )
