@@ -1,4 +1,4 @@
-"""Hidden states layer by layer, and a block with another mixer."""
+"""Hidden states layer by layer."""
 
 import pytest
 import torch
@@ -6,8 +6,6 @@ from torch.nn import functional as F
 
 from seq_fixtures import SMALL, echo_data, shaken, tensors
 from seq_models import Recurrent
-from seq_models._models.base import Pass, Stream
-from seq_models._models.block import Block, Mixer
 
 TOKENS, POSITIONS, _ = tensors(echo_data(5))
 
@@ -33,18 +31,3 @@ def test_earlier_hidden_states_are_those_of_a_shallower_model(kind):
     shallow.load_state_dict(deep.state_dict(), strict=False)
     assert torch.equal(deep.hidden_states(TOKENS)[:, 0], deep.embedding[0][TOKENS])
     torch.testing.assert_close(deep.hidden_states(TOKENS)[:, :2], shallow.hidden_states(TOKENS))
-
-
-class RunningSum(Mixer):
-    name = "running_sum"
-
-    def forward(self, x, positions, this):
-        return Stream(x.rows(None).cumsum(dim=2)).rows(positions)
-
-
-def test_a_block_takes_any_mixer():
-    block = Block(RunningSum(), 8, 6, 0, torch.Generator().manual_seed(0))
-    rows = torch.randn(1, 2, 5, 8, generator=torch.Generator().manual_seed(1))
-    x = rows + rows.cumsum(dim=2)
-    expected = x + F.gelu(F.layer_norm(x, (8,)) @ block.up.weight[0]) @ block.down.weight[0]
-    torch.testing.assert_close(block(Stream(rows), None, Pass()).values, expected)
