@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
 from dfa_experiments import ExperimentError, Run
 from dfa_experiments._planning.plan import make_plan
 from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._planning.studies import find_study
-from dfa_experiments._studies.pretrained import _pretrained_model as pretrained_model
+from dfa_experiments._studies.pretrained.icl_pretrained import answer
 from experiments_command import experiments, metric
 
 STUDY = find_study("icl-pretrained")
@@ -44,51 +44,138 @@ def settings_of(folder, values=()):
 
 def by_whole_texts(settings, test, row):
     """Each symbol's probability, as that of the whole text that ends in it."""
-    model = pretrained_model.load(settings.name, "cpu", "float32")
-    tokenizer, form = pretrained_model.tokenizer_and_config(settings.name)[0], settings._format()
+    model = transformers.AutoModelForCausalLM.from_pretrained(settings.name)
+    tokenizer, form = transformers.AutoTokenizer.from_pretrained(settings.name), settings._format()
     pieces = form.pieces(test.token_names, 5)
     for position in test.positions[row][test.positions[row] >= 0]:
         text = form.instruction + "".join(pieces[t] for t in test.tokens[row, : position + 1])
-        texts = [tokenizer.bos_token + text + piece for piece in pieces[:5]]
-        ids = torch.tensor(tokenizer(texts, add_special_tokens=False)["input_ids"])
+        texts = ["<s>" * settings.start_token + text + piece for piece in pieces[:5]]
+        ids = torch.tensor(tokenizer(texts)["input_ids"])
         with torch.no_grad():
-            scores = model(ids).logits.log_softmax(-1)[:, :-1].gather(2, ids[:, 1:, None])
+            scores = (
+                model(ids, use_cache=False)
+                .logits.log_softmax(-1)[:, :-1]
+                .gather(2, ids[:, 1:, None])
+            )
         yield scores.double().sum(dim=(1, 2)).softmax(0).numpy()
 
 
 @pytest.mark.parametrize(
     "values",
     [
-        {"task.hidden": 0.5},
+        {"task.hidden": 0.5, "start_token": True},
         {"format": "digits", "format.instruction": ""},
         {"format": "arrows", "task": "2S2A+3S3A", "format.separator": " |\\n"},
     ],
 )
 def test_a_symbol_is_scored_as_the_text_that_the_model_would_write(folder, values):
-    settings = settings_of(folder, values)
-    task = settings.tested()
-    model = pretrained_model.load(settings.name, "cpu", "float32")
-    found = pretrained_model.answer(model, settings.tokens(task), lambda *_: None).probabilities
-    plain = [p for row in range(3) for p in by_whole_texts(settings, task.tests[""], row)]
+    assert_plain(settings_of(folder, values))
+
+
+def assert_plain(settings):
+    task, checkpoint = settings.tested(), settings.checkpoint()
+    found, _ = answer(checkpoint.load("cpu"), settings.tokens(task, checkpoint), lambda *_: None)
+    plain = [
+        p for row in range(settings.prompts) for p in by_whole_texts(settings, task.tests[""], row)
+    ]
     np.testing.assert_allclose(found, plain, atol=2e-4)
 
 
-def test_the_shared_prefix_is_computed_once_and_each_prompt_in_one_pass(folder, monkeypatch):
-    monkeypatch.setitem(pretrained_model._LOGITS, "cpu", 1)
-    settings, read = settings_of(folder), []
-    prompts = settings.tokens(settings.tested())
-    model = pretrained_model.load(settings.name, "cpu", "float32")
-    with model.register_forward_pre_hook(lambda _, given: read.extend(given[0].tolist())):
-        pretrained_model.answer(model, prompts, lambda *_: None)
-    assert read == [prompts.prefix, *prompts.rows]
+def saved(folder, kind, auto=transformers.AutoModelForCausalLM, **settings):
+    """Another architecture, with the folder's tokenizer."""
+    shutil.copytree(folder, kind)
+    sizes = {"vocab_size": 300, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+    torch.manual_seed(0)
+    auto.from_config(transformers.AutoConfig.for_model(kind, **sizes | settings)).save_pretrained(
+        kind
+    )
+    return Path(kind)
+
+
+def measured(settings):
+    run = Run(0, "cpu", Path(), {}, lambda *_: None)
+    STUDY.measure(settings, run)
+    return run._result.metrics
+
+
+_HYBRID = {"intermediate_size": 16, "num_key_value_heads": 2, "initializer_range": 0.3}
+_EXPERTS = {"num_experts": 2, "num_experts_per_tok": 1, **_HYBRID}
+_LINEAR = {
+    f"linear_{n}": 4 for n in ("key_head_dim", "value_head_dim", "num_key_heads", "num_value_heads")
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "sizes"),
+    [
+        ("mamba", {"initializer_range": 0.3}),
+        (
+            "jamba",
+            {
+                "attn_layer_period": 2,
+                "attn_layer_offset": 1,
+                "use_mamba_kernels": False,
+                **_EXPERTS,
+            },
+        ),
+        ("lfm2", {"layer_types": ["conv", "full_attention"], **_HYBRID}),
+        (
+            "qwen3_next",
+            {"layer_types": ["linear_attention", "full_attention"], **_EXPERTS, **_LINEAR},
+        ),
+    ],
+)
+def test_recurrent_and_hybrid_models_run(folder, kind, sizes):
+    assert_plain(
+        settings_of(saved(folder, kind, **sizes), {"prompts": 2, "format.instruction": "A"})
+    )
+
+
+def test_a_start_token_is_read_where_the_tokenizer_adds_one(folder):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(shutil.copytree(folder, "opened"))
+    adding = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 0)])
+    tokenizer.backend_tokenizer.post_processor = adding
+    tokenizer.save_pretrained("opened")
+    for place, forced, count in (folder, False, 0), ("opened", False, 1), ("opened", True, 1):
+        settings = settings_of(place, {"start_token": forced})
+        assert settings.tokens(settings.tested(), settings.checkpoint()).rows[0].count(0) == count
+
+
+@pytest.mark.parametrize(
+    ("kind", "sizes", "message"),
+    [
+        ("bert", {"auto": transformers.AutoModelForPreTraining}, "masked language model"),
+        ("xlnet", {"d_head": 8, "d_inner": 16}, "masked language model"),
+        ("mpt", {"max_seq_len": 20}, "reads at most 20"),
+    ],
+)
+def test_a_model_that_cannot_answer_is_refused_before_any_work(folder, kind, sizes, message):
+    with pytest.raises(ExperimentError, match=message):
+        settings_of(saved(folder, kind, **sizes))._check()
+
+
+def test_nan_and_a_model_that_reads_ahead_give_no_accuracy(folder):
+    settings = settings_of(folder)
+    checkpoint = settings.checkpoint()
+    model, prompts = checkpoint.load("cpu"), settings.tokens(settings.tested(), checkpoint)
+    with (
+        model.transformer.wte.register_forward_hook(lambda _, x, y: y + y.mean(1, keepdim=True)),
+        pytest.raises(ExperimentError, match="depends on later tokens"),
+    ):
+        answer(model, prompts, lambda *_: None)
+    model.transformer.ln_f.bias.data[0] = torch.nan
+    model.save_pretrained(shutil.copytree(folder, "nan"))
+    with pytest.raises(ExperimentError, match="returned NaN"):
+        measured(settings_of("nan"))
 
 
 def test_a_random_model_is_found_out_on_the_prompts_of_the_trained_ones(folder):
-    settings, run = settings_of(folder, {"prompts": 30}), Run(0, "cpu", Path(), {}, lambda *_: None)
-    STUDY.measure(settings, run)
-    own, solver = (run._result.metrics[n] for n in ("accuracy", "baseline solver: accuracy"))
-    assert own.interval[0] <= own.value < own.interval[1] < 0.5 < solver.value
-    assert run._result.metrics["mass on the symbols"].value < 0.2
+    settings = settings_of(folder, {"prompts": 30})
+    metrics = measured(settings)
+    own, solver = metrics["accuracy"], metrics["baseline solver: accuracy"]
+    assert own.interval[0] <= own.value < 0.5 and own.interval[1] < solver.interval[0]
+    assert metrics["mass on the symbols"].value < 0.2
     options = {key: value for key, value in SHORT.items() if key != "prompts"}
     compared = resolve(find_study("icl-compare").settings, {"task": "3S3A"} | options)
     theirs = compared._sources()[-1].make().tests[""].subset(slice(30))
@@ -110,7 +197,7 @@ def test_a_random_model_is_found_out_on_the_prompts_of_the_trained_ones(folder):
         ({"task.demo_steps": 50}, "reads at most 200"),
         ({"task": "S3"}, "takes trajectories"),
         ({"model": "gpt2"}, "hf:NAME"),
-        ({"model": "hf:."}, "cannot be loaded"),
+        ({"model": "hf:."}, "no config.json"),
     ],
 )
 def test_what_would_be_scored_wrongly_is_refused(folder, values, message):
@@ -121,8 +208,8 @@ def test_what_would_be_scored_wrongly_is_refused(folder, values, message):
 def test_damaged_weights_are_named(folder):
     shutil.copytree(folder, "cut")
     Path("cut/model.safetensors").write_bytes(b"cut short")
-    with pytest.raises(ExperimentError, match="hf:cut cannot be loaded"):
-        pretrained_model.load("cut", "cpu", "float32")
+    with pytest.raises(ExperimentError, match="hf:cut cannot be used"):
+        measured(settings_of("cut"))
 
 
 def test_other_weights_in_a_folder_are_another_run():

@@ -1,6 +1,8 @@
 """The settings of a study in which a pretrained model answers a built-in task's test prompts."""
 
 import glob
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -12,13 +14,13 @@ from dfa_experiments._api.task import Task
 from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.factories import check_options
 from dfa_experiments._base.identity import identify
-from dfa_experiments._studies.pretrained._prompt_format import FORMATS, PromptFormat
-from dfa_experiments._studies.pretrained._prompt_tokens import Prompts, tokenized
+from dfa_experiments._studies.pretrained._prompts import FORMATS, PromptFormat, Prompts, tokenized
 from dfa_experiments._tasks.catalogue import options_as
 from dfa_experiments._tasks.named_files import stored_options
 from dfa_experiments._tasks.trajectories import is_trajectories
 from dfa_experiments._work.in_context import InContextSettings
 from dfa_experiments._work.in_context_settings import TaskName, TaskOptions
+from lstar_extract import CausalCheckpoint, ExtractionError
 
 _PREFIX = "hf:"
 
@@ -57,6 +59,8 @@ class PretrainedSettings(Settings):
     """How a walk is written: "A 1 C", "0 b 2" or "A -1-> C"."""
     format_options: dict[str, JsonValue] = Field(default_factory=dict)
     """Changes the format: instruction, symbols, actions, symbol, action, separator and query."""
+    start_token: bool = False
+    """Whether a prompt begins with the start token even where the tokenizer adds none."""
     precision: Precision = "float32"
     """The type of the model's weights: float32, bf16 or auto."""
 
@@ -80,21 +84,35 @@ class PretrainedSettings(Settings):
         test: Any = task.tests[""]
         return replace(task, tests={"": test.subset(slice(self.prompts))}, data=None)
 
-    def tokens(self, task: Task) -> Prompts:
-        from dfa_experiments._studies.pretrained._pretrained_model import (
-            check_length,
-            tokenizer_and_config,
-        )
+    def checkpoint(self) -> CausalCheckpoint:
+        with self.explaining():
+            return CausalCheckpoint(self.name)
 
-        (tokenizer, config), form = tokenizer_and_config(self.name), self._format()
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except ExtractionError as error:
+            raise ExperimentError(f"{self.model} cannot be used. {error}") from error
+
+    def tokens(self, task: Task, checkpoint: CausalCheckpoint) -> Prompts:
+        tokenizer, form = checkpoint.tokenizer, self._format()
         test: Any = task.tests[""]
         pieces = form.pieces(test.token_names, task.num_classes)
-        prompts = tokenized(tokenizer, form.instruction, pieces, task.num_classes, test)
-        check_length(config, prompts)
+        head, start = checkpoint.encode(form.instruction), tokenizer.bos_token_id
+        if self.start_token and start is not None and head[:1] != [start]:
+            head = [start, *head]
+        prompts = tokenized(tokenizer, head, form.instruction, pieces, task.num_classes, test)
+        longest, limit = max(map(len, prompts.rows)), checkpoint.max_tokens
+        if limit and longest > limit:
+            raise ExperimentError(
+                f"A prompt has {longest:,} tokens, and the model reads at most {limit:,}. Choose a "
+                "smaller task or a shorter format."
+            )
         return prompts
 
     def _check(self) -> None:
-        self.tokens(self.tested())
+        self.tokens(self.tested(), self.checkpoint())
 
     def _drawn(self) -> InContextSettings:
         usual = InContextSettings.model_fields["test_samples"].default
