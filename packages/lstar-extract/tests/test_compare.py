@@ -96,7 +96,7 @@ def test_fidelities_are_on_the_common_test_words_and_each_result_keeps_its_model
     common = first.test_labels.keys() & second.test_labels.keys()
     found = compare({"first": first, "second": second, "true": TOMITA_4})
     assert found.test_labels.keys() == common
-    assert found.unasked == len(
+    assert found.unasked == set(
         common - {*first.held_out.dropped_labels, *second.held_out.dropped_labels}
     )
     for name, automaton in found.automata.items():
@@ -125,7 +125,7 @@ def test_an_automaton_gains_nothing_from_the_test_words_that_it_memorised():
 def test_a_result_of_format_1_is_compared_on_its_asked_words_too_and_not_its_fresh_ones():
     old = load_result(Path(__file__).parent / "stored" / "v1")
     found = compare([old, TOMITA_4])
-    assert (len(found.test_labels), found.unasked) == (9 + 4, 9)
+    assert (len(found.test_labels), len(found.unasked)) == (9 + 4, 9)
     assert not found.test_labels.keys() & set(old.held_out.fresh_words)
 
 

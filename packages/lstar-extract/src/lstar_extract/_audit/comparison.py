@@ -59,7 +59,7 @@ class Comparison:
             bare automaton is scored only if the results' models agree on all those words.
         fidelities_longer: The same on the longer words.
         test_labels: Those common test words, with the labels of the first result.
-        unasked: How many of them nobody asked.
+        unasked: Those of them that nobody asked.
     """
 
     automata: Mapping[Any, Machine]
@@ -68,7 +68,7 @@ class Comparison:
     fidelities: Mapping[Any, Fidelity] = field(default_factory=dict)
     fidelities_longer: Mapping[Any, Fidelity] = field(default_factory=dict)
     test_labels: Mapping[Word, Label] = field(default_factory=dict, repr=False)
-    unasked: int = 0
+    unasked: frozenset[Word] = field(default=frozenset(), repr=False)
 
     def __str__(self) -> str:
         parts = []
@@ -91,7 +91,7 @@ class Comparison:
             pairs.append((f"{a} / {b}", f"{sizes[a]} / {sizes[b]}", *figures))
         tables = {f"Agreement on {self.source}": pairs}
         if self.test_labels:
-            common = f"{len(self.test_labels):,} common test words, {self.unasked:,} never asked"
+            common = f"{len(self.test_labels):,} common test words ({len(self.unasked):,} unasked)"
             tables[f"Fidelity to the model on {common}"] = [
                 ("automaton", "states", "fidelity"),
                 *((f"{name}", sizes[name], str(f)) for name, f in self.fidelities.items()),
@@ -171,7 +171,7 @@ def compare(
         _scored(labelling, tests, list(common), used),
         _scored(labelling, longer, list(_common(longer, None)), used),
         common,
-        len(common.keys() - used),
+        frozenset(common.keys() - used),
     )
 
 
