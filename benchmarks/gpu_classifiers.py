@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from itertools import product
+from typing import cast
 
 import torch
 from torch.nn import functional
@@ -13,9 +14,10 @@ from benchmarks.gpu_training import require_fast_path
 from benchmarks.plain_classifiers import PlainLoop, fused_on_the_cpu, paper_run
 from icl_data import PAPER_LANGUAGES
 from seq_models._ops.parity import relative_error
+from seq_models._training.fused import FusedGroup
 from seq_models.hf import ClassifierHistory, ClassifierRun, ClassifierTraining, train_classifiers
-from seq_models.hf._fused import FusedClassifiers
-from seq_models.hf._runs import courses_of
+from seq_models.hf._packed import Classifiers
+from seq_models.hf._training import courses_of
 from seq_models.hf._vocabulary import PAD
 
 _LIMITS = {"float32": 3e-3, "bf16": 8e-2}
@@ -57,11 +59,11 @@ def _losses(histories: Sequence[ClassifierHistory]) -> list[torch.Tensor]:
 
 
 def _against_transformers(
-    group: FusedClassifiers, runs: Sequence[ClassifierRun], device: torch.device, precision: str
+    group: FusedGroup, runs: Sequence[ClassifierRun], device: torch.device, precision: str
 ) -> tuple[float, float]:
     """The relative errors of the logits and of each run's whole gradient."""
     tokens = torch.tensor([2, 4, 4, 4, 4, 4, 4, 3]).repeat(4, 3)[:, :23].tril(19)  # ragged
-    labels, encoder = torch.tensor([0, 1, 1, 0]), group.stack.encoder
+    labels, encoder = torch.tensor([0, 1, 1, 0]), cast(Classifiers, group.stack).encoder
     stacked = tokens.repeat(len(runs), 1).to(device)
     with torch.autocast(device.type, torch.bfloat16, precision == "bf16"):
         logits = encoder(stacked, stacked != PAD).float().cpu().view(len(runs), len(labels), -1)
@@ -80,7 +82,7 @@ def _against_transformers(
     return relative_error(list(logits), plain_logits), relative_error(found, expected)
 
 
-def _replay_without_waiting(report: Report, group: FusedClassifiers) -> None:
+def _replay_without_waiting(report: Report, group: FusedGroup) -> None:
     """The first rounds rehearse and capture every width."""
     plan = group.plan()
     for _ in range(3):
@@ -97,8 +99,8 @@ def _replay_without_waiting(report: Report, group: FusedClassifiers) -> None:
 
 def _compare(report: Report, row: Row, architecture: str, precision: str, dropout: float) -> None:
     runs = _unlike_runs(architecture, dropout)
-    lessons = {course.state: course.lesson for course in courses_of(runs)}
-    with closing(FusedClassifiers(lessons, report.device, precision)) as group:
+    states = [course.state for course in courses_of(runs)]
+    with closing(FusedGroup(states, report.device, precision)) as group:
         errors = _against_transformers(group, runs, report.device, precision)
         _replay_without_waiting(report, group)
     exact = "float32" if report.small else precision

@@ -11,11 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from benchmarks.gpu_report import Report
-from benchmarks.gpu_training import factory, require_fast_path, states_of, trajectories
+from benchmarks.gpu_training import factory, group_of, require_fast_path, trajectories
 from benchmarks.plain_models import PlainRecurrent, PlainTransformer, plain_step
 from seq_models import Run, Stage
 from seq_models._ops.backend import record_backends
-from seq_models._training.fused import FusedGroup
 from seq_models._training.lesson import Curriculum
 from seq_models._training.replay import GraphReplay
 
@@ -58,8 +57,7 @@ class Race:
         )
 
     def fused(self, precision: str) -> Epoch:
-        states = states_of(self.report, factory(self.name), self.runs)
-        group = FusedGroup(states, self.lesson, precision)
+        group = group_of(self.report, factory(self.name), self.lesson, precision, self.runs)
         plan = group.plan()
         return lambda: list(zip(range(self.steps), group.steps(plan), strict=False))
 

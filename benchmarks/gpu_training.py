@@ -15,7 +15,7 @@ from seq_models._ops import graphs
 from seq_models._ops.backend import record_backends
 from seq_models._ops.parity import relative_error
 from seq_models._training.fused import FusedGroup
-from seq_models._training.lesson import Curriculum
+from seq_models._training.lesson import Curriculum, Lesson
 from seq_models._training.state import RunState
 
 
@@ -30,8 +30,17 @@ def factory(name: str, dropout: float = 0.0) -> Callable[[int], nn.Module]:
     return lambda seed: build_model(name, vocab_size=13, num_classes=5, seed=seed, dropout=dropout)
 
 
-def states_of(report: Report, make: Callable[[int], nn.Module], runs: list[Run]) -> list[RunState]:
-    return [RunState(run, make(run.seed).to(report.device), {}) for run in runs]
+def group_of(
+    report: Report,
+    make: Callable[[int], nn.Module],
+    lesson: Lesson,
+    precision: str,
+    runs: list[Run],
+    *,
+    replay: bool = True,
+) -> FusedGroup:
+    states = [RunState(run, make(run.seed).to(report.device), {}, [lesson]) for run in runs]
+    return FusedGroup(states, report.device, precision, replay=replay)
 
 
 def require_fast_path(report: Report, row: Row, used: Mapping[str, str]) -> None:
@@ -99,15 +108,15 @@ def replay_against_eager(report: Report) -> None:
         ("rnn-68k", 0.0, "bf16"),
     ]
 
-    def group(
-        make: Callable[[int], nn.Module], precision: str, runs: list[Run], *, replay: bool
-    ) -> FusedGroup:
-        return FusedGroup(states_of(report, make, runs), lesson, precision, replay=replay)
-
     for name, dropout, precision in cases:
         with report.row(name + f", dropout {dropout}" * bool(dropout), precision) as row:
             limit = 3e-3 if precision == "float32" else 2e-2
-            _compare(report, row, partial(group, factory(name, dropout), precision), limit)
+            _compare(
+                report,
+                row,
+                partial(group_of, report, factory(name, dropout), lesson, precision),
+                limit,
+            )
 
 
 def real_training(report: Report) -> None:

@@ -51,10 +51,7 @@ def paper_run(
 @contextmanager
 def fused_on_the_cpu() -> Iterator[None]:
     """`train_classifiers` then takes the GPU's step on the CPU."""
-    with (
-        patch("seq_models.hf._teams.fuses", return_value=True),
-        patch("seq_models._training.capacity.usable_bytes", return_value=1 << 32),
-    ):
+    with patch("seq_models._training.grouping.fuses", return_value=True):
         yield
 
 

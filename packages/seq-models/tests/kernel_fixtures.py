@@ -62,9 +62,9 @@ def fused_group(kind, device, precision="float32", *, replay=True, rows=9, **set
     """Two unlike runs, in batches of 2 whose last is short."""
     data = echo_data(rows, longest=12, queries=3)
     runs = [Run(seed=0), Run(seed=1, learning_rate=3e-3, weight_decay=0.1, clip_norm=None)]
-    states = [RunState(run, small(kind, run.seed, **settings).to(device), {}) for run in runs]
-    (lesson,) = Curriculum.of([Stage(data, data)], 2).lessons
-    return FusedGroup(states, lesson, precision, replay=replay)
+    lessons, device = Curriculum.of([Stage(data, data)], 2).lessons, torch.device(device)
+    states = [RunState(r, small(kind, r.seed, **settings).to(device), {}, lessons) for r in runs]
+    return FusedGroup(states, device, precision, replay=replay)
 
 
 def train_epochs(group, epochs):

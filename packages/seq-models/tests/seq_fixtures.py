@@ -80,10 +80,11 @@ class Counting(nn.Module):
         self.register_buffer("mean", torch.zeros(8), persistent=False)
 
     def forward(self, x):
+        centred = x - self.mean
         if self.training:
             self.calls += 1
             self.mean.lerp_(x.detach().mean(dim=(0, 1)), 0.1)
-        return self.dropout(self.gru(x - self.mean)[0]) * (1 + self.calls / 100)
+        return self.dropout(self.gru(centred)[0]) * (1 + self.calls / 100)
 
 
 def users_model(seed=0):

@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from kernel_fixtures import take_the_gpu_path
-from seq_models._training import capacity, fused, grouping
+from seq_models._training import fused, grouping
 from seq_models._training.replay import GraphReplay
 
 _WAITS = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
@@ -170,5 +170,4 @@ def train_on_a_simulated_card(monkeypatch):
     simulate_cuda(monkeypatch)
     take_the_gpu_path(monkeypatch, verdict=False)  # only PyTorch's operators can be recorded
     monkeypatch.setattr(fused, "GraphReplay", lambda *_, **__: GraphReplay(torch.device("cuda")))
-    monkeypatch.setattr(grouping, "_kind", lambda model, device: fused.FusedGroup)
-    monkeypatch.setattr(capacity, "usable_bytes", lambda device: 1 << 30)
+    monkeypatch.setattr(grouping, "fuses", lambda model, device: True)

@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 
 import pytest
-import safetensors.torch
 import torch
 
 from seq_fixtures import SMALL, echo_data, shaken, small, tensors, users_model
 from seq_models import ModelError, build_model, is_damaged, load_model, save_model
+from seq_models._files.tensor_files import read_tensors, write_tensors
 
 TOKENS = tensors(echo_data(2))[0]
 
@@ -48,9 +48,8 @@ def test_a_file_of_format_1_gives_the_logits_that_it_gave():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda r: r | {"format_version": 2}, "Upgrade"),
+        (lambda r: r | {"format_version": 3}, "Upgrade"),
         (lambda r: r | {"kind": "other"}, "not a model file"),
-        (lambda r: [r], "not a model file"),
         (lambda r: r | {"architecture": "mamba"}, "bad config"),
         (lambda r: r | {"config": None}, "bad config"),
         (lambda r: r | {"config": {}}, "bad config"),
@@ -61,10 +60,8 @@ def test_a_file_of_format_1_gives_the_logits_that_it_gave():
 def test_a_bad_header_is_refused(change, message, tmp_path):
     file = tmp_path / "m"
     save_model(small("lstm"), file)
-    with safetensors.safe_open(file, "pt") as stored:
-        record = change(json.loads(stored.metadata()["seq_models"]))
-    weights = {name: held.clone() for name, held in safetensors.torch.load_file(file).items()}
-    safetensors.torch.save_file(weights, file, {"seq_models": json.dumps(record)})
+    weights, record = read_tensors(file, "model")
+    write_tensors(file, "model", weights, change(record))
     with pytest.raises(ModelError, match=message):
         load_model(file)
 
@@ -90,3 +87,20 @@ def test_a_zeroed_file_fails_its_checksum(tmp_path):
     assert is_damaged(file)
     with pytest.raises(ModelError, match="checksum"):
         load_model(file)
+
+
+def test_every_flipped_bit_of_a_header_is_found(tmp_path):
+    file = tmp_path / "m"
+    save_model(small("rnn", layers=1, width=2), file)
+    whole = file.read_bytes()
+    for place in range(8 + int.from_bytes(whole[:8], "little")):
+        for bit in (0, 1 + place % 7):
+            file.write_bytes(whole[:place] + bytes([whole[place] ^ 1 << bit]) + whole[place + 1 :])
+            assert is_damaged(file), (place, bit)
+
+
+def test_another_programs_file_is_not_damaged(tmp_path):
+    safetensors.torch.save_file({"w": torch.ones(2)}, tmp_path / "m", {"format": "pt"})
+    assert not is_damaged(tmp_path / "m")
+    with pytest.raises(ModelError, match="not a model file"):
+        load_model(tmp_path / "m")

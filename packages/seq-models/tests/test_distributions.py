@@ -9,8 +9,7 @@ import torch
 
 from seq_fixtures import CLASSES, echo_data, shaken, small, tensors
 from seq_models import ModelError, Run, Stage, check_data, evaluate, train
-from seq_models._training import capacity, grouping
-from seq_models._training.fused import FusedGroup
+from seq_models._training import grouping
 
 DATA = echo_data(40)
 SHARES = np.random.default_rng(0).dirichlet(np.ones(CLASSES), DATA.targets.shape)
@@ -22,8 +21,7 @@ def test_certain_distributions_train_as_classes_do(step, monkeypatch):
         return torch.nn.Sequential(small("rnn")) if step == "unfused" else small("rnn")
 
     if step == "fused":
-        monkeypatch.setattr(grouping, "_kind", lambda model, device: FusedGroup)
-        monkeypatch.setattr(capacity, "usable_bytes", lambda device: 1 << 30)
+        monkeypatch.setattr(grouping, "fuses", lambda model, device: True)
     certain = replace(DATA, targets=np.eye(CLASSES)[DATA.targets])
     hard, soft = (train(make, [Stage(d, d, max_epochs=2)])[0].stages[0] for d in (DATA, certain))
     for curve in ("losses", "accuracies", "validation_losses", "validation_accuracies"):

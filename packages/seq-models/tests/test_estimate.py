@@ -8,7 +8,8 @@ import torch
 
 from seq_fixtures import echo_data, small, users_model
 from seq_models import ModelError, Run, Stage, estimate_training, train
-from seq_models._training import fused, objective, sharded, unfused
+from seq_models._inference import evaluation
+from seq_models._training import group
 from simulated_cuda import train_on_a_simulated_card
 
 TRAIN, VALIDATION = echo_data(48, longest=12, queries=3), echo_data(100, 1, longest=12, queries=3)
@@ -29,9 +30,8 @@ def clock(monkeypatch):
 
         monkeypatch.setattr(owner, name, charged)
 
-    for module in (sharded, unfused):
-        charge(module, "adamw", lambda state, *_: len(state.parameters))
-    charge(objective, "evaluate_samples", lambda _, samples: len(samples) / 100)
+    charge(group, "adamw", lambda state, *_: len(state.parameters))
+    charge(evaluation, "evaluate_samples", lambda _, samples: len(samples) / 100)
     return clock
 
 
@@ -63,7 +63,7 @@ def test_the_memory_follows_the_length_of_the_rows():
 
 def test_a_group_that_does_not_fit_is_estimated_in_halves(monkeypatch):
     train_on_a_simulated_card(monkeypatch)
-    sizes, update = [], fused.adamw
+    sizes, update = [], group.adamw
 
     def adamw(state, *arguments):
         sizes.append(len(state.parameters))
@@ -71,7 +71,7 @@ def test_a_group_that_does_not_fit_is_estimated_in_halves(monkeypatch):
             raise torch.OutOfMemoryError("injected")
         update(state, *arguments)
 
-    monkeypatch.setattr(fused, "adamw", adamw)
+    monkeypatch.setattr(group, "adamw", adamw)
     found = estimate_training(partial(small, "rnn"), [Stage(TRAIN, VALIDATION)], [Run()] * 4)
     assert (sizes[0], sizes[-1], found.steps) == (4, 2, 80)
 

@@ -44,7 +44,7 @@ def watch_passes(monkeypatch, fits=lambda runs, rows: True):
 
 @pytest.mark.parametrize("kind", SMALL)
 def test_stacked_models_score_as_they_do_alone(kind, monkeypatch):
-    monkeypatch.setattr("seq_models._inference.stacked._MOST_FLOATS", 100_000)  # several batches
+    monkeypatch.setattr("seq_models._inference.stacked._CPU_FLOATS", 100_000)  # several batches
     models = [small(kind, seed, dropout=0.5) for seed in range(3)]
     found = evaluate_many(models, DATA, probabilities=True)
     assert_as_alone(found, models, DATA, probabilities=True)

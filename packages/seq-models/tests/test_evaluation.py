@@ -9,7 +9,7 @@ import torch
 from torch.nn import functional as F
 
 from seq_fixtures import SMALL, Data, echo_data, shaken, small, users_model
-from seq_models import ModelError, evaluate
+from seq_models import ModelError, evaluate, evaluate_many
 
 DATA = echo_data(9)
 
@@ -102,10 +102,32 @@ def test_no_allocation_at_query_length_10_000_is_quadratic(kind):
         (replace(DATA, lengths=DATA.lengths + 30), "length beyond"),
         (replace(DATA, lengths=DATA.lengths * 0), "position at or beyond its length"),
         (replace(DATA, targets=DATA.targets * 0), "target where its position is -1"),
-        (replace(DATA, targets=np.where(DATA.targets < 0, -100, 0)), "target below -1"),
+        (replace(DATA, targets=np.where(DATA.targets < 0, -2, 0)), "target below -1"),
         (replace(DATA, targets=np.where(DATA.targets < 0, -1, 4)), "num_classes=5"),
     ],
 )
 def test_bad_data_is_refused(data, message):
     with pytest.raises(ModelError, match=message):
         evaluate(small("rnn"), data)
+
+
+def test_targets_of_minus_100_are_unscored():
+    data, model = echo_data(9), small("rnn")
+    data.targets[0] = -1
+    marked = replace(data, targets=np.where(data.targets < 0, -100, data.targets))
+    np.testing.assert_equal(vars(evaluate(model, marked)), vars(evaluate(model, data)))
+    assert marked.targets.min() == -100
+
+
+@pytest.mark.parametrize("scored", [True, False])
+def test_nan_weights_and_logits_are_errors(scored):
+    data, model = echo_data(9), small("rnn")
+    data.targets[: 0 if scored else 9] = -1
+    model.head.weight.data[0, 0, 0] = torch.nan
+    for call in (lambda: evaluate(model, data), lambda: evaluate_many([small("rnn"), model], data)):
+        with pytest.raises(ModelError, match=r"'head\.weight' holds NaN"):
+            call()
+    own = users_model()
+    own.block.mean.fill_(torch.nan)
+    with pytest.raises(ModelError, match="logits for row 0"):
+        evaluate(own, data)

@@ -9,8 +9,8 @@ import torch
 
 from seq_fixtures import assert_same_result, echo_data, small
 from seq_models import ModelError, Run, Stage, load_model, resolve_precision, train
-from seq_models._training import trainer
-from seq_models._training.writer import Writer
+from seq_models._training import loop
+from seq_models._training.checkpoints import Writer
 
 MAKE = partial(small, "rnn", layers=1)
 STAGE = Stage(echo_data(48), echo_data(9, 1), max_epochs=3)
@@ -18,7 +18,7 @@ STAGE = Stage(echo_data(48), echo_data(9, 1), max_epochs=3)
 
 @pytest.fixture
 def in_background(monkeypatch):
-    monkeypatch.setattr(trainer, "Writer", lambda background: Writer(background=True))
+    monkeypatch.setattr(loop, "Writer", lambda background: Writer(background=True))
 
 
 def test_each_run_is_announced_once_with_its_checkpoint_on_disk(in_background, tmp_path):
@@ -89,7 +89,7 @@ def test_auto_takes_bf16_only_where_it_is_native(monkeypatch, capability, expect
 def test_auto_resumes_a_checkpoint_of_another_precision_and_says_so(monkeypatch, tmp_path):
     runs = [Run(checkpoint=tmp_path)]
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(trainer, "resolve_precision", lambda *_: "bf16")
+        patch.setattr(loop, "resolve_precision", lambda *_: "bf16")
         train(MAKE, [STAGE], runs, precision="auto", progress=stop_after(2))
     with pytest.raises(ModelError, match="precision is 'bf16'"):
         train(MAKE, [STAGE], runs)

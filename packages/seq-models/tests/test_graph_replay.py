@@ -96,7 +96,7 @@ def test_timing_uses_a_graph_only_for_a_caller_that_will_be_one(simulated):
 @pytest.mark.parametrize("kind", SMALL)
 def test_the_trainers_step_replays_bit_for_bit(monkeypatch, simulated, kind, dropout):
     take_the_gpu_path(monkeypatch, verdict=False)  # only PyTorch's operators can be recorded
-    monkeypatch.setattr("seq_models._training.fused._BUCKET", 2)
+    monkeypatch.setattr("seq_models._inference.stacked.Stack.bucket", 2)
     eager, replayed = (fused_group(kind, "cpu", dropout=dropout) for _ in range(2))
     replayed._replay = GraphReplay(CUDA)
     with record_backends() as used:
@@ -136,11 +136,11 @@ def test_a_replayed_step_follows_its_schedule_over_spans_of_any_length(monkeypat
     (lesson,) = Curriculum.of([Stage(data, data, max_steps=12, validate_every=4)], 2).lessons
     for replay in (GraphReplay(CUDA, enabled=False), GraphReplay(CUDA)):
         model = small("rnn")
-        state = RunState(Run(schedule="one-cycle", learning_rate=0.1), model, {})
-        group = FusedGroup([state], lesson, "float32")
+        state = RunState(Run(schedule="one-cycle", learning_rate=0.1), model, {}, [lesson])
+        group = FusedGroup([state], torch.device("cpu"), "float32")
         group._replay = replay
         while state.is_in(lesson):
-            state.end_span(lesson, group.advance(None)[state])
+            state.end_span(group.advance(None)[state])
         curves.append(state.histories[0].losses.tolist())
     assert replay._graphs and len(curves[0]) == 12
     assert curves[0] == curves[1]

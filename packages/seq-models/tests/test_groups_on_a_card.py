@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,10 +11,11 @@ import torch
 
 from seq_fixtures import assert_same_result, echo_data, small
 from seq_models import Recurrent, Run, Stage, evaluate, train
-from seq_models._training import capacity, fused, grouping
+from seq_models._training import group, grouping
 from seq_models._training.fused import FusedGroup
 from seq_models._training.lesson import Curriculum
-from seq_models._training.starting import start
+from seq_models._training.loop import Loop
+from seq_models._training.trainer import start
 from simulated_cuda import SimulatedGraph, card, train_on_a_simulated_card
 
 MAKE = partial(small, "rnn", layers=1)
@@ -55,7 +57,7 @@ def test_a_group_is_validated_in_one_pass_with_each_runs_own_scores(monkeypatch)
     monkeypatch.setattr(Recurrent, "_logits", noted)
     diverging = Run(learning_rate=1e38)
     failed, *results = train(MAKE, [STAGE], [diverging, *RUNS])
-    assert failed.failed and passes == [4, 4, 4]
+    assert failed.failed and passes == [5, 5, 5]
     for result in results:
         history, alone = result.stages[0], evaluate(result.model, VALIDATION)
         assert history.validation_accuracies[history.best_epoch] == alone.accuracy
@@ -91,7 +93,7 @@ def test_fresh_data_reuses_the_graph_unless_it_is_wider(monkeypatch, sizes):
 
 def run_out_of_memory(monkeypatch, where, above):
     """In groups of more than so many runs. A step fails after it has moved the parameters."""
-    update, logits, updates = fused.adamw, Recurrent._logits, []
+    update, logits, updates = group.adamw, Recurrent._logits, []
 
     def adamw(state, *arguments):
         update(state, *arguments)
@@ -106,7 +108,7 @@ def run_out_of_memory(monkeypatch, where, above):
             raise torch.OutOfMemoryError("injected")
         return logits(self, tokens, *arguments)
 
-    monkeypatch.setattr(fused, "adamw", adamw)
+    monkeypatch.setattr(group, "adamw", adamw)
     monkeypatch.setattr(Recurrent, "_logits", validating)
 
 
@@ -142,14 +144,14 @@ def test_the_callers_own_lack_of_memory_is_not_taken_for_the_groups(sizes):
 
 @pytest.mark.parametrize("voids", [True, False])
 def test_a_failed_capture_leaves_the_stream_and_the_optimizer_as_they_were(monkeypatch, voids):
-    expected, update = train(MAKE, [STAGE], RUNS), fused.adamw
+    expected, update = train(MAKE, [STAGE], RUNS), group.adamw
 
     def adamw(state, *arguments):
         update(state, *arguments)
         if SimulatedGraph.capturing:
             raise RuntimeError(f"injected {state.steps.sum().item() if voids else ''}")
 
-    monkeypatch.setattr(fused, "adamw", adamw)
+    monkeypatch.setattr(group, "adamw", adamw)
     with pytest.warns(RuntimeWarning, match="not permitted" if voids else "injected") as caught:
         found = train(MAKE, [STAGE], RUNS)
     assert len(caught) == 1 and card.is_tidy and found[0].backend["step"] == "eager"
@@ -163,12 +165,30 @@ def test_groups_are_split_evenly_by_memory_and_by_width(monkeypatch):
     states += start(MAKE, [Run()], curriculum, cpu)
 
     def split():
-        return [len(team) for _, team in grouping.teams(states, curriculum.lessons, cpu)]
+        return [len(team) for _, team in grouping.teams(states, cpu)]
 
     assert split() == [7, 1]
     with monkeypatch.context() as patch:
-        patch.setattr(capacity, "_UNITS_OF_A_MULTIPROCESSOR", 8)  # 2 runs of width 24 fill it
+        patch.setattr(grouping, "_UNITS_OF_A_MULTIPROCESSOR", 8)  # 2 runs of width 24 fill it
         assert split() == [4, 3, 1]
-    room = 3.5 * capacity._bytes_of_a_run(states[0].model, 24, 12)
-    monkeypatch.setattr(capacity, "usable_bytes", lambda device: int(room))
+    room = 3.5 * grouping._bytes_of_a_run(states[0].stack, states[0].model, 24, 12)
+    monkeypatch.setattr(grouping, "usable_bytes", lambda device: int(room))
     assert split() == [3, 3, 1, 1]
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_runs_with_different_data_and_budgets_share_a_group(monkeypatch, sizes, fused):
+    def trained(cases):
+        cpu = torch.device("cpu")
+        states = [start(MAKE, [run], Curriculum.of([s], size), cpu)[0] for run, s, size in cases]
+        Loop(states, {}).run(cpu, "float32")
+        return [SimpleNamespace(model=state.model, stages=state.histories) for state in states]
+
+    other = Stage(echo_data(17, 5, 20, 4), echo_data(5, 6, 16, 2), max_steps=9, validate_every=3)
+    cases = [(RUNS[0], STAGE, 24), (replace(RUNS[0], weight_decay=1), other, 5)]
+    monkeypatch.setattr(grouping, "fuses", lambda *_: fused)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
+    together = trained(cases)
+    assert sizes == [2] * fused and [len(it.stages[0].losses) for it in together] == [6, 9]
+    assert_alike(together, [*trained(cases[:1]), *trained(cases[1:])])

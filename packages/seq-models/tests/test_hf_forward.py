@@ -15,7 +15,7 @@ from seq_models.hf import (
     build_classifier,
     train_classifier,
 )
-from seq_models.hf._encoder_layouts import LAYOUTS
+from seq_models.hf._architectures import LAYOUTS
 from seq_models.hf._encoder_weights import ManyRuns, OneRun
 from seq_models.hf._packed import Packed
 

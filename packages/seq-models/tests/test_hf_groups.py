@@ -11,23 +11,19 @@ from transformers import AutoModelForSequenceClassification
 
 from kernel_fixtures import ON_GPU, needs_gpu, needs_triton, take_the_gpu_path
 from seq_models import ModelError
-from seq_models._training import capacity
+from seq_models._training import grouping
 from seq_models._training.fused import FusedGroup
-from seq_models._training.replay import GraphReplay
 from seq_models.hf import (
     ClassifierConfig,
     ClassifierRun,
     ClassifierTraining,
     LabelledWords,
-    _fused,
-    _teams,
     build_classifier,
     estimate_classifiers,
     load_classifier,
     train_classifier,
     train_classifiers,
 )
-from seq_models.hf._validation import Validation
 from simulated_cuda import card, train_on_a_simulated_card
 
 CONFIG = ClassifierConfig(hidden=8, intermediate=8, max_length=6, init_scale=0.2)
@@ -88,17 +84,13 @@ def fuse(monkeypatch):
 
     def start():
         train_on_a_simulated_card(monkeypatch)
-        sizes = []
+        sizes, construct = [], FusedGroup.__init__
 
-        def group(lessons, *arguments):
-            sizes.append(len(lessons))
-            return _fused.FusedClassifiers(lessons, *arguments)
+        def counted(self, states, *arguments):
+            sizes.append(len(states))
+            construct(self, states, *arguments)
 
-        monkeypatch.setattr(_teams, "fuses", lambda device: True)
-        monkeypatch.setattr(_teams, "FusedClassifiers", group)
-        monkeypatch.setattr(
-            _fused, "GraphReplay", lambda *_, **__: GraphReplay(torch.device("cuda"))
-        )
+        monkeypatch.setattr(FusedGroup, "__init__", counted)
         return sizes
 
     return start
@@ -146,9 +138,8 @@ def test_the_saved_folder_has_the_figures_of_the_fused_validation(
 ):
     _, exact = trained(unlike_runs(dtype=torch.float32))
     fuse()
-    monkeypatch.setattr("seq_models.hf._validation._LEAST_WORDS", 1)
-    monkeypatch.setattr("seq_models.hf._validation._BATCHES", 1)
-    monkeypatch.setattr("seq_models.hf._training.resolve_precision", lambda asked, _: asked)
+    monkeypatch.setattr("seq_models._inference.stacked._CPU_FLOATS", 50_000)  # several batches
+    monkeypatch.setattr("seq_models._training.loop.resolve_precision", lambda asked, _: asked)
     runs, histories = trained(unlike_runs(dtype=torch.float32), precision=precision)
     error = abs(histories[0].epochs[0].train_loss - exact[0].epochs[0].train_loss)
     assert error < 1e-6 if precision == "float32" else 1e-6 < error < 1e-2
@@ -205,9 +196,9 @@ def test_a_checkpoint_of_version_1_resumes_in_a_group(fuse, tmp_path):
 
 def test_a_checkpoint_of_another_precision_is_taken_only_by_auto(monkeypatch, tmp_path):
     with monkeypatch.context() as patch:
-        patch.setattr("seq_models.hf._training.resolve_precision", lambda *_: "bf16")
+        patch.setattr("seq_models._training.loop.resolve_precision", lambda *_: "bf16")
         first = train_classifiers(unlike_runs(folder=tmp_path)[3:], precision="auto")
-    with pytest.raises(ModelError, match="differs in precision"):
+    with pytest.raises(ModelError, match="precision is 'bf16'"):
         train_classifiers(unlike_runs(folder=tmp_path)[3:])
     assert train_classifiers(unlike_runs(folder=tmp_path)[3:], precision="auto") == first
 
@@ -246,7 +237,7 @@ def test_a_diverged_run_keeps_its_first_weights_and_disturbs_no_other(fuse):
 
 
 def test_a_group_that_runs_out_of_memory_goes_on_in_halves(fuse, alone, monkeypatch):
-    scores, calls = Validation.scores, []
+    scores, calls = FusedGroup.validate, []
 
     def full_the_second_time(*arguments):
         calls.append(None)
@@ -255,7 +246,7 @@ def test_a_group_that_runs_out_of_memory_goes_on_in_halves(fuse, alone, monkeypa
         return scores(*arguments)
 
     sizes = fuse()
-    monkeypatch.setattr(Validation, "scores", full_the_second_time)
+    monkeypatch.setattr(FusedGroup, "validate", full_the_second_time)
     with pytest.warns(RuntimeWarning, match="halves"):
         assert_same(trained(unlike_runs()), alone)
     assert sizes == [4, 2, 1]
@@ -270,7 +261,7 @@ def test_groups_are_split_by_shape_by_padding_and_by_memory(fuse, monkeypatch):
     sizes = fuse()
     train_classifiers([run(longest=200), run(), run(init_scale=0.1), run("albert"), run(heads=1)])
     assert sizes == [2, 1, 1, 1]
-    monkeypatch.setattr(capacity, "usable_bytes", lambda device: 800_000)
+    monkeypatch.setattr(grouping, "usable_bytes", lambda device: 600_000)
     train_classifiers([run() for _ in range(3)])
     assert sizes[4:] == [2, 1]
 
@@ -282,7 +273,7 @@ def test_an_estimate_counts_shared_steps_once_and_changes_nothing(
     if fused:
         fuse()
     monkeypatch.setattr(
-        "seq_models.hf._estimate.seconds_per_step", lambda take, _: len(list(take(1))) * 1000
+        "seq_models._training.estimate.seconds_per_step", lambda take, _: len(list(take(1))) * 1000
     )
     runs = unlike_runs(folder=tmp_path)
     estimate = estimate_classifiers(runs)
@@ -326,8 +317,7 @@ def test_the_triton_kernels_serve_the_fused_step(monkeypatch):
 
     expected = train_classifiers(runs())
     take_the_gpu_path(monkeypatch, verdict=True)
-    monkeypatch.setattr(_teams, "fuses", lambda device: True)
-    monkeypatch.setattr(capacity, "usable_bytes", lambda device: 1 << 30)
+    monkeypatch.setattr(grouping, "fuses", lambda model, device: True)
     for found, alone in zip(train_classifiers(runs()), expected, strict=True):
         assert vars(found.best) == pytest.approx(vars(alone.best), abs=2e-6)
         assert found.backend == {"adamw": "triton", "standardize": "triton"}

@@ -118,7 +118,7 @@ def test_a_checkpoint_of_another_training_is_refused_and_kept(tmp_path, change, 
     call = {"train": ENDS_IN_A, "validation": ENDS_IN_A, "settings": SHORT, "checkpoint": path}
     train_classifier(fresh(), **call)
     before = path.read_bytes()
-    with pytest.raises(ModelError, match=f"differs in {named}\\."):
+    with pytest.raises(ModelError, match=f"another run: its {named} is"):
         train_classifier(**{"classifier": fresh(), **call, **change})
     assert path.read_bytes() == before
 

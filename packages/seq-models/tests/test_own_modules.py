@@ -87,13 +87,53 @@ def test_a_block_that_reads_ahead_or_misshapes_is_refused(block, message):
         train(lambda seed: wrapped(block()), [STAGE])
 
 
+class Mixing(nn.Module):
+    """Adds `leak(self, x)` to its input."""
+
+    def __init__(self, leak):
+        super().__init__()
+        self.leak, self.gain, self.norm = leak, nn.Parameter(torch.zeros(8)), nn.BatchNorm1d(8)
+
+    def forward(self, x):
+        return x + self.leak(self, x)
+
+
+def ahead(x, at=lambda places: places >= 0):
+    return nn.functional.pad(x[:, 1:], (0, 0, 0, 1)) * at(torch.arange(x.shape[1]))[:, None]
+
+
+@pytest.mark.parametrize(
+    ("leak", "length", "message"),
+    [
+        (lambda _, x: ahead(x, lambda at: at >= 64), 70, "position 64 change"),
+        (lambda _, x: ahead(x, lambda at: at == 131), 200, "position 131 change"),
+        (lambda _, x: ahead(x, lambda at: at > 900), 1000, "read the answers"),
+        (lambda self, x: self.gain * ahead(x), 30, "read the answers"),
+        (lambda self, x: self.training * ahead(x), 30, "in training mode: its logits"),
+        (lambda self, x: self.norm(x.mT).mT, 30, "in training mode.*BatchNorm"),
+        (lambda _, x: x[:1], 30, "other rows"),
+    ],
+)
+def test_late_gated_and_training_only_leaks_are_refused(leak, length, message):
+    stage = Stage(echo_data(8), echo_data(40, longest=length))
+    with pytest.raises(ModelError, match=message):
+        train(lambda seed: wrapped(Mixing(leak)), [stage])
+
+
+def test_noise_from_a_modules_own_generator_is_no_leak():
+    noise = torch.Generator()
+    block = Mixing(lambda self, x: self.training * torch.rand(x.shape, generator=noise))
+    check_causal(wrapped(block), vocab_size=VOCAB)
+
+
 def test_checking_and_evaluating_leave_the_model_as_it_was():
     model = users_model()
     model.block.gru.eval()
+    model.head.bias.data.zero_()
     check_causal(model, vocab_size=VOCAB)
     evaluate(model, STAGE.validation, free_running=True)
     assert model.block.training and not model.block.gru.training
-    assert model.block.calls == 0
+    assert model.block.calls == 0 and not model.block.mean.any() and not model.head.bias.any()
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,9 @@ from torch.nn import functional as F
 
 from seq_fixtures import assert_same_result, echo_data, small, tensors, users_model
 from seq_models import ModelError, Run, Stage, evaluate, train
-from seq_models._training import capacity, grouping
-from seq_models._training.fused import FusedGroup
+from seq_models._training import grouping
+from seq_models._training.curriculum import rates
 from seq_models._training.lesson import Curriculum
-from seq_models._training.schedule import Schedule
 
 TRAIN, VALIDATION = echo_data(62), echo_data(16, seed=1)
 STEPS = Stage(TRAIN, VALIDATION, max_steps=11, validate_every=4)  # an epoch has 3 steps
@@ -54,8 +53,8 @@ def test_rates_are_those_of_torch_and_transformers(shape, warmup):
         expected.append(optimizer.param_groups[0]["lr"])
         optimizer.step()
         scheduler.step()
-    schedule = Schedule(shape, 0.3, warmup, 50)
-    assert [*schedule.rates(0, 20), *schedule.rates(20, 30)] == pytest.approx(expected)
+    run = Run(schedule=shape, learning_rate=0.3, warmup_steps=warmup)
+    assert [*rates(run, 0, 20, 50), *rates(run, 20, 30, 50)] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("step", ["sharded", "fused", "unfused"])
@@ -64,8 +63,7 @@ def test_unlike_schedules_on_fresh_data_follow_an_ordinary_loop(step, monkeypatc
         return torch.nn.Sequential(small("rnn", seed)) if step == "unfused" else small("rnn", seed)
 
     if step == "fused":
-        monkeypatch.setattr(grouping, "_kind", lambda model, device: FusedGroup)
-        monkeypatch.setattr(capacity, "usable_bytes", lambda device: 1 << 30)
+        monkeypatch.setattr(grouping, "fuses", lambda model, device: True)
     runs = [
         Run(seed=1, learning_rate=0.03, schedule="cosine", warmup_steps=2, clip_norm=None),
         Run(seed=2, learning_rate=0.02, schedule="one-cycle", clip_norm=None),

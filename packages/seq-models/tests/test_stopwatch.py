@@ -8,8 +8,9 @@ import pytest
 
 from seq_fixtures import echo_data, small
 from seq_models import Run, Stage, Stopwatch, train
+from seq_models._inference import stacked
 from seq_models._ops import streams
-from seq_models._training import fused, objective, resume
+from seq_models._training import checkpoints, fused
 from simulated_cuda import train_on_a_simulated_card
 
 
@@ -60,9 +61,9 @@ def test_queued_work_is_booked_to_the_phase_that_queued_it(clock, monkeypatch, t
 
     after(fused.FusedGroup, "step", partial(tick, 100))  # its Python: a rehearsal and a capture
     after(type(fused.GraphReplay()), "__call__", partial(queue.append, 1))
-    after(resume, "write_tensors", partial(tick, 1e8))
-    passes = objective.in_passes
-    monkeypatch.setattr(objective, "in_passes", lambda *a: (queue.append(1e4), passes(*a))[1])
+    after(checkpoints, "write_tensors", partial(tick, 1e8))
+    passes = stacked.in_passes
+    monkeypatch.setattr(stacked, "in_passes", lambda *a: (queue.append(1e4), passes(*a))[1])
     after(streams, "wait", lambda: (tick(sum(queue)), queue.clear()))
     stage = Stage(fresh, echo_data(9, 1), max_epochs=3)
     with Stopwatch() as watch:

@@ -12,10 +12,10 @@ from torch.nn import functional as F
 
 from seq_fixtures import SMALL, assert_same_result, echo_data, small, tensors, users_model
 from seq_models import ModelError, Run, Stage, evaluate, train
-from seq_models._training import capacity, grouping
+from seq_models._training import grouping
 from seq_models._training.fused import FusedGroup
 from seq_models._training.lesson import Curriculum
-from seq_models._training.starting import start
+from seq_models._training.trainer import start
 
 TRAIN, VALIDATION = echo_data(62), echo_data(16, seed=1)
 STAGE = Stage(TRAIN, VALIDATION, max_epochs=2)
@@ -36,8 +36,7 @@ def fused(monkeypatch):
     """Switches to the GPU's step, on the CPU."""
 
     def switch():
-        monkeypatch.setattr(grouping, "_kind", lambda model, device: FusedGroup)
-        monkeypatch.setattr(capacity, "usable_bytes", lambda device: 1 << 30)
+        monkeypatch.setattr(grouping, "fuses", lambda model, device: True)
 
     return switch
 
@@ -148,10 +147,10 @@ def test_an_epoch_visits_each_row_once_in_an_order_of_its_own():
 
 
 def test_a_bf16_step_stays_near_float32_and_its_group_frees_itself():
-    lesson, cpu, logs = CURRICULUM.lessons[0], torch.device("cpu"), []
+    cpu, logs = torch.device("cpu"), []
     for precision in ("float32", "bf16"):
         states = start(partial(small, "deep-conv"), RUNS, CURRICULUM, cpu)
-        group = FusedGroup(states, lesson, precision)
+        group = FusedGroup(states, cpu, precision)
         logs.append(np.stack([span.curves[0] for span in group.advance(None).values()]))
     assert 0 < np.abs(logs[0] - logs[1]).max() < 0.05
     gc.disable()

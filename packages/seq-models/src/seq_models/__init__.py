@@ -23,9 +23,10 @@ from seq_models._models.modules import TokenModel
 from seq_models._models.presets import MODEL_NAMES, build_model
 from seq_models._models.recurrent import Recurrent
 from seq_models._ops.streams import own_stream
-from seq_models._training.capacity import runs_to_fill
+from seq_models._training.checkpoints import load_snapshots
 from seq_models._training.curriculum import Run, Stage
 from seq_models._training.estimate import Estimate, estimate_training
+from seq_models._training.grouping import runs_to_fill
 from seq_models._training.results import History, Progress, RunResult
 from seq_models._training.trainer import train
 
@@ -60,6 +61,7 @@ __all__ = [
     "evaluate_many",
     "is_damaged",
     "load_model",
+    "load_snapshots",
     "own_stream",
     "resolve_precision",
     "runs_to_fill",

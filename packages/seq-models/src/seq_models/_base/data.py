@@ -15,6 +15,7 @@ from seq_models._base.names import Names, names_in, numbers
 Integers = NDArray[np.integer[Any]]
 
 _SUM_TOLERANCE = 1e-3
+_IGNORED = -100  # the target that torch and transformers leave unscored
 
 
 class SequenceData(Protocol):
@@ -38,7 +39,7 @@ class SequenceData(Protocol):
 
     @property
     def targets(self) -> NDArray[Any]:
-        """[N, Q], the right classes, where -1 pads; or [N, Q, C], their distributions."""
+        """[N, Q], the right classes, where -1 and -100 pad; or [N, Q, C], their distributions."""
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,13 @@ class Samples:
     name: str
     distributions: NDArray[np.float32] | None = None  # [N, Q, C]; `targets` then has the likeliest
     names: Names = Names()  # noqa: RUF009
+    weights: NDArray[np.float64] | None = None  # [N], of a classifier's words
 
     def __len__(self) -> int:
         return len(self.tokens)
 
     def subset(self, rows: Integers) -> "Samples":
-        arrays = ("tokens", "positions", "targets", "needed", "distributions")
+        arrays = ("tokens", "positions", "targets", "needed", "distributions", "weights")
         kept = {name: array[rows] for name in arrays if (array := getattr(self, name)) is not None}
         return replace(self, **kept)
 
@@ -165,13 +167,15 @@ def samples_of(data: SequenceData, name: str) -> Samples:
         proper = np.abs(distributions.sum(axis=2) - scored) <= _SUM_TOLERANCE
         improper = ~(proper & (distributions >= 0).all(axis=2)).all(axis=1)
         targets = np.where(scored, distributions.argmax(axis=2), -1)
+    elif (ignored := targets == _IGNORED).any():
+        targets = np.where(ignored, -1, targets)
     faults = {
         "has probabilities that are negative or do not sum to 1": improper,
         "has a negative token; pad with a token of the vocabulary": tokens.min(axis=1) < 0,
         "has a length beyond the width of tokens": lengths > tokens.shape[1],
         "has a position at or beyond its length": last >= lengths,
         "has a position below -1": positions.min(axis=1) < -1,
-        "has a target below -1": targets.min(axis=1) < -1,
+        "has a target below -1; mark an unscored one with -1 or -100": targets.min(axis=1) < -1,
         "has a target where its position is -1": ((positions < 0) & (targets >= 0)).any(axis=1),
     }
     for fault, rows in faults.items():

@@ -8,6 +8,10 @@ class ModelError(ValueError):
     """A model, setting, data set or checkpoint that cannot be used as given."""
 
 
+class NotFinite(ModelError):
+    """A model's output is NaN. In a validation that is a divergence, and ends only its run."""
+
+
 def require_count(name: str, value: object, least: int = 1) -> None:
     """Refuse anything but an integer of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:

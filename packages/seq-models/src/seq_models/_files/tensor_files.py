@@ -15,7 +15,7 @@ from torch import Tensor
 
 from seq_models._base.errors import ModelError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the checksum of version 1 is optional, and leaves out the record
 _HEADER_KEY = "seq_models"
 _CHECKSUM = "checksum"
 
@@ -44,7 +44,7 @@ def write_tensors(
         for name, tensor in tensors.items()
     }
     fields = {"kind": kind, "format_version": FORMAT_VERSION, **record}
-    header = json.dumps(fields | {_CHECKSUM: _checksum(copies)})
+    header = json.dumps(fields | {_CHECKSUM: _checksum(copies, fields)})
     write_atomically(path, safetensors.torch.save(copies, metadata={_HEADER_KEY: header}))
 
 
@@ -57,10 +57,10 @@ def read_tensors(
     tensors, record = _read_whole(path)
     if not isinstance(record, dict) or record.get("kind") not in (kind, *earlier_kinds):
         raise ModelError(f"{path} is not a {kind} file written by seq-models.")
-    if record.get("format_version") != FORMAT_VERSION:
+    if record.get("format_version") not in (1, FORMAT_VERSION):
         raise ModelError(
             f"{path} has format version {record.get('format_version')!r}, and this release reads "
-            f"version {FORMAT_VERSION}. Upgrade seq-models."
+            f"versions up to {FORMAT_VERSION}. Upgrade seq-models."
         )
     return tensors, record
 
@@ -80,13 +80,20 @@ def is_damaged(path: str | os.PathLike[str]) -> bool:
 def _read_whole(path: Path) -> tuple[dict[str, Tensor], Any]:
     try:
         with safetensors.safe_open(path, framework="pt") as file:
-            record = json.loads((file.metadata() or {}).get(_HEADER_KEY, "null"))
+            metadata = file.metadata() or {}
+            record = json.loads(metadata.get(_HEADER_KEY, "null"))
             names = file.keys()
             tensors = {name: file.get_tensor(name).clone() for name in names}
     except (OSError, ValueError, safetensors.SafetensorError) as error:
         raise ModelError(f"{path} is damaged, or is not a safetensors file ({error}).") from error
-    ours = isinstance(record, dict) and record.get("format_version") == FORMAT_VERSION
-    if ours and _CHECKSUM in record and record.pop(_CHECKSUM) != _checksum(tensors):
+    if isinstance(record, dict):
+        stored, first = record.pop(_CHECKSUM, None), record.get("format_version") == 1
+        whole = (first and stored is None) or stored == _checksum(
+            tensors, None if first else record
+        )
+    else:  # another program's file, unless the damage is in the record's own key
+        whole = not any(f'"{_CHECKSUM}"' in text and '"kind"' in text for text in metadata.values())
+    if not whole:
         raise ModelError(
             f"{path} is damaged: it does not match its checksum. Restore it, or delete it to "
             "start over."
@@ -94,9 +101,8 @@ def _read_whole(path: Path) -> tuple[dict[str, Tensor], Any]:
     return tensors, record
 
 
-def _checksum(tensors: Mapping[str, Tensor]) -> str:
-    """Of the tensors alone: a header that is cut or zeroed is no longer JSON."""
-    digest = hashlib.sha256()
+def _checksum(tensors: Mapping[str, Tensor], record: Mapping[str, Any] | None) -> str:
+    digest = hashlib.sha256(b"" if record is None else json.dumps(record).encode())
     for name, tensor in sorted(tensors.items()):
         digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
         digest.update(tensor.reshape(-1).view(torch.uint8).numpy().data)

@@ -10,13 +10,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
 from seq_models._base.data import Integers, Samples, SequenceData, samples_of
-from seq_models._base.errors import ModelError
+from seq_models._base.errors import ModelError, NotFinite
 from seq_models._base.losses import score, total_variation
 from seq_models._base.names import names_of, numbers
 from seq_models._base.seeding import seeded
 from seq_models._inference.free_running import PIECE, run_free
+from seq_models._inference.stacked import is_all_ours
 from seq_models._models.modules import device_of, evaluating, logits_at
 from seq_models._models.presets import is_built_in
 from seq_models._ops.streams import on_device
@@ -69,10 +71,12 @@ def evaluate(
         probabilities: also return the predicted distributions.
 
     Raises:
-        ModelError: for bad data, or data that does not fit the model.
+        ModelError: for bad data, data that does not fit the model, or weights or logits that are
+            NaN.
     """
     samples = samples_of(data, "data")
     with on_device(device_of(model)):
+        require_numbers(model)
         found = evaluate_samples(
             model, for_model(samples, model), free_running=free_running, probabilities=probabilities
         )
@@ -85,6 +89,17 @@ def for_model(samples: Samples, model: nn.Module) -> Samples:
     if is_built_in(model) and not names.tokens:
         _warn_of_other_size(len(samples.names.tokens), model.config.vocab_size)
     return samples.translated(names)
+
+
+def require_numbers(model: nn.Module) -> None:
+    """Refuse a model that has diverged."""
+    weights = {name: p for name, p in model.named_parameters() if not is_lazy(p)}
+    for name, parameter in weights.items():
+        if parameter.isnan().any():
+            raise NotFinite(
+                f"The model's weight {name!r} holds NaN, so no score of it would mean anything. "
+                "Train it again with a lower learning rate."
+            )
 
 
 def for_data(found: Evaluation, samples: Samples, model: nn.Module) -> Evaluation:
@@ -143,10 +158,10 @@ def evaluate_samples(
         if probabilities:
             shares.update(zip(rows.tolist(), predicted.cpu().numpy(), strict=True))
 
-    threaded = is_built_in(model) and device.type == "cpu"
+    threaded = is_all_ours(model) and device.type == "cpu"
     with (
         evaluating(model),
-        nullcontext() if is_built_in(model) else seeded(0, device),
+        nullcontext() if is_all_ours(model) else seeded(0, device),
         workers() if threaded else nullcontext(Workers()) as pool,
     ):
         batches = _batches(model, samples, np.arange(len(samples)), free=False)
@@ -161,11 +176,22 @@ def evaluate_samples(
     return replace(found, probabilities=np.stack([shares[row] for row in range(len(samples))]))
 
 
+def loss_and_accuracy(model: nn.Module, samples: Samples) -> tuple[float, float]:
+    """Both are NaN for a model that has diverged."""
+    try:
+        found = evaluate_samples(model, samples)
+    except NotFinite:
+        return math.nan, math.nan
+    return found.loss, found.accuracy
+
+
 def judged(logits: Tensor, positions: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Logits [B, Q, classes] -> classes, distributions, and each row's loss, hits and distance."""
     classes = logits.argmax(dim=-1).masked_fill(positions < 0, -1)
     predicted = logits.softmax(dim=-1).masked_fill(positions[..., None] < 0, 0.0)
-    parts = (*score(logits, targets), total_variation(predicted, targets))
+    # NaN wherever a prediction is, whether or not it has a target.
+    distances = total_variation(predicted, targets) + 0 * predicted.sum(dim=-1)
+    parts = (*score(logits, targets), distances)
     return classes, predicted, torch.stack([part.sum(dim=1) for part in parts], dim=1)
 
 
@@ -186,7 +212,7 @@ def _batches(
         length = int(samples.needed[rows[0]])
         if not is_built_in(model):
             size = floats // (length * (_OTHER_FLOATS_PER_TOKEN + length))
-        elif free:
+        elif free and is_all_ours(model):
             kept = length * (model._floats_cached_per_token() + model.config.num_classes)
             passing = min(length, PIECE) * model._floats_per_token(length, training=False)
             size = _DECODING_FACTOR * floats // (kept + passing)
@@ -199,6 +225,11 @@ def _batches(
 def summary(
     predictions: NDArray[np.int64], sums: NDArray[np.float64], counts: Integers
 ) -> Evaluation:
+    if len(rows := np.flatnonzero(np.isnan(sums[:, 2]))):
+        raise NotFinite(
+            f"The model's logits for row {rows[0]} are NaN or infinite, so its predictions mean "
+            "nothing. Look for a diverged weight, an overflow or a fully masked row."
+        )
     if not counts.any():
         return Evaluation(predictions, np.nan, np.nan, np.nan)
     loss, accuracy, distance = (float(column.sum() / counts.sum()) for column in sums.T)

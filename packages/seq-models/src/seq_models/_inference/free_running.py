@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from seq_models._inference.stacked import is_all_ours
 from seq_models._models.base import RunModel
 from seq_models._models.cache import Cache
 from seq_models._models.modules import logits_at
-from seq_models._models.presets import is_built_in
 
 # The most tokens that a built-in model reads at once, which bounds its activations.
 PIECE = 1024
@@ -14,7 +14,7 @@ PIECE = 1024
 
 def run_free(model: nn.Module, tokens: Tensor, positions: Tensor) -> Tensor:
     """The logits [B, Q, classes] at positions [B, Q] when the model reads its own predictions."""
-    if is_built_in(model):
+    if is_all_ours(model):
         return _decode(model, tokens, positions)
     return _iterate(model, tokens, positions)
 

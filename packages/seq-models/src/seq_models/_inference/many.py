@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -18,12 +17,12 @@ from seq_models._inference.evaluation import (
     for_data,
     for_model,
     judged,
+    require_numbers,
     summary,
 )
-from seq_models._inference.stacked import in_passes
+from seq_models._inference.stacked import Stack, Table, flatten, in_passes, is_all_ours
 from seq_models._models.base import RunModel
 from seq_models._models.modules import device_of
-from seq_models._models.presets import is_built_in
 from seq_models._ops.streams import on_device
 
 
@@ -39,7 +38,7 @@ def evaluate_many(
     The models may be of any mix of kinds and devices. Those that run free go one by one.
 
     Raises:
-        ModelError: for bad data, or data that does not fit a model.
+        ModelError: for bad data, data that does not fit a model, or weights or logits that are NaN.
     """
     if not isinstance(models, Sequence):
         raise ModelError("models must be a list of models. For one model, use evaluate.")
@@ -47,8 +46,9 @@ def evaluate_many(
     alike = defaultdict[object, list[int]](list)
     for index, model in enumerate(models):
         device = device_of(model)
+        require_numbers(model)
         shares = not free_running and _is_stackable(model)
-        alike[(model.config, names_of(model), device) if shares else index].append(index)
+        alike[(Stack.shape(model), names_of(model), device) if shares else index].append(index)
     found: dict[int, Evaluation] = {}
     for indices in alike.values():
         first = models[indices[0]]
@@ -65,7 +65,7 @@ def evaluate_many(
 
 def _is_stackable(model: nn.Module) -> bool:
     """A CPU gains nothing from wide operators."""
-    return is_built_in(model) and all(
+    return is_all_ours(model) and all(
         p.is_cuda and p.dtype == torch.float32 for p in model.parameters()
     )
 
@@ -83,25 +83,15 @@ def _together(models: list[RunModel], samples: Samples, probabilities: bool) -> 
 
 def _stacked(models: list[RunModel], samples: Samples, probabilities: bool) -> list[Evaluation]:
     samples.require_within(models[0].config.vocab_size, models[0].config.num_classes)
-    flat = torch.stack([torch.cat([p.detach().flatten() for p in m.parameters()]) for m in models])
+    flat = Stack.pack(models, [flatten(list(model.parameters())) for model in models])
 
-    def keep(*batch: Tensor) -> list[Tensor]:
-        logits, positions, targets = (part.flatten(0, 1) for part in batch)
+    def keep(logits: Tensor, positions: Tensor, targets: Tensor) -> list[Tensor]:
         classes, shares, sums = judged(logits.float(), positions, targets)
-        wanted = [classes, sums, shares] if probabilities else [classes, sums]
-        return [torch.unflatten(part, 0, (len(models), -1)) for part in wanted]
+        return [classes, sums, shares] if probabilities else [classes, sums]
 
-    rows, batches = zip(*in_passes(models[0]._viewing(flat), samples, keep), strict=True)
-    back = np.argsort(np.concatenate(rows))
-    classes, sums, *shares = (
-        np.concatenate([part.cpu().numpy() for part in parts], axis=1)
-        for parts in zip(*batches, strict=True)
-    )
+    table = Table([samples] * len(models), flat.device)
     counts = (samples.targets >= 0).sum(axis=1)
     return [
-        replace(
-            summary(classes[run, back], sums[run, back].astype(np.float64), counts),
-            probabilities=shares[0][run, back] if shares else None,
-        )
-        for run in range(len(models))
+        replace(summary(classes, sums.astype(float), counts), probabilities=next(iter(rest), None))
+        for classes, sums, *rest in in_passes(Stack(models, flat), table, keep)
     ]

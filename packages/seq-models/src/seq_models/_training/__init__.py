@@ -1,1 +1,1 @@
-"""The trainer: a curriculum loop over groups of runs, and three ways for a group to take a step."""
+"""The trainer: a curriculum loop over groups of runs, and two ways for a group to take a step."""

@@ -1,12 +1,21 @@
-"""What to train: the runs, and the stages that each goes through."""
+"""What to train: the runs, their learning rates, and the stages that each goes through."""
 
 import os
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from seq_models._base.data import SequenceData
 from seq_models._base.errors import ModelError, require_choice, require_count, require_number
-from seq_models._training.schedule import SCHEDULES
+
+SCHEDULES = ("constant", "linear", "cosine", "one-cycle")
+
+# One-cycle's share of rising steps, and its first and last rate as shares of the peak: torch's.
+_RISE = 0.3
+_FIRST = 1 / 25
+_LAST = _FIRST / 1e4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +25,7 @@ class Run:
     Attributes:
         seed: decides the first weights, the order of the data and the dropout.
         learning_rate: AdamW's rate, or the peak of its schedule.
-        weight_decay: AdamW's decay, on every parameter.
+        weight_decay: AdamW's decay.
         clip_norm: the largest norm of the whole gradient; None for no clipping.
         checkpoint: a folder of this run's own, written after every validation. The same call goes
             on from there, and `load_model` reads the best weights from it.
@@ -26,6 +35,9 @@ class Run:
             "one-cycle" they replace its rising 30%.
         tensorboard: a folder of this run's own for TensorBoard logs. It needs the package
             `tensorboard`.
+        decay_all: whether weight decay also reaches the parameters that a module's
+            `no_weight_decay()` names, such as those of Mamba-2's gate. None means no, or what the
+            run's checkpoint did.
 
     Raises:
         ModelError: for a value out of range.
@@ -39,6 +51,7 @@ class Run:
     schedule: str = "constant"
     warmup_steps: int = 0
     tensorboard: str | os.PathLike[str] | None = None
+    decay_all: bool | None = None
 
     def __post_init__(self) -> None:
         require_count("seed", self.seed, least=0)
@@ -52,6 +65,8 @@ class Run:
             require_number("clip_norm", self.clip_norm)
         if self.clip_norm == 0:
             raise ModelError("clip_norm=0 would erase every gradient. Use None for no clipping.")
+        if self.decay_all not in (None, True, False):
+            raise ModelError(f"decay_all must be True, False or None, not {self.decay_all!r}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,3 +103,19 @@ class Stage:
         for name in ("max_steps", "validate_every"):
             if getattr(self, name) is not None:
                 require_count(name, getattr(self, name))
+
+
+def rates(run: Run, first: int, count: int, total: int) -> NDArray[np.float64]:
+    """The rates of `count` steps after `first` earlier ones, in a stage of `total` steps."""
+    step, warmup, peak = np.arange(first, first + count), run.warmup_steps, float(run.learning_rate)
+    if run.schedule == "one-cycle":
+        top = max(1.0, (warmup or _RISE * total) - 1)
+        fallen = (step - top) / max(1.0, total - 1 - top)
+        return peak * np.where(step <= top, _ease(_FIRST, 1, step / top), _ease(1, _LAST, fallen))
+    fallen = (step - warmup) / max(1, total - warmup)
+    shares = {"constant": np.ones(count), "linear": 1 - fallen, "cosine": _ease(1, 0, fallen)}
+    return peak * np.where(step < warmup, step / max(1, warmup), shares[run.schedule])
+
+
+def _ease(start: float, end: float, share: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.asarray(end + (start - end) * (1 + np.cos(np.pi * share)) / 2)

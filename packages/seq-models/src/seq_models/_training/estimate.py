@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 import numpy as np
 import torch
@@ -13,14 +14,12 @@ from torch import Tensor, nn
 from seq_models._base.devices import checked_device, resolve_precision
 from seq_models._base.seeding import seeded
 from seq_models._files.model_files import describe
-from seq_models._models.modules import logits_at
+from seq_models._inference.stacked import flatten, trained_parameters
 from seq_models._ops.streams import on_device, wait
-from seq_models._training.capacity import COPIES_OF_PARAMETERS
 from seq_models._training.curriculum import Run, Stage
 from seq_models._training.group import Group
-from seq_models._training.grouping import teams
-from seq_models._training.lesson import Lesson
-from seq_models._training.state import RunState, trained_parameters
+from seq_models._training.grouping import COPIES_OF_PARAMETERS, teams
+from seq_models._training.state import RunState
 from seq_models._training.trainer import prepare
 
 _STEPS = 8
@@ -63,18 +62,25 @@ def estimate_training(
         ModelError: as `train` does before any training.
         torch.OutOfMemoryError: if the GPU cannot hold even one run.
     """
+    target = checked_device(device)
+    with on_device(target):
+        return estimate(prepare(make_model, stages, runs, batch_size, target)[1], target, precision)
+
+
+def estimate(states: Sequence[RunState], device: str | torch.device, precision: str) -> Estimate:
+    """Of runs that have not begun."""
     target, exact = checked_device(device), resolve_precision(precision, device)
+    seconds, timed = 0.0, dict[object, list[tuple[float, int]]]()
     with on_device(target), torch.enable_grad():
-        curriculum, states = prepare(make_model, stages, runs, batch_size, target)
-        lessons, seconds = curriculum.lessons, 0.0
-        timed: dict[object, list[tuple[float, int]]] = {}
-        for kind, team in teams(states, lessons, target):
-            shape = (repr(describe(team[0].model)), _size(team[0]), len(team))
+        for kind, team in teams(states, target):
+            first = team[0]
+            shape = repr(describe(first.model)), _size(first), *(id(s.lessons) for s in team)
             if shape not in timed:
-                timed[shape] = [_cost(kind, team, lesson, exact) for lesson in lessons]
+                of_stages = ([replace(s, stage=n) for s in team] for n in range(len(first.lessons)))
+                timed[shape] = [_cost(kind, members, target, exact) for members in of_stages]
             seconds += sum(of_stage for of_stage, _ in timed[shape])
     peak = max(of_stage for costs in timed.values() for _, of_stage in costs)
-    return Estimate(seconds, peak, sum(state.steps_left(lessons) for state in states))
+    return Estimate(seconds, peak, sum(state.steps_left() for state in states))
 
 
 def seconds_per_step(
@@ -101,41 +107,46 @@ def _size(state: RunState) -> int:
 
 
 def _cost(
-    kind: type[Group], team: list[RunState], lesson: Lesson, precision: str
+    kind: type[Group], team: list[RunState], device: torch.device, precision: str
 ) -> tuple[float, int]:
     """The seconds and the bytes of one stage. Like `train`, it halves a group that does not fit."""
     try:
-        return _timed(kind, team, lesson, precision)
+        return _timed(kind, team, device, precision)
     except torch.OutOfMemoryError:
         if len(team) == 1:
             raise
-    seconds, peak = _cost(kind, team[::2], lesson, precision)
+    seconds, peak = _cost(kind, team[::2], device, precision)
     return seconds * len(team) / len(team[::2]), peak
 
 
 def _timed(
-    kind: type[Group], team: list[RunState], lesson: Lesson, precision: str
+    kind: type[Group], team: list[RunState], device: torch.device, precision: str
 ) -> tuple[float, int]:
-    device, validation = next(team[0].model.parameters()).device, lesson.objective.validation
-    on_gpu = device.type == "cuda"
+    lesson, on_gpu = team[0].lesson, device.type == "cuda"
     if on_gpu:
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats(device)
-    stride = 1 if on_gpu else math.ceil(len(validation) / (_CPU_ROWS * torch.get_num_threads()))
-    some = validation.subset(np.arange(0, len(validation), stride))
-    sampled = replace(lesson, objective=replace(lesson.objective, validation=some))
-    with closing(kind(team, sampled, precision)) as group:
-        plan, rows = group.plan(), group.live if on_gpu else group.live[:1]
+    # One run is validated on some of its rows, where that saves time and says as much.
+    sampled, rows, share = list(team), range(len(team)), 1.0
+    if not kind.fused and lesson.validation.weights is None:
+        count = len(lesson.validation)
+        stride = 1 if on_gpu else math.ceil(count / (_CPU_ROWS * torch.get_num_threads()))
+        fewer = replace(lesson, validation=lesson.validation.subset(np.arange(0, count, stride)))
+        sampled[0] = replace(team[0], lessons=[fewer], stage=0)
+        rows, share = range(1), len(fewer.validation) / count / len(team)
+    with closing(kind(sampled, device, precision)) as group:
+        plan = group.plan()
         group.settings.learning_rate.zero_()  # a run that diverged would take no time
         step = seconds_per_step(lambda count: group.steps(plan[:, :count]), device)
         group.validate(rows)
-        check = _seconds(lambda: group.validate(rows))
-    check *= len(team) / len(rows) * len(validation) / len(some)
+        check = _seconds(lambda: group.validate(rows)) / share + _seconds(group.plan)
+        peak = torch.cuda.max_memory_reserved(device) if on_gpu else _cpu_bytes(group)
     later_epochs = math.ceil(lesson.total_steps / lesson.steps_per_epoch) - 1
     data = later_epochs and later_epochs * _seconds(lambda: lesson.sampler.data(later_epochs))
-    validations = math.ceil(lesson.total_steps / lesson.interval)
-    peak = torch.cuda.max_memory_reserved(device) if on_gpu else _cpu_bytes(team, lesson)
-    return lesson.total_steps * step + validations * check + data, peak
+    # A round lasts as long as the longest span of the runs that are still in it.
+    between = [np.diff(s.lesson.validation_steps(s.lesson.validations), prepend=0) for s in team]
+    rounds = [max(spans) for spans in zip_longest(*between, fillvalue=0)]
+    return int(sum(rounds)) * step + len(rounds) * check + data, peak
 
 
 def _seconds(work: Callable[[], object]) -> float:
@@ -144,9 +155,11 @@ def _seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def _cpu_bytes(team: list[RunState], lesson: Lesson) -> int:
+def _cpu_bytes(group: Group) -> int:
     """Torch keeps no account of the CPU's memory, so the longest row's saved tensors are summed."""
-    model, data, cpu = team[0].model, lesson.sampler.data(0), torch.device("cpu")
+    first, data = group.states[0], group.data[0]
+    flat = first.stack.pack([first.model], [flatten(trained_parameters(first.model))])
+    stack = first.stack([first.model.train()], flat, fused=group.fused)
 
     def saved_for(rows: int) -> int:
         storages: dict[int, int] = {}
@@ -156,11 +169,11 @@ def _cpu_bytes(team: list[RunState], lesson: Lesson) -> int:
                 storages[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
             return tensor.detach()
 
-        tokens, positions, _ = data.batch(np.full(rows, data.needed.argmax()), cpu)
+        tokens, positions, _ = data.batch(np.full(rows, data.needed.argmax()), group.device)
         with seeded(0), torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
-            logits_at(model.train(), tokens, positions)
+            stack.logits(tokens[None], positions[None], torch.zeros(1, rows, dtype=torch.int64))
         return sum(storages.values())
 
     of_row = max(0, saved_for(3) - saved_for(2))
-    parameters = 4 * COPIES_OF_PARAMETERS * sum(_size(state) for state in team)
-    return parameters + of_row * len(team) * lesson.sampler.batch_size
+    parameters = 4 * COPIES_OF_PARAMETERS * sum(_size(state) for state in group.states)
+    return parameters + of_row * len(group.states) * group.batch_size

@@ -73,6 +73,8 @@ class RunResult:
         stages: a history for each stage that it began.
         failure: why it stopped, if it diverged; else None.
         backend: for each operator that ran, the implementations that did.
+        snapshots: the models that `train` was asked to keep, by the steps that each had taken
+            through all stages. They are in evaluation mode, on the training device.
     """
 
     run: Run
@@ -80,6 +82,7 @@ class RunResult:
     stages: tuple[History, ...]
     failure: str | None
     backend: Mapping[str, str]
+    snapshots: Mapping[int, nn.Module] = field(default_factory=dict)
 
     @property
     def failed(self) -> bool:

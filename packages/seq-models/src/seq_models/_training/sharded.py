@@ -1,29 +1,58 @@
-"""The CPU's step: each run's batch in shards of like length, a shard to a core.
+"""The step that takes each run by itself: its batch in shards of like length, a shard to a core.
 
 A CPU gains nothing from wide operators and loses its cache to them. Shards depend on the batch
 alone and are summed in order, so a run has the same bits in any group and on any number of cores.
+A model that takes whole batches has one shard, and all of torch's threads or a GPU for it.
 """
 
 import math
-from collections.abc import Generator, Sequence
-from typing import NamedTuple, cast
+from collections.abc import Generator, Hashable, Sequence
+from contextlib import nullcontext
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
-from seq_models._models.base import Pass, RunModel
-from seq_models._ops.adamw import adamw
-from seq_models._ops.threads import workers
+from seq_models._base.losses import score
+from seq_models._base.seeding import derive_seed, seeded
+from seq_models._inference.evaluation import loss_and_accuracy
+from seq_models._inference.stacked import (
+    Stack,
+    Table,
+    flatten,
+    scores,
+    trained_parameters,
+    unflatten,
+)
+from seq_models._models.modules import logits_at
+from seq_models._ops.threads import Workers, workers
 from seq_models._training.group import Group
-from seq_models._training.lesson import Lesson
-from seq_models._training.state import RunState, flatten
 
 # More rows spread Python's overhead; fewer give less padding and work for more cores.
 _SHARD_ROWS = 12
 _SHARD_TOKENS = 1536  # it takes more short rows to spread that overhead
 _SHARD_FLOATS = 1 << 26
+
+
+class OwnModule(Stack):
+    """Any other module, as a stack of one that calls the module's own forward."""
+
+    whole_batches = True
+
+    def __init__(self, models: Sequence[nn.Module], flat: Tensor, *, fused: bool = False) -> None:
+        self.model, self._row = models[0], flat[0]
+        self.parameters, self.buffers = list(trained_parameters(self.model)), []
+
+    def logits(self, tokens: Tensor, positions: Tensor, keys: Tensor | None = None) -> Tensor:
+        unflatten(self._row, self.parameters)
+        return logits_at(self.model, tokens[0], positions[0])[None]
+
+    @staticmethod
+    def shape(model: Any) -> Hashable:
+        return id(model)
 
 
 class _Shard(NamedTuple):
@@ -34,49 +63,61 @@ class _Shard(NamedTuple):
 
 
 class ShardedGroup(Group):
-    """Built-in models on the CPU."""
-
-    def __init__(self, states: Sequence[RunState], lesson: Lesson, precision: str) -> None:
-        super().__init__(states, lesson, precision)
-        rows = torch.split(self.optimizer.parameters, 1)
-        self._models = [
-            cast(RunModel, state.model)._viewing(row)
-            for state, row in zip(states, rows, strict=True)
-        ]
-        self._parameters = [list(model.parameters()) for model in self._models]
+    fused = False
 
     def steps(self, plan: NDArray[np.int64]) -> Generator[None, None, None]:
         gradients = torch.empty_like(self.optimizer.parameters)
+        whole = self.stacks[0].whole_batches
+        self.states[0].model.train()
         self.log.zero_()
-        with workers() as pool:
+        with nullcontext(Workers()) if whole else workers() as pool:
             for log, rows, keys in zip(self.log, *plan, strict=False):
-                active = self.optimizer.active.nonzero()[:, 0].tolist()
-                shards = [s for run in active for s in self._split(run, rows[run], keys[run])]
+                shards = [s for r in self.live for s in self._split(r, rows[r], keys[r], whole)]
                 gradients.zero_()
                 answers = pool.map(self._differentiate, shards)
                 for shard, (gradient, sums) in zip(shards, answers, strict=True):
                     gradients[shard.run].add_(gradient)
                     log[shard.run].add_(sums)
-                adamw(self.optimizer, gradients, self.settings)
+                self.descend(gradients)
                 yield
 
-    def _split(self, run: int, rows: NDArray[np.int64], keys: NDArray[np.int64]) -> list[_Shard]:
-        data = self.data
-        rows, keys = rows[rows >= 0], keys[rows >= 0]
+    def validate(self, rows: Sequence[int]) -> list[tuple[float, float]]:
+        if self.lessons[0].validation.weights is not None:  # which `evaluate` does not know
+            return [scores(self.stacks[row], self._validations[row])[0] for row in rows]
+        for row in rows:
+            self.give(row, self.optimizer.parameters)
+        return [loss_and_accuracy(self.states[r].model, self.lessons[r].validation) for r in rows]
+
+    @cached_property
+    def _validations(self) -> list[Table]:
+        return [Table([lesson.validation], self.device) for lesson in self.lessons]
+
+    def _split(
+        self, run: int, rows: NDArray[np.int64], keys: NDArray[np.int64], whole: bool
+    ) -> list[_Shard]:
+        data, rows = self.data[run], rows[rows >= 0]
+        if not len(rows):
+            return []
+        count = max(1, int((data.targets[rows] >= 0).sum()))
+        if whole:
+            return [_Shard(run, rows, keys, count)]
         longest_first = np.argsort(-data.needed[rows], kind="stable")
         length = int(data.needed[rows].max())
-        per_row = length * self._models[run]._floats_per_token(length, training=True)
+        per_row = Stack.floats(self.stacks[run].model, length, training=True)
         size = min(max(_SHARD_ROWS, _SHARD_TOKENS // length), max(1, _SHARD_FLOATS // per_row))
-        count = max(1, int((data.targets[rows] >= 0).sum()))
         parts = np.array_split(longest_first, math.ceil(len(rows) / size))
         return [_Shard(run, rows[part], keys[part], count) for part in parts]
 
     @torch.enable_grad()
     def _differentiate(self, shard: _Shard) -> tuple[Tensor, Tensor]:
-        model = self._models[shard.run]
-        tokens, positions, targets = self.data.batch(shard.rows, self.device)
-        this = Pass.training(model, torch.from_numpy(shard.keys)[None])
-        logits = model._logits(tokens[None], positions.clamp(min=0)[None], this)
-        sums = self.lesson.objective.sums(logits, targets[None])[0]
-        loss = sums[0] / shard.targets_in_batch
-        return flatten(torch.autograd.grad(loss, self._parameters[shard.run])), sums.detach()
+        stack, keys = self.stacks[shard.run], torch.from_numpy(shard.keys[None])
+        tokens, positions, targets = self.data[shard.run].batch(shard.rows, self.device)
+        own = isinstance(stack, OwnModule)  # its dropout draws from the global generators
+        with seeded(derive_seed(*shard.keys.tolist()), self.device) if own else nullcontext():
+            with self.autocast():
+                logits = stack.logits(tokens[None], positions[None], keys)
+            loss, hits = (x.sum() for x in score(logits.flatten(1, 2), targets.flatten(0, 1)[None]))
+            mean = loss / shard.targets_in_batch
+            parts = torch.autograd.grad(mean, stack.parameters, materialize_grads=True)
+        dense = [part.to_dense() for part in parts] if own else parts
+        return flatten(dense), torch.stack([loss.detach(), hits])

@@ -1,26 +1,27 @@
 """Where one run stands between two spans of steps."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from seq_models._files.model_files import weights_of
+from seq_models._inference.stacked import Stack, own_mixers
 from seq_models._training.curriculum import Run
 from seq_models._training.lesson import Lesson
-from seq_models._training.results import History, RunResult
+from seq_models._training.results import History
 
 
 class Span(NamedTuple):
     """What some steps in a row gave one run."""
 
     curves: NDArray[np.float32]  # [2, steps]: losses and accuracies, cut short if it diverged
-    scores: tuple[float, float] | None = None  # the validation's loss and accuracy, if one was due
+    scores: tuple[float, float] | None  # the validation's loss and accuracy, if one was due
+    snapshots: dict[int, dict[str, Tensor]]
 
 
 @dataclass(eq=False)
@@ -30,11 +31,20 @@ class RunState:
     run: Run
     model: nn.Module
     best: dict[str, Tensor]
+    lessons: Sequence[Lesson]
+    stack: type[Stack] = Stack  # how a group computes with this kind of model
+    decay_all: bool = False
+    snapshot_steps: Collection[int] = ()  # counted through all stages
+    snapshots: dict[int, dict[str, Tensor]] = field(default_factory=dict)
     stage: int = 0  # the one in progress; the number of stages when done
     histories: list[History] = field(default_factory=list)
     moments: Tensor | None = None  # [2, P], AdamW's mean and square; None as a stage begins
     failure: str | None = None
     backend: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def lesson(self) -> Lesson:
+        return self.lessons[self.stage]
 
     @property
     def steps(self) -> int:
@@ -48,17 +58,17 @@ class RunState:
         """The steps of all stages."""
         return sum(len(history.losses) for history in self.histories)
 
-    def steps_left(self, lessons: Sequence[Lesson]) -> int:
-        most = sum(lesson.total_steps for lesson in lessons[self.stage :])
+    def steps_left(self) -> int:
+        most = sum(lesson.total_steps for lesson in self.lessons[self.stage :])
         return 0 if self.failure else most - self.steps
 
-    def end_span(self, lesson: Lesson, span: Span) -> bool:
+    def end_span(self, span: Span) -> bool:
         """Take in a span, after which the model has the latest weights.
 
         Returns:
             Whether the run was validated or has failed, and so is worth storing.
         """
-        planned, curves = lesson.span(self.steps), span.curves
+        lesson, planned, curves = self.lesson, self.lesson.span(self.steps), span.curves
         if len(self.histories) == self.stage:
             none = np.empty(0, np.float32)
             self.histories.append(history_of(lesson, none, none, np.empty(0), np.empty(0)))
@@ -68,6 +78,9 @@ class RunState:
             losses=np.append(old.losses, curves[0]),
             accuracies=np.append(old.accuracies, curves[1]),
         )
+        self.snapshots |= {
+            at: kept for at, kept in span.snapshots.items() if at <= self.steps_done()
+        }
         if curves.shape[1] < planned:
             self._fail(f"the gradient was not finite after {self.steps} steps")
         elif span.scores is not None:
@@ -91,52 +104,26 @@ class RunState:
         reached = lesson.threshold is not None and accuracy >= lesson.threshold
         if reached or self.steps == lesson.total_steps:
             self.stage += 1
+            if self.snapshot_steps and not self.steps_left():
+                self.snapshots[self.steps_done()] = weights_of(self.model)
             self._return_to_best()
 
     def _fail(self, what: str) -> None:
-        self.failure = f"Diverged in stages[{self.stage}]: {what}. Try a lower learning rate."
+        mixers = "".join(f", or check its mixer {name} for NaN" for name in own_mixers(self.model))
+        self.failure = (
+            f"Diverged in stages[{self.stage}]: {what}. Try a lower learning rate{mixers}."
+        )
         self._return_to_best()
 
     def _return_to_best(self) -> None:
         self.model.load_state_dict(self.best)
         self.moments = None
 
-    def result(self) -> RunResult:
-        histories = tuple(self.histories)
-        return RunResult(self.run, self.model.eval(), histories, self.failure, self.backend)
 
-
-def history_of(
-    lesson: Lesson,
-    losses: NDArray[np.float32],
-    accuracies: NDArray[np.float32],
-    validation_losses: NDArray[np.float64],
-    validation_accuracies: NDArray[np.float64],
-) -> History:
-    return History(
-        losses,
-        accuracies,
-        validation_losses,
-        validation_accuracies,
-        lesson.steps_per_epoch,
-        lesson.validation_steps(len(validation_losses)),
-        lesson.objective.kept_by,
-    )
-
-
-def trained_parameters(model: nn.Module) -> list[nn.Parameter]:
-    """The parameters that the optimizer moves, in the order of a flat row."""
-    return [parameter for parameter in model.parameters() if parameter.requires_grad]
-
-
-def flatten(tensors: Sequence[Tensor], dtype: torch.dtype = torch.float32) -> Tensor:
-    """One flat row [P]."""
-    return torch.cat([tensor.detach().reshape(-1) for tensor in tensors]).to(dtype)
-
-
-@torch.no_grad()
-def unflatten(row: Tensor, parameters: Sequence[Tensor]) -> None:
-    """Copy a flat row [P] into the parameters."""
-    parts = torch.split(row, [parameter.numel() for parameter in parameters])
-    for parameter, part in zip(parameters, parts, strict=True):
-        parameter.copy_(part.view(parameter.shape))
+def history_of(lesson: Lesson, *curves: NDArray[Any]) -> History:
+    """From the losses and accuracies of the steps, and those of the validations."""
+    losses, accuracies, held_out_losses, held_out_accuracies = curves
+    at, steps = lesson.validation_steps(len(held_out_losses)), lesson.steps_per_epoch
+    # Accuracy says little about how well a distribution is matched.
+    kept_by = "accuracy" if lesson.validation.distributions is None else "loss"
+    return History(losses, accuracies, held_out_losses, held_out_accuracies, steps, at, kept_by)

@@ -1,30 +1,38 @@
-"""`train`: its checks, and the parts that it hands to the loop."""
+"""`train`: its checks, and the runs that it hands to the loop."""
 
+import copy
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import nn
 
 from seq_models._base.devices import checked_device, resolve_precision
 from seq_models._base.errors import ModelError, require_count
-from seq_models._base.stopwatch import OTHER, Stopwatch
-from seq_models._ops.backend import merge_backends
+from seq_models._base.names import Names, names_of, set_names, widest
+from seq_models._base.seeding import seeded
+from seq_models._base.stopwatch import Stopwatch
+from seq_models._files.migrations import without_later_defaults
+from seq_models._files.model_files import describe, weights_of
+from seq_models._inference.causality import check_causal, require_sizes
+from seq_models._inference.stacked import Stack, trained_parameters
+from seq_models._models.presets import is_built_in
 from seq_models._ops.streams import on_device
+from seq_models._training.checkpoints import STATE_FILE, Checkpoint
 from seq_models._training.curriculum import Run, Stage
-from seq_models._training.grouping import teams
-from seq_models._training.lesson import Curriculum
+from seq_models._training.identity import holds_other_code, traits_of
+from seq_models._training.lesson import Curriculum, Lesson
 from seq_models._training.loop import Loop
 from seq_models._training.results import Progress, RunResult
-from seq_models._training.run_folders import RunFolders
-from seq_models._training.starting import start
+from seq_models._training.sharded import OwnModule
 from seq_models._training.state import RunState
-from seq_models._training.tensorboard import logs_of
-from seq_models._training.writer import Writer
 
 Item = TypeVar("Item")
+
+# A model that is handed in again for the same checkpoint has been trained since it began.
+_begun = WeakKeyDictionary[nn.Module, dict[Path, dict[str, Any]]]()
 
 
 def train(
@@ -35,6 +43,7 @@ def train(
     batch_size: int = 24,
     device: str | torch.device = "cpu",
     precision: str = "float32",
+    snapshots: int = 0,
     progress: Callable[[Progress], None] | None = None,
     finished: Callable[[dict[int, RunResult]], None] | None = None,
 ) -> list[RunResult]:
@@ -55,6 +64,8 @@ def train(
         device: "cpu", "cuda" or "cuda:N".
         precision: "float32"; on CUDA "bf16"; or "auto", which is "bf16" where the GPU has it and
             resumes a checkpoint of either. Weights and AdamW stay in float32.
+        snapshots: how many models to keep along each run: the untrained one, and then ones at
+            steps that grow geometrically to the last. A run that ends early has fewer.
         progress: called after every step. An exception from it ends the training; checkpoints
             then stand at the last validation.
         finished: called with the runs that have just ended, by their index in `runs`, once their
@@ -65,42 +76,72 @@ def train(
 
     Raises:
         ModelError: before any training, for bad settings or data, a model that does not fit the
-            data or is not causal, or a checkpoint that is damaged or another run's.
+            data or is not causal, or a checkpoint that is damaged, or of other settings, data or
+            code.
         OSError: if a checkpoint cannot be written. The one before it stays whole.
         torch.OutOfMemoryError: if the GPU cannot hold even one run. A larger group is halved.
     """
-    target, exact = checked_device(device), resolve_precision(precision, device)
-    with on_device(target), torch.enable_grad(), Writer(background=target.type == "cuda") as writer:
+    require_count("snapshots", snapshots, least=0)
+    resolve_precision(precision, device)
+    target = checked_device(device)
+    with on_device(target):
         with Stopwatch.phase("data"):
             curriculum, states = prepare(make_model, stages, runs, batch_size, target)
-        lessons, checkpoints = curriculum.lessons, RunFolders(curriculum, exact, writer)
-        with Stopwatch.phase("storing"):
+            steps = snapshot_steps(snapshots, states[0].steps_left())
+            # Copied before training, which may leave attributes that cannot be.
+            blanks = [copy.deepcopy(state.model) if steps else state.model for state in states]
+            checkpoints = {}
             for state in states:
-                checkpoints.restore(state, any_precision=precision == "auto")
-                if precision == "auto" and state.steps_left(lessons):
-                    merge_backends(state.backend, {"precision": exact})
+                state.snapshot_steps, state.snapshots = steps, {0: state.best} if 0 in steps else {}
+                if state.run.checkpoint is not None:
+                    checkpoints[state] = _checkpoint(state, curriculum, int(snapshots))
+        results: dict[int, RunResult] = {}
 
-        def announce(some: Sequence[RunState]) -> None:
-            ended = [state for state in some if not state.steps_left(lessons)]
-            if ended and finished is not None:
-                writer.wait(ended)
-                with Stopwatch.phase(OTHER):
-                    finished({states.index(state): state.result() for state in ended})
+        def ended(indices: list[int]) -> None:
+            results.update({index: _result(states[index], blanks[index]) for index in indices})
+            if finished is not None:
+                finished({index: results[index] for index in indices})
 
-        with logs_of(states) as logs:
+        Loop(states, checkpoints, progress, finished=ended).run(target, precision)
+    return [results[index] for index in range(len(states))]
 
-            def validated(some: list[RunState]) -> None:
-                for state in some:
-                    checkpoints.store(state)
-                    logs.update(state)
-                announce(some)
 
-            announce(states)
-            Loop(dict.fromkeys(states, lessons), validated, progress).run(
-                (partial(kind, precision=exact), team)
-                for kind, team in teams(states, lessons, target)
-            )
-    return [state.result() for state in states]
+def snapshot_steps(count: int, total: int) -> list[int]:
+    """0, and then steps that grow by one factor: at most 2, and 100 in all."""
+    if count < 2 or count > total:
+        return list(range(total + 1)[-count:]) if count else []
+    factor = min(2, 100 ** (1 / max(1, count - 2)))
+    steps = [0]
+    for left in reversed(range(count - 1)):
+        steps.append(min(max(round(total / factor**left), steps[-1] + 1), total - left))
+    return steps
+
+
+def _checkpoint(state: RunState, curriculum: Curriculum, snapshots: int) -> Checkpoint:
+    run, folder = state.run, Path(state.run.checkpoint or "")
+    own = {
+        "model": describe(state.model),
+        "seed": int(run.seed),
+        "learning_rate": float(run.learning_rate),
+        "weight_decay": float(run.weight_decay),
+        "clip_norm": None if run.clip_norm is None else float(run.clip_norm),
+        "schedule": run.schedule,
+        "warmup_steps": int(run.warmup_steps),
+        "decay_all": state.decay_all,
+        "snapshots": snapshots,
+    }
+    names = {"the names of the tokens and classes": list(map(list, curriculum.names))}
+    traits = _begun.setdefault(state.model, {}).setdefault(folder.resolve(), traits_of(state.model))
+    identity = curriculum.identity | without_later_defaults(own)
+    return Checkpoint(folder / STATE_FILE, identity, folder, traits | names)
+
+
+def _result(state: RunState, blank: nn.Module) -> RunResult:
+    snapshots = {step: copy.deepcopy(blank).eval() for step in sorted(state.snapshots)}
+    for step, model in snapshots.items():
+        model.load_state_dict(state.snapshots[step])
+    model, histories = state.model.eval(), tuple(state.histories)
+    return RunResult(state.run, model, histories, state.failure, state.backend, snapshots)
 
 
 def prepare(
@@ -129,3 +170,67 @@ def _list_of(kind: type[Item], items: Sequence[Item], name: str) -> list[Item]:
     if not (isinstance(items, Sequence) and items and all(isinstance(i, kind) for i in items)):
         raise ModelError(f"{name} must be a list of one or more {kind.__name__} objects.")
     return list(items)
+
+
+def start(
+    make_model: Callable[[int], nn.Module],
+    runs: Sequence[Run],
+    curriculum: Curriculum,
+    device: torch.device,
+) -> list[RunState]:
+    """The runs before their first step, with models that have been checked against all the data."""
+    fitting: set[object] = set()
+    states = [_start(make_model, run, curriculum, device, fitting) for run in runs]
+    parameters = [id(p) for state in states for p in trained_parameters(state.model)]
+    if len(set(parameters)) < len(parameters):
+        raise ModelError("Two runs share parameters. make_model must build a new model.")
+    return states
+
+
+def _start(
+    make_model: Callable[[int], nn.Module],
+    run: Run,
+    curriculum: Curriculum,
+    device: torch.device,
+    fitting: set[object],
+) -> RunState:
+    """`fitting` gathers the shapes that have passed, and need no second check."""
+    with seeded(int(run.seed), device):
+        model = make_model(int(run.seed))
+        if not isinstance(model, nn.Module):
+            raise ModelError(f"make_model must return an nn.Module, not {type(model).__name__}.")
+        if not trained_parameters(model):
+            raise ModelError("The model has no parameter that requires a gradient.")
+        if any(parameter.is_complex() for parameter in model.parameters()):
+            raise ModelError("Complex parameters cannot be trained. Store torch.view_as_real(p).")
+        model.to(device)
+        ordinary = all(p.requires_grad and p.dtype == torch.float32 for p in model.parameters())
+        stack = Stack if is_built_in(model) and ordinary else OwnModule
+        shape = stack.shape(model)
+        if shape not in fitting:
+            _require_fit(model, curriculum.lessons)
+            fitting.add(shape)
+    _name(model, curriculum.names)
+    spares = run.weight_decay and not run.decay_all and stack.decayed([model]) is not None
+    return RunState(run, model, weights_of(model), curriculum.lessons, stack, not spares)
+
+
+def _name(model: nn.Module, names: Names) -> None:
+    if not names_of(model).agree(names):
+        raise ModelError(
+            "The model was trained with another vocabulary, in which the data's tokens or classes "
+            "have other numbers. Make the data with the model's vocabulary."
+        )
+    set_names(model, widest([names_of(model), names]))
+
+
+def _require_fit(model: nn.Module, lessons: Sequence[Lesson]) -> None:
+    """Fail now, not in a late stage."""
+    data = [d for lesson in lessons for d in (lesson.sampler.data(0), lesson.validation)]
+    for samples in data:
+        require_sizes(model, samples)
+    if holds_other_code(model):
+        vocab_size = max(int(samples.tokens.max()) for samples in data) + 1
+        lengths = [max(2, int(samples.needed.max())) for samples in data]
+        for length in sorted({min(lengths), max(lengths)}):
+            check_causal(model, vocab_size=vocab_size, length=length)

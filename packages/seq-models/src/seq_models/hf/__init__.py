@@ -10,12 +10,19 @@ except ModuleNotFoundError as error:
     ) from error
 
 from seq_models.hf._classifier import Classifier, build_classifier, load_classifier
-from seq_models.hf._estimate import estimate_classifiers
 from seq_models.hf._examples import LabelledWords
-from seq_models.hf._history import ClassifierEpoch, ClassifierHistory
-from seq_models.hf._runs import ClassifierRun
-from seq_models.hf._settings import ClassifierConfig, ClassifierTraining
-from seq_models.hf._training import train_classifier, train_classifiers
+from seq_models.hf._settings import (
+    ClassifierConfig,
+    ClassifierEpoch,
+    ClassifierHistory,
+    ClassifierTraining,
+)
+from seq_models.hf._training import (
+    ClassifierRun,
+    estimate_classifiers,
+    train_classifier,
+    train_classifiers,
+)
 
 __all__ = [
     "Classifier",

@@ -17,10 +17,9 @@ from transformers import (
 )
 
 from seq_models._base.errors import ModelError, require_choice, require_count
-from seq_models._files.tensor_files import FORMAT_VERSION
 from seq_models.hf._architectures import OPTIONS
 from seq_models.hf._examples import by_length
-from seq_models.hf._folder import RECORD_KEY, read_folder, write_folder
+from seq_models.hf._folder import FORMAT_VERSION, RECORD_KEY, read_folder, write_folder
 from seq_models.hf._settings import ClassifierConfig
 from seq_models.hf._vocabulary import CLS, PAD, SEP, Vocabulary
 

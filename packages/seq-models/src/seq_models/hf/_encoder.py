@@ -6,15 +6,49 @@ generator. This form takes its own noise, never waits for the device, and runs t
 [CLS] alone, the only row that the head reads. Shapes: N words, T tokens, H heads, D hidden.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from seq_models.hf._encoder_dropout import Drop, drawn, hashed, no_dropout
-from seq_models.hf._encoder_layouts import Layout
+from seq_models._ops.dropout import Dropout
+from seq_models.hf._architectures import Layout
 from seq_models.hf._encoder_weights import Weights
+
+Drop = Callable[[int, Tensor], Tensor]
+"""Dropout on x [N, C] or [N, T, C] at a numbered site, or on x [N, H, T, C] at H sites from it."""
+
+
+def no_dropout(site: int, x: Tensor) -> Tensor:
+    return x
+
+
+def drawn(rate: float, generator: torch.Generator) -> Drop:
+    """The cheaper kind on a CPU. Its masks change with the shape of the batch."""
+
+    def drop(site: int, x: Tensor) -> Tensor:
+        return x * torch.rand(x.shape, generator=generator).ge_(rate).div_(1 - rate)
+
+    return drop
+
+
+def hashed(rate: float, keys: Tensor, sites: int, length: int, width: int) -> Drop:
+    """A word's masks depend on its key [N] alone, and a replayed graph needs no generator."""
+    places = torch.arange(length, device=keys.device)
+    # Of all sites at once, because hashing takes many small operators.
+    masks = Dropout(rate, keys % 2**31).mask(range(sites), places, max(length, width))
+
+    def drop(site: int, x: Tensor) -> Tensor:
+        cells = x.reshape(len(x), *[1] * (4 - x.ndim), *x.shape[1:])
+        own = slice(site, site + cells.shape[1])
+        of_row = masks.of_row[:, own, : cells.shape[2]]
+        of_column = masks.of_column[:, own, : cells.shape[3]]
+        return replace(masks, of_row=of_row, of_column=of_column)(cells).view(x.shape)
+
+    return drop
+
 
 # The sites of dropout outside the blocks. A block has one for each head, and two more.
 _EMBEDDED, _POOLED, _FIRST_BLOCK = range(3)

@@ -1,19 +1,22 @@
-"""Labelled words as tensors."""
+"""Labelled words as the trainer takes them, and which of them a classifier sees at each step."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from seq_models._base.data import Samples
 from seq_models._base.errors import ModelError
+from seq_models._training.lesson import Sampler
 from seq_models.hf._vocabulary import PAD, Vocabulary
 
 _SCORED_TOKENS = 4096  # per batch without gradients; larger batches fall out of the cache
+# Words are sorted by length within pools of this many batches. That removes most padding, yet a
+# batch still mixes neighbouring lengths.
+_POOL = 4
 
 
 class LabelledWords(NamedTuple):
@@ -33,23 +36,8 @@ class HasLabelledWords(Protocol):
     def labels(self) -> ArrayLike: ...
 
 
-@dataclass(frozen=True)
-class Examples:
-    """tokens [N, T], labels [N], and weights [N] that sum to 1."""
-
-    tokens: Tensor
-    labels: Tensor
-    weights: Tensor
-
-    def samples(self, name: str) -> Samples:
-        """As the trainer takes them: one target for each word, at its last token."""
-        lengths = _lengths(self.tokens)
-        last, labels = lengths[:, None] - 1, self.labels.numpy()[:, None]
-        return Samples(self.tokens.numpy(), last, labels, lengths, name)
-
-
-def prepare(name: str, data: HasLabelledWords, vocabulary: Vocabulary, classes: int) -> Examples:
-    """Check and encode the user's argument called `name`."""
+def prepare(name: str, data: HasLabelledWords, vocabulary: Vocabulary, classes: int) -> Samples:
+    """Check and encode the user's argument called `name`. A word's target is at its last token."""
     if not (hasattr(data, "words") and hasattr(data, "labels")):
         raise ModelError(f"{name} needs .words and .labels: pass LabelledWords(words, labels).")
     tokens = vocabulary.encode(data.words, f"{name}.words")
@@ -68,8 +56,9 @@ def prepare(name: str, data: HasLabelledWords, vocabulary: Vocabulary, classes: 
         )
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
         raise ModelError(f"{name}.weights must be finite, not negative, and not all zero.")
-    shares = torch.from_numpy(weights / weights.sum())
-    return Examples(tokens, torch.from_numpy(labels).long(), shares)
+    lengths, targets = _lengths(tokens), labels.astype(np.int64)[:, None]
+    shares = weights / weights.sum()
+    return Samples(tokens.numpy(), lengths[:, None] - 1, targets, lengths, name, weights=shares)
 
 
 def by_length(tokens: Tensor) -> Iterator[tuple[NDArray[np.intp], Tensor]]:
@@ -94,3 +83,39 @@ def _column(name: str, values: ArrayLike, size: int) -> NDArray[np.float64]:
             f"{column.shape}."
         )
     return column.astype(np.float64)
+
+
+class ByWeight(Sampler):
+    """Each word comes as often as it weighs, in batches of like length.
+
+    Repeating a heavy word has the expected gradient of scaling its loss, with less variance, and
+    clipping cannot undo it.
+    """
+
+    def __init__(self, data: Samples, words: int, batch_size: int) -> None:
+        super().__init__(data, 0, batch_size)
+        self._weights = np.asarray(data.weights)
+        self.words, self.batch_size = words, min(batch_size, words)
+        self.steps_per_epoch = math.ceil(words / batch_size)
+
+    def draw(self, seed: int, epoch: int) -> NDArray[np.int64]:
+        rng = np.random.default_rng([seed, epoch])
+        keys = np.random.default_rng(rng.integers(2**63))
+        order = self._resample(rng)
+        pools = np.arange(self.words) // (_POOL * self.batch_size)
+        rows = np.full((self.steps_per_epoch, self.batch_size), -1)
+        rows.flat[: self.words] = order[np.lexsort((self._first.needed[order], pools))]
+        return np.stack([rows[rng.permutation(len(rows))], keys.integers(2**63, size=rows.shape)])
+
+    def sizes(self, seed: int, epoch: int) -> NDArray[np.int64]:
+        """The words in each batch of an epoch."""
+        if self.words % self.batch_size == 0:
+            return np.full(self.steps_per_epoch, self.batch_size)
+        return np.asarray((self.draw(seed, epoch)[0] >= 0).sum(axis=1))
+
+    def _resample(self, rng: np.random.Generator) -> NDArray[np.intp]:
+        """Systematic resampling: row i comes words * weights[i] times, rounded up or down."""
+        order = rng.permutation(np.flatnonzero(self._weights))
+        marks = (np.arange(self.words) + rng.random()) / self.words
+        bounds = self._weights[order].cumsum()[:-1]
+        return rng.permutation(order[np.searchsorted(bounds, marks, "right")])

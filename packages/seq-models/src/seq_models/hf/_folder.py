@@ -11,8 +11,9 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerFast
 
 from seq_models._base.errors import ModelError
-from seq_models._files.tensor_files import FORMAT_VERSION, write_atomically
+from seq_models._files.tensor_files import write_atomically
 
+FORMAT_VERSION = 1
 RECORD_KEY = "seq_models"  # the entry of config.json that only this package reads
 _CONFIG = "config.json"
 _TOKENIZER = "tokenizer_config.json"

@@ -1,6 +1,7 @@
-"""The settings of a classifier and of its training."""
+"""The settings of a classifier and of its training, and what a training reports."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -77,3 +78,37 @@ def _use_plain_numbers(settings: object) -> None:
     for name, value in vars(settings).items():
         if isinstance(value, np.generic):
             object.__setattr__(settings, name, value.item())
+
+
+@dataclass(frozen=True)
+class ClassifierEpoch:
+    """One epoch's figures, all weighted. `epoch` counts from 1; `step` is the updates so far.
+
+    The training loss is the mean over the epoch; the validation figures are from its end.
+    """
+
+    epoch: int
+    step: int
+    train_loss: float
+    validation_loss: float
+    validation_accuracy: float
+
+
+@dataclass(frozen=True)
+class ClassifierHistory:
+    """Every finished epoch, in order, including those from before a resume.
+
+    `failure` says why a run of `train_classifiers` stopped, if it diverged. `backend` names, for
+    each operator that has several implementations, those that ran.
+    """
+
+    epochs: tuple[ClassifierEpoch, ...]
+    failure: str | None = None
+    backend: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def best(self) -> ClassifierEpoch:
+        """The epoch whose weights are kept: the most accurate, then the one of least loss."""
+        if not self.epochs:
+            raise ModelError(f"No epoch was finished. {self.failure or ''}".rstrip())
+        return min(self.epochs, key=lambda e: (-e.validation_accuracy, e.validation_loss))
