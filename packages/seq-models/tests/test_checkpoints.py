@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+import safetensors.torch
 import torch
 
 from seq_fixtures import SMALL, echo_data, shaken, small, tensors, users_model

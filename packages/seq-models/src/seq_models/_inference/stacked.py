@@ -35,12 +35,10 @@ class Stack:
     bucket = 64  # a fused step's width is rounded up to this, because each is a graph of its own
     whole_batches = False  # whether the step that takes runs one by one must not cut a batch
 
-    def __init__(self, models: Sequence[nn.Module], flat: Tensor, *, fused: bool = True) -> None:
-        self.model: Any = cast(RunModel, models[0])._viewing(flat)
+    def __init__(self, models: Sequence[Any], flat: Tensor, *, fused: bool = True) -> None:
+        self.model: Any = models[0]._viewing(flat, models)
         self.parameters: list[Tensor] = list(self.model.parameters())  # in the order of a row
-        self.buffers = list(self.model.buffers())  # each [R, ...]
-        for stacked, *own in zip(self.buffers, *(m.buffers() for m in models), strict=True):
-            stacked.copy_(torch.stack(own).view(stacked.shape))
+        self.buffers: list[Tensor] = list(self.model.buffers())  # each [R, ...]
 
     def logits(self, tokens: Tensor, positions: Tensor, keys: Tensor | None = None) -> Tensor:
         """[R, B, T] and [R, B, Q] -> [R, B, Q, classes]. With dropout keys [R, B], it trains."""

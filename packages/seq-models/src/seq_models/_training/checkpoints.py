@@ -17,6 +17,8 @@ from seq_models._base.stopwatch import Stopwatch
 from seq_models._files import migrations
 from seq_models._files.model_files import (
     MODEL_FILE,
+    adopt_variant,
+    describe,
     load_model,
     set_weights,
     weights_of,
@@ -97,6 +99,9 @@ class Checkpoint:
         tensors, record = read_tensors(self.file, _KIND, migrations.CLASSIFIER_TRAINING)
         try:
             stored = _UNSTATED | record["identity"]
+            if "model" in stored and "model" in self.identity:
+                adopt_variant(state.model, stored["model"])
+                self.identity["model"] = describe(state.model)
             if state.run.decay_all is None:
                 state.decay_all = self.identity["decay_all"] = stored["decay_all"]
             self._require_same(stored | ({"precision": precision} if any_precision else {}))

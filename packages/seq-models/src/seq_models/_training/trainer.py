@@ -15,7 +15,7 @@ from seq_models._base.names import Names, names_of, set_names, widest
 from seq_models._base.seeding import seeded
 from seq_models._base.stopwatch import Stopwatch
 from seq_models._files.migrations import without_later_defaults
-from seq_models._files.model_files import describe, weights_of
+from seq_models._files.model_files import adopt_variant, describe, weights_of
 from seq_models._inference.causality import check_causal, require_sizes
 from seq_models._inference.stacked import Stack, trained_parameters
 from seq_models._models.presets import is_built_in
@@ -137,6 +137,7 @@ def _checkpoint(state: RunState, curriculum: Curriculum, snapshots: int) -> Chec
 
 
 def _result(state: RunState, blank: nn.Module) -> RunResult:
+    adopt_variant(blank, describe(state.model))
     snapshots = {step: copy.deepcopy(blank).eval() for step in sorted(state.snapshots)}
     for step, model in snapshots.items():
         model.load_state_dict(state.snapshots[step])
