@@ -74,7 +74,7 @@ def test_remeasuring_keeps_the_old_results_and_trains_nothing():
     printed = experiments(*COMMAND, "--remeasure")
     assert "training" not in printed
     assert CAVEAT not in printed + Path("out/report.html").read_text()
-    assert definitions() == {("0", "unasked")}
+    assert definitions() == {("0", "guarded")}
     assert metric("C(L,T)") == metric("C(L,T)", STORED)
 
     kept = {name: data for name, data in files(STORED / "runs").items() if "models" not in name}
@@ -89,10 +89,10 @@ def test_no_table_pools_the_two_definitions_even_in_a_users_study():
     experiments(*command)
     age(0.9)
     printed = experiments(*command, "--seeds", "2")
-    assert definitions() == {("0", "with-asked"), ("1", "unasked")}
+    assert definitions() == {("0", "with-asked"), ("1", "guarded")}
     lines = [line.split() for line in printed.splitlines()]
     figures = [(line[-2], line[-1]) for line in lines if {"0.5", "0.7", "0.9"} & set(line)]
-    assert sorted(figures) == [("unasked", "0.5")] * 4 + [("with-asked", "0.9")] * 4
+    assert sorted(figures) == [("guarded", "0.5")] * 4 + [("with-asked", "0.9")] * 4
     assert CAVEAT in printed
 
 

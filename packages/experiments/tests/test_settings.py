@@ -74,7 +74,7 @@ def test_a_run_is_named_by_its_resolved_settings_not_by_their_spelling():
     assert planned("x=1", "extra.a=1", "extra.b=2") == planned(
         "extra.b=2", "x=1.0,1e0", "extra.a=1"
     )
-    assert planned() == planned("x=1")
+    assert planned()[0].id == planned("x=1")[0].id
     assert len({planned(*a)[0].id for a in ([], ["x=2"], ["extra.a=1"], ["flag=1"])}) == 4
 
 
@@ -221,7 +221,7 @@ def test_list_shows_studies_and_their_settings():
 )
 def test_a_size_beyond_the_limits_is_refused_while_planning(setting):
     refusal = experiments("run", "icl-recurrent", setting, "--out", "out", code=2)
-    assert "too large" in refusal and " GB " in refusal
+    assert "too large" in refusal and "limit" in refusal
     assert not Path("out").exists()
 
 

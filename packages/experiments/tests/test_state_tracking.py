@@ -91,9 +91,19 @@ def test_training_words_grow_and_are_new_in_each_epoch():
     assert train(3).words == train(3).words != train(4).words
 
 
-def test_words_that_never_reach_their_length_give_a_warning():
-    with pytest.warns(UserWarning, match="grow to only 8 of task.length=16"):
-        resolve(STUDY.settings, {"task.length": 16, "task.growth": 3, "epochs": 3})._check()
+@pytest.mark.parametrize(
+    ("budget", "growth"),
+    [("epochs=3", 2), ("epochs=1", 0), ("max_steps=600", 2), ("epochs=11", 10)],
+)
+def test_words_reach_their_length_within_any_budget(budget, growth):
+    (run,) = make_plan("icl-compare", ["task=S3", "model=gru", "lr=0.01", budget]).runs
+    assert run.entry.settings.get("task.growth", 10) == growth
+
+
+def test_a_growth_that_is_given_and_too_slow_gives_a_warning():
+    settings = resolve(STUDY.settings, {"task.length": 16, "task.growth": 3, "epochs": 3})
+    with pytest.warns(UserWarning, match="Give task.growth=2 or less"):
+        settings.training(0).check("cpu")
 
 
 def test_a_model_gets_only_the_presets_settings_that_are_meant_for_it():

@@ -58,20 +58,6 @@ def test_a_run_that_is_not_asked_for_again_gains_the_new_settings_default_too():
     assert {row["long_samples"] for row in rows()} == {"20"}
 
 
-def test_a_folder_keeps_the_presets_of_the_release_that_began_it():
-    def planned(model, *more):
-        command = "run", "icl-length", "--preset", "paper", "--seeds", "1", "--dry-run"
-        return experiments(*command, f"model={model}", "query_length=100", *more)
-
-    shutil.copytree(STORED, "out")
-    experiments(*COMMAND, "query_length=30", "--out", "out")
-    assert "model.init" not in planned("transformer-52k", "--out", "out")
-    assert " epochs=10 " in planned("lstm-531k", "--out", "out")
-    assert " epochs=12 " in planned("lstm-531k", "epochs=12", "--out", "out")
-    assert "model.init=shared" in planned("transformer-52k", "--out", "new")
-    assert " epochs=30 " in planned("lstm-531k", "--out", "new")
-
-
 def test_a_study_resumes_whose_default_only_its_own_field_can_write():
     Path("imports.py").write_text(
         "import math\n"

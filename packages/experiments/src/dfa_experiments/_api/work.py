@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from dfa_experiments._api.settings import Settings
+from dfa_experiments._base.contents import in_no_folder, known_as
 from dfa_experiments._base.identity import identify
 
 T = TypeVar("T")
@@ -50,7 +51,16 @@ class Work(Settings, Generic[T]):
     @property
     def key(self) -> str:
         """Defaults are left out, so that a setting added later renames no stored model."""
-        return identify([self.kind, self.model_dump(mode="json", exclude_defaults=True)])
+        return identify([self.kind, self._keyed(), *sorted(self._revisions().items())])
+
+    @property
+    def content(self) -> str:
+        """A key that covers data and code in full, and so holds outside its run folder."""
+        with known_as(in_no_folder()):
+            return self.key
+
+    def _keyed(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
 
     def stored(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

@@ -1,12 +1,8 @@
 """Calling the functions with which users make their tasks and models."""
 
 import inspect
-import random
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from typing import Any
-
-import numpy as np
 
 from dfa_experiments._base.errors import ExperimentError, unknown
 from dfa_experiments._base.user_code import blame
@@ -18,6 +14,12 @@ def parameters_of(factory: Any) -> dict[str, Any] | None:
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         return None
     return {parameter.name: parameter.default for parameter in parameters}
+
+
+def unusual(options: Mapping[str, Any], usual: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The options that do not have their default values."""
+    usual, none = usual or {}, inspect.Parameter.empty
+    return {k: v for k, v in options.items() if (usual.get(k, none) == v) is not True}
 
 
 def check_options(
@@ -34,27 +36,12 @@ def check_options(
 
 def call(name: str, factory: Any, seed: int, arguments: Mapping[str, object]) -> Any:
     """With the global generators seeded, so that every process gets the same from it."""
+    from seq_models import seeded
+
     try:
-        with seeded(seed):
+        with seeded(seed % 2**32):
             return factory(**arguments)
     except Exception as error:
         raise ExperimentError(
             f"{name}, called with {', '.join(arguments)}, raised {blame(error)}"
         ) from error
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seeds the global generators of Python, NumPy and torch, and puts them back afterwards."""
-    import torch
-
-    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
-    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)  # type: ignore[no-untyped-call]
-    try:
-        with torch.random.fork_rng(devices=gpus):
-            for seed_globally in (random.seed, np.random.seed, torch.manual_seed):
-                seed_globally(seed % 2**32)
-            yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)  # noqa: NPY002

@@ -13,8 +13,8 @@ from dfa_experiments._base.errors import DamagedFile, ExperimentError
 
 FORMAT_VERSION = 1
 
-Definition = Literal["with-asked", "unasked"]
-"""Whether a fidelity counts test words that the extraction asked."""
+Definition = Literal["with-asked", "unasked", "guarded"]
+"""Which test words a fidelity counts."""
 
 
 class StoredFile(BaseModel):
@@ -93,7 +93,7 @@ class Exhibit(BaseModel):
     """Something to look at. `content` is the text, or the name of a file in the run's folder."""
 
     kind: Literal["text", "automaton", "matrix", "extraction", "html"]
-    """Only version 0.1 wrote "html": an extraction that was rendered already."""
+    """An "html" one is an extraction that is rendered already."""
     title: str
     content: str = ""
     marked: list[tuple[int, str]] = []
@@ -126,6 +126,8 @@ class WorkRecord(StoredFile):
     """`runs/models/KEY/work.json`. It is written last, so a model without one is unfinished."""
 
     work: dict[str, Any]
+    content: str | None = None
+    """The hash of its settings, its data and its code."""
     failure: str | None = None
     files: dict[str, str] = {}
     """The checksums of the model's files."""

@@ -1,32 +1,47 @@
 """Objects that users name as `FILE.py:name` or `module:name`: their tasks, models and studies."""
 
+import builtins
 import importlib
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from dfa_experiments._base.contents import Use, content_of_files, known, revision
 from dfa_experiments._base.errors import ExperimentError, unknown
-from dfa_experiments._base.identity import identify_code
-from dfa_experiments._base.local_imports import local_imports
+from dfa_experiments._base.identity import identify, identify_code, identify_file
+from dfa_experiments._base.own_files import (
+    Reads,
+    file_of,
+    imported_files,
+    importer,
+    is_own,
+    noting_reads,
+    own_roots,
+)
 
 
 @dataclass(frozen=True)
 class Code:
-    """A module with the files that it was hashed from, its own first."""
+    """A module with the files beside it that it was hashed from, its own first.
+
+    Attributes:
+        paths: Where it looks for its helpers before anywhere else.
+    """
 
     module: ModuleType
     sources: dict[Path, bytes]
     digest: str
+    paths: list[str]
 
 
 _loaded: dict[tuple[str, Path], Code] = {}
-_aliases: ContextVar[Mapping[str, str]] = ContextVar("aliases")
+_read_on_import = Reads(set)
+_hashes: dict[Path, str] = {}  # of the files behind every module that has been loaded
 
 
 def is_reference(text: str) -> bool:
@@ -44,35 +59,54 @@ def load_object(reference: str) -> Any:
 
 
 def fingerprint(reference: str) -> str:
-    """The reference as it is stored: with its code's hash, and without the file's folder."""
+    """The name as it is stored: a user's has its code's hash, and lacks the file's folder."""
+    if not is_reference(reference):
+        return reference
+    name, digest = own_name(reference).rsplit("@", 1)
+    helpers = Use(reference, identify(digest), lambda: content_of_files(files_of(reference)))
+    if changed := revision(helpers):
+        return f"{name}@{identify([digest, changed])[:12]}"
+    return f"{name}@{known().aliases.get(digest, digest)}"
+
+
+def own_name(reference: str) -> str:
+    """The fingerprint in a new folder."""
     place, _, name = reference.rpartition(":")
-    digest = _load(place).digest
-    return f"{Path(place).name}:{name}@{_aliases.get({}).get(digest, digest)}"
+    return f"{Path(place).name}:{name}@{_load(place).digest}" if place else reference
 
 
-@contextmanager
-def known_as(aliases: Mapping[str, str]) -> Iterator[None]:
-    """In the block, code keeps the hashes under which a run folder knows it."""
-    token = _aliases.set(aliases)
-    try:
-        yield
-    finally:
-        _aliases.reset(token)
+def files_of(reference: str, used: Iterable[object] = ()) -> set[Path]:
+    """Its code, its helpers wherever they lie, and what any of them read as it was imported.
+
+    The modules of its globals and of the `used` objects count too, however they were imported.
+    """
+    code = _load(reference.rpartition(":")[0])
+    files = set(code.sources)
+    for value in (*vars(code.module).values(), *used):
+        home = sys.modules.get(str(getattr(value, "__module__", ""))) if callable(value) else value
+        if isinstance(home, ModuleType) and is_own(file := file_of(home)):
+            files.add(Path(str(file)).resolve())
+    files = {file for file in files if file.is_file()}
+    files.update(*[imported_files(file, partial(own_roots, code.paths)) for file in files])
+    files.update(*[filter(Path.is_file, _read_on_import[file]) for file in files])
+    _hashes.update({file: identify_file(file) for file in files - _hashes.keys()})
+    return files
 
 
 def loaded_code() -> list[Code]:
     return list(_loaded.values())
 
 
-def forget_edited() -> None:
-    """A notebook outlives many versions of a file."""
-    for key, code in list(_loaded.items()):
-        if any(not p.is_file() or p.read_bytes() != text for p, text in code.sources.items()):
-            del _loaded[key]
-            for name, module in list(sys.modules.items()):
-                file = getattr(module, "__dict__", {}).get("__file__")
-                if name != "__main__" and file and Path(file).resolve() in code.sources:
-                    del sys.modules[name]
+def forget_code() -> None:
+    """A notebook outlives many versions of a file. An edit drops the imported helpers too."""
+    _loaded.clear()
+    if any(not file.is_file() or identify_file(file) != own for file, own in _hashes.items()):
+        for name, module in list(sys.modules.items()):
+            file = file_of(module)
+            if name != "__main__" and file and is_own(file) and Path(file).resolve() in _hashes:
+                del sys.modules[name]
+        _hashes.clear()
+        _read_on_import.clear()
 
 
 def blame(error: BaseException, *files: Path) -> str:
@@ -93,7 +127,8 @@ def _load(place: str) -> Code:
             raise ExperimentError(f"There is no file {place} (looked from {Path.cwd()}).")
         path = Path(place).resolve()
         try:
-            _loaded[key] = _load_file(path) if place.endswith(".py") else _load_module(place)
+            with noting_reads(_read_on_import):
+                _loaded[key] = _load_file(path) if place.endswith(".py") else _load_module(place)
         except (Exception, SystemExit) as error:
             raise ExperimentError(f"Cannot import {place}: {blame(error, path)}") from error
     return _loaded[key]
@@ -106,18 +141,26 @@ def _load_file(path: Path) -> Code:
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     _search(path.parent)
+    before, paths = set(sys.path), list[str]()
+
+    def own_paths() -> list[str]:
+        """Its folder and, first, what it adds to `sys.path` as it is imported."""
+        return paths or [*(str(p) for p in sys.path if p not in before), str(path.parent)]
+
+    vars(module)["__builtins__"] = vars(builtins) | {"__import__": importer(own_paths)}
     # Compiled from the hashed bytes: a cached .pyc misses an edit made within the same second.
     exec(compile(sources[path], path, "exec", dont_inherit=True), vars(module))
-    return Code(module, sources, digest)
+    paths += own_paths()
+    return Code(module, sources, digest, paths)
 
 
 def _load_module(name: str) -> Code:
     _search(Path.cwd())
     module = importlib.import_module(name)
     if module.__file__ is None:
-        return Code(module, {}, "")
+        return Code(module, {}, "", [])
     sources = _sources(Path(module.__file__).resolve(), Path.cwd())
-    return Code(module, sources, identify_code(sources.values()))
+    return Code(module, sources, identify_code(sources.values()), [])
 
 
 def _search(folder: Path) -> None:
@@ -127,4 +170,5 @@ def _search(folder: Path) -> None:
 
 
 def _sources(path: Path, root: Path) -> dict[Path, bytes]:
-    return {file: file.read_bytes() for file in (path, *local_imports(path, root))}
+    with noting_reads(Reads(set)):
+        return {file: file.read_bytes() for file in (path, *imported_files(path, lambda _: [root]))}

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from dfa_experiments._api.work import Estimate, Work
+from dfa_experiments._base.contents import known_as
 from dfa_experiments._base.errors import ExperimentError
-from dfa_experiments._base.user_code import known_as
 from dfa_experiments._execution.launch import Launch
 from dfa_experiments._execution.local import Slots, keep_busy, share_machine
 from dfa_experiments._planning.groups import Group
@@ -23,7 +23,7 @@ def estimates(launch: Launch) -> Iterator[tuple[int, Estimate | None]]:
     timed: dict[Hashable, Estimate | None] = {}
     for group in launch.groups:
         parts = []
-        with known_as(group.aliases):
+        with known_as(group.known):
             missing = _untrained(launch, group)
             for works in missing.values():
                 alike = tuple(work.variant() for work in works)
@@ -62,7 +62,8 @@ def _untrained(launch: Launch, group: Group) -> dict[Hashable, list[Work[Any]]]:
     study, by_shape = launch.plan.study, defaultdict[Hashable, list[Work[Any]]](list)
     needs = (study.needs(resolve(study.settings, run.values), run.entry.seed) for run in group.runs)
     for key, work in {work.key: work for works in needs for work in works}.items():
-        if not ((launch.folder.models / key / RECORD).is_file() or cache.has(key, launch.device)):
+        stored = (launch.folder.models / key / RECORD).is_file()
+        if not (stored or cache.has(work.content, launch.device)):
             by_shape[work.shape()].append(work)
     return by_shape
 

@@ -4,14 +4,16 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 from rich.console import Console
 
+from dfa_experiments._base.contents import known_as
 from dfa_experiments._base.errors import ExperimentError, is_disk_failure
 from dfa_experiments._base.identity import identify
-from dfa_experiments._base.user_code import forget_edited
+from dfa_experiments._base.user_code import forget_code
 from dfa_experiments._execution import slurm
 from dfa_experiments._execution.display import show_progress
 from dfa_experiments._execution.failures import disk_message
@@ -23,12 +25,11 @@ from dfa_experiments._execution.timing import describe_timing
 from dfa_experiments._planning.groups import Group, make_groups
 from dfa_experiments._planning.plan import Plan, make_plan
 from dfa_experiments._planning.precision import leaves_precision_open, precision_in, with_precision
-from dfa_experiments._report.results import read_results
+from dfa_experiments._planning.resolve import resolve
+from dfa_experiments._planning.stored_runs import reconciled
 from dfa_experiments._storage.config import Command, Config, RunEntry
-from dfa_experiments._storage.damage import set_aside_damaged
-from dfa_experiments._storage.earlier import set_aside
 from dfa_experiments._storage.folder import Folder
-from dfa_experiments._storage.migrations import Legacy, legacy_of, stored_runs, with_stored_ids
+from dfa_experiments._storage.migrations import aliases, caveat
 from dfa_experiments._storage.provenance import hardware, versions
 from dfa_experiments._tasks.source import forget_tasks
 
@@ -60,15 +61,15 @@ def plan_in_folder(
     seeds: int | None,
     out: Path | None,
 ) -> tuple[Plan, Folder]:
-    """The plan names the folder, and a folder of an earlier release may then change the plan."""
-    forget_edited()
+    """The plan names the folder, and the folder's runs may then change the plan."""
+    forget_code()
     forget_tasks()
     plan = make_plan(target, arguments, preset, seeds)
     folder = Folder(out or Path("runs", plan.study.name))
-    legacy = legacy_of(folder.config_of(plan.study.name))
-    return plan if legacy == Legacy() else make_plan(
-        target, arguments, preset, seeds, legacy
-    ), folder
+    if config := folder.config_of(plan.study.name):
+        known = replace(plan.known, first=dict(config.contents), aliases=aliases(config))
+        plan = make_plan(target, arguments, preset, seeds, config.runs, known)
+    return plan, folder
 
 
 def prepare(
@@ -94,17 +95,15 @@ def prepare(
         raise ExperimentError(f"--device {device} on Slurm needs a GPU: add slurm.gpus=1.")
     else:
         where = slurm.JobArray(cluster, device, jobs, sharing)
-    stored = _stored_runs(plan, folder.config_of(plan.study.name))
+    config = folder.config_of(plan.study.name)
+    stored = config.runs if config else []
     auto = None
     if leaves_precision_open(plan):
         auto = choose_precision(precision_in(folder, stored, plan.preset), where)
         plan = with_precision(plan, auto.precision)
         if isinstance(where, slurm.JobArray):
             where = replace(where, assumes_bf16=auto.precision == "bf16" and device != "cpu")
-    entries = with_stored_ids([run.entry for run in plan.runs], stored)
-    plan = replace(
-        plan, runs=[replace(r, entry=e) for r, e in zip(plan.runs, entries, strict=True)]
-    )
+    plan, _ = _reconciled(plan, stored)
     todo = [run for run in plan.runs if remeasure or not folder.is_finished(run.entry.id)]
     # A cluster has cores to spare, and on a CPU runs side by side beat runs fused.
     spread = jobs or (len(todo) if device == "cpu" else 1)
@@ -140,9 +139,10 @@ def execute(launch: Launch, line: str, console: Console) -> None:
         console.print(f"Waiting for the Slurm jobs {name}, which an earlier command left working.")
         with show_progress(console, folder, groups) as display:
             slurm.await_jobs(name, folder, display)
-    set_aside_damaged(folder, (key for g in launch.groups for key in g.models), launch.device)
+    models = {key: content for group in launch.groups for key, content in group.models.items()}
+    folder.set_aside_damaged(models, launch.device)
     config = _config(launch, line)
-    if launch.remeasure and (earlier := set_aside(folder, {r.entry.id for r in launch.plan.runs})):
+    if launch.remeasure and (earlier := folder.set_aside({r.entry.id for r in launch.plan.runs})):
         console.print(f"The earlier results are kept in {earlier.path}.", soft_wrap=True)
     groups = {
         index: group
@@ -184,10 +184,12 @@ def _config(launch: Launch, line: str) -> Config:
     )
     before = folder.config_of(plan.study.name)
     commands = [c for c in before.commands if c != command] if before else []
-    runs = {run.id: run for run in _begun(_stored_runs(plan, before), folder)}
+    runs = {
+        run.id: run for run in _begun(_reconciled(plan, before.runs if before else [])[1], folder)
+    }
     runs |= {run.entry.id: run.entry for run in plan.runs}
     # The notes of today's views would misdescribe a folder that holds older figures alone.
-    stale = before and not launch.groups and read_results(folder).counting_asked
+    stale = before and not launch.groups and caveat(folder.results(before)[0])
     return Config(
         study=plan.study.name,
         summary=plan.study.summary,
@@ -196,12 +198,19 @@ def _config(launch: Launch, line: str) -> Config:
         runs=list(runs.values()),
         subject=plan.study.subject,
         names={**plan.study.names, **(before.names if before else {}), **plan.names},
-        aliases=dict(plan.aliases),
+        aliases=dict(plan.known.aliases),
+        contents=(before.contents if before else {}) | (plan.known.first or {}),
     )
 
 
-def _stored_runs(plan: Plan, config: Config | None) -> list[RunEntry]:
-    return stored_runs(config, plan.study.settings, plan.runs[0].entry)
+def _reconciled(plan: Plan, stored: list[RunEntry]) -> tuple[Plan, list[RunEntry]]:
+    with known_as(plan.known):
+        planned = [
+            (run.entry, partial(resolve, plan.study.settings, run.values)) for run in plan.runs
+        ]
+        entries, stored = reconciled(planned, stored)
+    runs = {e.id: replace(run, entry=e) for run, e in zip(plan.runs, entries, strict=True)}
+    return replace(plan, runs=list(runs.values())), stored
 
 
 def _begun(runs: list[RunEntry], folder: Folder) -> list[RunEntry]:

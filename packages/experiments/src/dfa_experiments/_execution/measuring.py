@@ -7,8 +7,8 @@ from dfa_experiments._execution.failures import failure_of
 from dfa_experiments._execution.messages import Assignment
 from dfa_experiments._execution.pending import pending_runs
 from dfa_experiments._planning.studies import find_study
-from dfa_experiments._storage.fidelity_definition import definition_in_use
 from dfa_experiments._storage.folder import Folder
+from dfa_experiments._storage.migrations import definition_in_use
 from dfa_experiments._storage.provenance import hardware
 
 

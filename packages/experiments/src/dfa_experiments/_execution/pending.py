@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dfa_experiments._api.work import Work
+from dfa_experiments._base.contents import confirm_files
 from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._planning.groups import Group
 from dfa_experiments._planning.plan import make_entry
@@ -22,11 +23,15 @@ class PendingRun:
 
 
 def pending_runs(group: Group, folder: Folder) -> list[PendingRun]:
+    confirm_files()
     study, pending = find_study(group.study), []
     for run in (run for run in group.runs if not folder.is_finished(run.entry.id)):
         settings = resolve(study.settings, run.values)
         now = make_entry(group.study, settings, run.entry.seed, run.entry.preset)
-        if (now.source, now.settings) != (run.entry.source, run.entry.settings):
+        if (
+            now.source != run.entry.source
+            or run.entry.settings | now.settings != run.entry.settings
+        ):
             raise ExperimentError(
                 "A file of the task, model or study was edited after the command started. "
                 "Run it again."

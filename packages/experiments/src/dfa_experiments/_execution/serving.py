@@ -8,8 +8,8 @@ import traceback
 import warnings
 from multiprocessing.connection import Connection
 
+from dfa_experiments._base.contents import known_as
 from dfa_experiments._base.errors import ExperimentWarning, is_disk_failure
-from dfa_experiments._base.user_code import known_as
 from dfa_experiments._execution.failures import as_result, is_device_failure
 from dfa_experiments._execution.measuring import measure_runs
 from dfa_experiments._execution.messages import Assignment, DeviceFailed, DiskFailed, Done, Message
@@ -47,7 +47,7 @@ class _Server:
     def attempt(self, assignment: Assignment) -> None:
         status, failure = StatusWriter(self._folder, assignment.index, self._number), None
         try:
-            with known_as(assignment.group.aliases):
+            with known_as(assignment.group.known):
                 self._do(assignment, status)
         except Exception as error:
             if is_disk_failure(error, self._folder.path):

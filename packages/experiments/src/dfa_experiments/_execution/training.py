@@ -48,7 +48,7 @@ class Training:
             for key, work in self._works.items():
                 place = self._folder.models / key
                 if not (place / RECORD).is_file():
-                    if not cache.fetch(key, self._device, place):
+                    if not cache.fetch(work.content, self._device, place):
                         missing[work.shape()].append(work)
                         continue
                     status(f"{work.describe()}: taken from the cache", 1, 1)
@@ -102,10 +102,11 @@ class Training:
         self._filed[key] = self._clerk.submit(copy_context().run, settle)
 
     def _record(self, place: Path, reason: str | None) -> Result | None:
-        work = self._works[place.name].stored()
-        WorkRecord(work=work, failure=reason, files=of_model(place)).write(place / RECORD)
+        work, content = self._works[place.name].stored(), self._assignment.group.models[place.name]
+        record = WorkRecord(work=work, content=content, failure=reason, files=of_model(place))
+        record.write(place / RECORD)
         if reason is None:
-            cache.publish(place.name, self._device, place)
+            cache.publish(content, self._device, place)
         return self._stored_failure(place.name)
 
     def _stored_failure(self, key: str) -> Result | None:

@@ -3,14 +3,13 @@
 from dfa_experiments._api.study import Preset
 from dfa_experiments._planning.overrides import Sweeps
 from dfa_experiments._planning.resolve import as_sweeps, show
-from dfa_experiments._storage.migrations import Legacy
 
 
-def grids_of(preset: Preset, overrides: Sweeps, legacy: Legacy) -> list[Sweeps]:
-    grids, by = [legacy.revise(as_sweeps(grid)) for grid in preset.grids], preset.by
+def grids_of(preset: Preset, overrides: Sweeps) -> list[Sweeps]:
+    grids, by = [as_sweeps(grid) for grid in preset.grids], preset.by
     options = {key: values for key, values in overrides.items() if key.startswith(f"{by}.")}
     if by in overrides:
-        recipes = {k: as_sweeps(v) for k, v in preset.recipes.items() if legacy.has_recipes}
+        recipes = {k: as_sweeps(v) for k, v in preset.recipes.items()}
         grids = [
             grid
             for value in overrides[by]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from dfa_experiments._api.work import Work
+from dfa_experiments._base.contents import Known, known_as
 from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.identity import identify
-from dfa_experiments._base.user_code import known_as
 from dfa_experiments._planning.plan import Plan, PlannedRun
 from dfa_experiments._planning.resolve import resolve
 
@@ -26,9 +26,9 @@ class Group:
     study: str
     label: str
     runs: list[PlannedRun]
-    models: list[str]
-    """Their keys."""
-    aliases: Mapping[str, str]
+    models: dict[str, str]
+    """Their contents, by their keys."""
+    known: Known
     tensorboard: bool = False
     measure_on_cpu: bool = False
     share: float | None = None
@@ -37,7 +37,7 @@ class Group:
 
 def make_groups(plan: Plan, runs: Sequence[PlannedRun], jobs: int, device: str) -> list[Group]:
     """Checks each variant of work once. No model is needed by two groups."""
-    with known_as(plan.aliases):
+    with known_as(plan.known):
         groups = _groups(plan, runs, jobs, device)
         for run in {identify(run.entry.settings): run for run in runs}.values():
             try:
@@ -105,8 +105,8 @@ def _group(plan: Plan, sets: Sequence[tuple[list[PlannedRun], _Needs]], fill: in
         plan.reference,
         " + ".join(kinds) or "no training",
         [run for members, _ in sets for run in members],
-        list(works),
-        plan.aliases,
+        {key: work.content for key, work in works.items()},
+        plan.known,
         measure_on_cpu=plan.study.measure_on_cpu,
         share=len(works) / fill if fill else None,
     )

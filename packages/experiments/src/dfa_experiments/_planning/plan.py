@@ -2,23 +2,27 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from dfa_experiments._api.settings import Settings
 from dfa_experiments._api.study import Preset, Study
+from dfa_experiments._base.contents import Known, Use, known_as, revision
 from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.identity import identify
-from dfa_experiments._base.user_code import fingerprint, is_reference, known_as
+from dfa_experiments._base.user_code import fingerprint, is_reference
 from dfa_experiments._planning.grids import grids_of
 from dfa_experiments._planning.overrides import Sweeps, parse_overrides
 from dfa_experiments._planning.resolve import as_sweeps, flatten, keys_of, resolve, show
+from dfa_experiments._planning.stored_runs import with_kept_defaults
 from dfa_experiments._planning.studies import find_study
 from dfa_experiments._planning.study_file import read_study_file
 from dfa_experiments._storage.config import RunEntry
-from dfa_experiments._storage.migrations import Legacy
+from dfa_experiments._storage.provenance import release
 
 MOST_RUNS = 100_000
 
@@ -39,7 +43,7 @@ class Plan:
     study_file: str | None
     slurm: Sweeps
     names: dict[str, str]
-    aliases: Mapping[str, str]
+    known: Known
     runs: list[PlannedRun]
 
 
@@ -48,9 +52,10 @@ def make_plan(
     arguments: Sequence[str] | Mapping[str, object],
     preset: str | None = None,
     seeds: int | None = None,
-    legacy: Legacy = Legacy(),  # noqa: B008
+    stored: Sequence[RunEntry] = (),
+    known: Known | None = None,
 ) -> Plan:
-    """The arguments win over the TOML file, and that over the preset."""
+    """The arguments win over the TOML file, and that over the preset. `stored` is a folder's."""
     file = read_study_file(Path(target)) if target.lower().endswith(".toml") else None
     reference = file.study if file else target
     study = find_study(reference)
@@ -66,12 +71,16 @@ def make_plan(
     if seeds != chosen.seeds:
         overrides.append(f"--seeds {seeds}")
     runs: dict[str, PlannedRun] = {}
-    with known_as(legacy.aliases):
-        for combination in _combinations(grids_of(chosen, sweeps, legacy), seeds):
-            values = study.settings._fitted(combination, sweeps.keys())
+    with known_as(known := known or Known()):
+        combinations = _combinations(grids_of(chosen, sweeps), seeds)
+        fitted = [_fitted(study.settings, values, sweeps.keys()) for values in combinations]
+        source = fingerprint(reference) if is_reference(reference) else None
+        alike = (run for run in stored if (run.source, run.preset) == (source, name))
+        for values in with_kept_defaults(fitted, alike, chosen, sweeps.keys()):
             settings = resolve(study.settings, values)
             for seed in range(seeds):
                 entry = make_entry(reference, settings, seed, name)
+                entry.given = sorted(sweeps)
                 runs.setdefault(entry.id, PlannedRun(entry, values))
     return Plan(
         reference,
@@ -84,16 +93,43 @@ def make_plan(
             Path(value).name if is_reference(value) else value: ", ".join(map(show, shown))
             for value, shown in names.items()
         },
-        legacy.aliases,
+        known,
         list(runs.values()),
     )
 
 
+def _fitted(
+    kind: type[Settings], combination: dict[str, object], given: Collection[str]
+) -> tuple[dict[str, object], dict[str, Any]]:
+    """A combination's values with today's defaults, as they are given and as they are stored."""
+    values = kind._fitted(combination, given)
+    settings = resolve(kind, values)
+    changes = {key: v for key, v in settings._within_budget().items() if key not in given}
+    return values | changes, flatten(settings) | changes
+
+
 def make_entry(reference: str, settings: Settings, seed: int, preset: str) -> RunEntry:
+    """Content that is new to the folder changes the hash in a name, or stands as a setting."""
     source = fingerprint(reference) if is_reference(reference) else None
-    flat = flatten(settings)
+    flat, revisions = flatten(settings), settings._revisions()
+    for key, content in revisions.items():
+        if isinstance(name := flat.get(key), str):
+            flat[key] = f"{re.sub('@[0-9a-f]+$', '', name)}@{identify([name, content])[:12]}"
+        else:
+            flat[key if " " in key else f"{key} content"] = content
+
+    def trainings() -> str:
+        """A user's study may train on what its settings do not name."""
+        return identify([work.content for work in find_study(reference).needs(settings, 0)])
+
+    what = identify([source, flat])
+    with suppress(Exception):  # The checks will explain it.
+        if source and (changed := revision(Use(reference, what, trainings))):
+            flat["training content"] = changed
     run_id = identify([source or reference, flat, seed])
-    return RunEntry(id=run_id, seed=seed, preset=preset, settings=flat, source=source)
+    return RunEntry(
+        id=run_id, seed=seed, preset=preset, settings=flat, source=source, release=release()
+    )
 
 
 def _taken(sweeps: Sweeps, prefix: str) -> Sweeps:

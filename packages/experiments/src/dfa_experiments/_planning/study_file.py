@@ -10,9 +10,9 @@ from typing import Any
 from dfa_core import read_text
 from dfa_experiments._api.settings import Settings
 from dfa_experiments._base.errors import ExperimentError, unknown
+from dfa_experiments._base.identity import is_file
 from dfa_experiments._base.user_code import is_reference
 from dfa_experiments._planning.resolve import takes_path
-from dfa_experiments._tasks.named_files import is_file
 
 _KEYS = ("study", "preset", "seeds", "settings")
 

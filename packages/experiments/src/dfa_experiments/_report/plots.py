@@ -16,7 +16,7 @@ from dfa_experiments._base.records import Curve, Exhibit
 from dfa_experiments._report.canvas import DASHES, canvas, fit_x, fit_y, spans_decades, strokes
 from dfa_experiments._report.naming import SUBJECTS, matching
 from dfa_experiments._report.results import Results, Summary, Variant
-from dfa_experiments._storage.fidelity_definition import COLUMN
+from dfa_experiments._storage.migrations import FIDELITY
 
 _MARKERS = ("o", "_", "^", "s")
 
@@ -30,7 +30,7 @@ def draw_plot(results: Results, view: Plot) -> Figure | None:
     by_setting = any(view.x in variant.settings for variant in variants)
     keys = [key for key in results.naming_of(variants) if key != view.x]
     if not by_setting:
-        keys = [key for key in (view.by, COLUMN if COLUMN in keys else None) if key]
+        keys = [key for key in (view.by, FIDELITY if FIDELITY in keys else None) if key]
     series: Series = {}
     for variant in variants:
         summary = variant.summary(view.x)

@@ -15,10 +15,9 @@ from dfa_experiments._planning.resolve import show
 from dfa_experiments._planning.tuning import STEERING, best_of
 from dfa_experiments._report.naming import SUBJECTS, differing, display_names, matching, naming
 from dfa_experiments._storage.config import Config, RunEntry
-from dfa_experiments._storage.fidelity_definition import COLUMN
 from dfa_experiments._storage.folder import Folder
-from dfa_experiments._storage.migrations import keep_meanings_apart, measures_fidelity
-from dfa_experiments._work.in_context_settings import unused_settings
+from dfa_experiments._storage.migrations import FIDELITY, caveat
+from dfa_experiments._tasks.registry import unused_settings
 
 
 @dataclass(frozen=True)
@@ -118,7 +117,7 @@ class Results:
         given = (text for command in self.config.commands for text in command.overrides)
         models = " ".join(text for text in given if text.startswith("model="))
         own = [f"model.{option}" for option in re.findall(r"[(,]\s*(\w+)=", models)]
-        return self._naming(self.variants, [*SUBJECTS, COLUMN, *own])
+        return self._naming(self.variants, [*SUBJECTS, FIDELITY, *own])
 
     def naming_of(self, variants: Sequence[Variant], kept: Iterable[str] = ()) -> list[str]:
         """The settings that name some variants, or pooled ones, among themselves."""
@@ -177,23 +176,8 @@ class Results:
     def unfinished(self) -> int:
         return len(self.config.runs) - len(self.finished) - len(self.failed)
 
-    @property
-    def counting_asked(self) -> int:
-        """How many runs have the older definition of fidelity."""
-        return sum(run.entry.settings.get(COLUMN) == "with-asked" for run in self.finished)
-
     def caveat(self) -> str:
-        """What a reader must know of such runs; empty if there are none."""
-        if not self.counting_asked:
-            return ""
-        which = "These runs were"
-        if COLUMN in self.keys:
-            which = "The runs marked with-asked, which are never pooled with the others, were"
-        return (
-            f"{which} measured by version 0.1: their fidelities counted asked words, whose answers "
-            "the extraction had used, and so may be too high. To measure them on unasked words, "
-            "run the study in a new folder, or in its own with --remeasure."
-        )
+        return caveat(self.config)
 
     def tally(self) -> str:
         text = f"{len(self.finished)} of {len(self.config.runs)} runs finished"
@@ -231,20 +215,10 @@ def read_results(folder: Folder) -> Results:
             f"{folder.path} is not a run folder: it has no config.json. "
             "Give the folder that `experiments run --out` wrote."
         )
-    found = {e.id: result for e in config.runs if (result := folder.result(e.id))}
-    keep_meanings_apart(found.values())
-    if measures_fidelity(config, found.values()):
-        runs = [_with_definition(entry, found.get(entry.id)) for entry in config.runs]
-        config = config.model_copy(update={"runs": runs})
+    config, found = folder.results(config)
     stored = [StoredRun(entry, found[entry.id]) for entry in config.runs if entry.id in found]
     finished = [run for run in stored if run.result.error is None]
     return Results(folder, config, finished, [r for r in stored if r.result.error is not None])
-
-
-def _with_definition(entry: RunEntry, result: Result | None) -> RunEntry:
-    """As one more setting, it keeps the definitions apart wherever settings are kept apart."""
-    stored = result.fidelity_definition if result and result.error is None else None
-    return entry.model_copy(update={"settings": entry.settings | {COLUMN: stored or "unasked"}})
 
 
 def columns(entry: RunEntry) -> dict[str, Any]:
@@ -259,6 +233,8 @@ def unused_by(settings: Mapping[str, Any]) -> list[str]:
     unused = {
         "epochs": settings.get("max_steps") is not None,
         "stage_gap": not settings["curriculum"],
+        "decay_all": not settings.get("weight_decay"),
+        "snapshots": not settings.get("snapshots"),
         "parameters": settings.get("parameters") is None,
     }
     return [*unused_settings(settings), *(key for key in unused if unused[key])]

@@ -1,4 +1,4 @@
-"""Trained models that every study of this user shares.
+"""Trained models that every study of this user shares, each under its `Work.content`.
 
 A run folder keeps its own copy of each, so the cache may be deleted at any time, and a cache that
 cannot be written costs only time.
@@ -29,15 +29,15 @@ _TRAINING_CODE = (
 )
 
 
-def has(key: str, device: str) -> bool:
-    place = _place(key, device)
+def has(content: str, device: str) -> bool:
+    place = _place(content, device)
     return place is not None and os.access(place / RECORD, os.R_OK)
 
 
-def fetch(key: str, device: str, target: Path) -> bool:
+def fetch(content: str, device: str, target: Path) -> bool:
     """Copies the cached model into `target`, and says whether there was one."""
-    source = _place(key, device)
-    if source is None or not has(key, device):
+    source = _place(content, device)
+    if source is None or not has(content, device):
         return False
     with suppress(FileNotFoundError):  # The cache was deleted meanwhile.
         _copy(source, target)
@@ -47,9 +47,9 @@ def fetch(key: str, device: str, target: Path) -> bool:
     return False
 
 
-def set_aside_if_damaged(key: str, device: str) -> Path | None:
+def set_aside_if_damaged(content: str, device: str) -> Path | None:
     """Returns the damaged file. Its entry is renamed, so that a new one can take its place."""
-    place, file = _place(key, device), None
+    place, file = _place(content, device), None
     with suppress(OSError):
         if place is not None and (file := damage_to_model(place)):
             shutil.rmtree(aside := place.with_suffix(".damaged"), ignore_errors=True)
@@ -57,15 +57,15 @@ def set_aside_if_damaged(key: str, device: str) -> Path | None:
     return file
 
 
-def publish(key: str, device: str, source: Path) -> None:
-    target = _place(key, device)
+def publish(content: str, device: str, source: Path) -> None:
+    target = _place(content, device)
     if target is None:
         return
     with suppress(OSError):
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as staging:
-            _copy(source, Path(staging) / key)
-            (Path(staging) / key).rename(target)
+            _copy(source, Path(staging) / content)
+            (Path(staging) / content).rename(target)
 
 
 def _copy(source: Path, target: Path) -> None:
@@ -77,11 +77,11 @@ def _copy(source: Path, target: Path) -> None:
             file.write((source / name).read_bytes())
 
 
-def _place(key: str, device: str) -> Path | None:
+def _place(content: str, device: str) -> Path | None:
     root = os.environ.get(VARIABLE) or user_cache_path("dfa-experiments")
     if root == "off":
         return None
-    return Path(root) / f"{_code_hash()}-{device.partition(':')[0]}" / key
+    return Path(root) / f"{_code_hash()}-{device.partition(':')[0]}" / content
 
 
 @functools.cache

@@ -15,6 +15,10 @@ class RunEntry(BaseModel):
     settings: dict[str, Any]
     source: str | None = None
     """The fingerprint of a user's study."""
+    release: str | None = None
+    """The one whose defaults it has."""
+    given: list[str] = Field(default_factory=list)
+    """The settings that it has from a command, and not by default."""
 
 
 class Command(BaseModel):
@@ -42,3 +46,5 @@ class Config(StoredFile):
     """As in `Study`."""
     aliases: dict[str, str] = Field(default_factory=dict)
     """For today's hashes of users' code, those under which the folder first knew it."""
+    contents: dict[str, str] = Field(default_factory=dict)
+    """By use, the data, helpers and files that the plain names in `runs` stand for."""

@@ -1,5 +1,6 @@
 """The software and hardware that a result came from."""
 
+import functools
 import os
 import platform
 import sys
@@ -19,6 +20,11 @@ def versions() -> dict[str, str]:
         with suppress(PackageNotFoundError):
             found[name] = version(name)
     return found
+
+
+@functools.cache
+def release() -> str:
+    return versions().get("dfa-experiments", "unknown")
 
 
 def cores() -> int:

@@ -23,8 +23,8 @@ from dfa_experiments._studies.extraction._consistency import LONGER, record_rate
 from dfa_experiments._studies.extraction._extraction import ExtractionSettings, Subject
 from dfa_experiments._studies.extraction._unasked import Unasked
 from dfa_experiments._studies.in_context import _agarwal as agarwal
-from dfa_experiments._work.classifier_settings import LanguageName
-from dfa_experiments._work.in_context_settings import ModelName
+from dfa_experiments._work.classifier import LanguageName
+from dfa_experiments._work.settings import ModelName
 
 
 class QuickstartSettings(TrajectorySettings):

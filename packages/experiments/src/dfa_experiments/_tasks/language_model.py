@@ -1,7 +1,6 @@
 """Language modelling: predict the next symbol, or the end, of words from one known automaton."""
 
 import string
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +9,9 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from dfa_core import AutomatonError, ProbabilisticAutomaton, Word, load
-from dfa_experiments._api.settings import Settings
 from dfa_experiments._api.task import Task
 from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._tasks.family import Drawing, Family
 
 _DRAWS = 2000
 
@@ -27,7 +26,7 @@ class Sentences:
     targets: NDArray[Any]
 
 
-class LanguageModelOptions(Settings):
+class LanguageModelOptions(Family):
     """The `task.*` settings.
 
     Attributes:
@@ -39,6 +38,8 @@ class LanguageModelOptions(Settings):
         length: The most symbols of a word. A longer one is cut off.
     """
 
+    pattern = listed = "language-model"
+
     source: str | None = None
     states: int = Field(6, ge=1, le=1000, strict=True)
     symbols: int = Field(4, ge=1, le=26, strict=True)
@@ -46,15 +47,16 @@ class LanguageModelOptions(Settings):
     distributions: int | None = Field(None, ge=1, strict=True)
     length: int = Field(40, ge=1, strict=True)
 
-    def tokens(self, sizes: Sequence[int]) -> int:
+    def tokens(self, name: str, drawing: Drawing) -> int:
+        sizes = drawing.sizes
         return (self.length + 1) * (2 * sum(sizes) + self.symbols * sum(sizes[1:]))
 
-    def task(self, name: str, seed: int, sizes: Sequence[int]) -> Task:
+    def task(self, name: str, drawing: Drawing) -> Task:
         """Training sees only words. Validation and test hold the true distributions.
 
         The task's `data` is the automaton.
         """
-        rng = np.random.default_rng(seed)
+        rng, sizes = np.random.default_rng(drawing.seed), drawing.sizes
         truth = self._drawn(rng) if self.source is None else _loaded(self.source)
         train, validation, test = (truth.sample(n, rng, max_length=self.length + 1) for n in sizes)
         return Task(

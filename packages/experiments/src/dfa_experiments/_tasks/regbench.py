@@ -1,27 +1,29 @@
 """RegBench (Akyürek et al.): predict the next letter of strings from a hidden automaton."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import icl_data
-from dfa_experiments._api.settings import Settings
 from dfa_experiments._api.task import Task
+from dfa_experiments._tasks.family import Drawing, Family
 from icl_data import RegBenchSet
 
 _MOST_TOKENS = 950
 _DISTRIBUTION = 5  # what a token's 18 probabilities take, in tokens
 
 
-class RegBenchOptions(Settings):
+class RegBenchOptions(Family):
     """The published rules leave nothing to set."""
 
-    def tokens(self, sizes: Sequence[int]) -> int:
+    pattern = listed = "regbench"
+
+    def tokens(self, name: str, drawing: Drawing) -> int:
+        sizes = drawing.sizes
         return _MOST_TOKENS * (sum(sizes) + _DISTRIBUTION * sum(sizes[1:]))
 
-    def task(self, name: str, seed: int, sizes: Sequence[int]) -> Task:
+    def task(self, name: str, drawing: Drawing) -> Task:
         """Training sees only letters. Validation and test hold the true distributions."""
-        splits = icl_data.make_regbench(sizes=sizes, seed=seed)
+        splits = icl_data.make_regbench(sizes=drawing.sizes, seed=drawing.seed)
         return Task(
             vocab_size=len(RegBenchSet.token_names),
             num_classes=len(RegBenchSet.class_names),

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from dfa_experiments._api.task import Task
 from dfa_experiments._base.errors import ExperimentError
-from dfa_experiments._base.factories import seeded
 from dfa_experiments._base.user_code import blame
 
 Predictions = NDArray[Any]
@@ -68,6 +67,8 @@ def scores(task: Task, data: Any, predictions: Predictions) -> dict[str, Score]:
         lacking = np.maximum(true - own[:, : true.shape[1]], 0).sum(-1)
         found["TVD"] = by_rows(lacking, scored, percent=False)
     for name, metric in task.metrics.items():
+        from seq_models import seeded
+
         try:
             with seeded(0):
                 found[name] = Score(float(metric(data, probabilities)))
@@ -78,6 +79,8 @@ def scores(task: Task, data: Any, predictions: Predictions) -> dict[str, Score]:
 
 def baseline_predictions(task: Task, name: str, data: Any) -> Predictions:
     """A class of -1 is no answer, and counts as wrong."""
+    from seq_models import seeded
+
     try:
         with seeded(0):
             found = np.asarray(task.baselines[name](data))

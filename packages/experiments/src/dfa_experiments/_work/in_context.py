@@ -1,25 +1,23 @@
 """Training a sequence model on a task, as shared work. torch is imported only when it is needed."""
 
-import inspect
 import json
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from dfa_experiments._api.work import Estimate, Monitor, Work
+from dfa_experiments._base.contents import Use
 from dfa_experiments._base.errors import ExperimentError, warn
+from dfa_experiments._base.factories import unusual
 from dfa_experiments._base.user_code import is_reference
-from dfa_experiments._tasks.catalogue import option_defaults
-from dfa_experiments._tasks.trajectories import is_trajectories
-from dfa_experiments._work.in_context_settings import InContextSetUp
+from dfa_experiments._tasks.registry import option_defaults
+from dfa_experiments._tasks.trajectories import may_share_automata
+from dfa_experiments._work.settings import InContextSetUp
 
 if TYPE_CHECKING:
     from dfa_experiments._work.sequence_training import TrainedModel
 
-_PER_RUN = {"lr", "weight_decay", "clip_norm", "schedule", "warmup_steps"}
-# A study written before these existed may use the names for settings of its own.
-_FREE_NAMES = {"schedule", "warmup_steps", "max_steps", "validate_every"}
-_FREE_NAMES |= {"task_options", "curriculum_options"}
+_PER_RUN = {"lr", "weight_decay", "decay_all", "clip_norm", "schedule", "warmup_steps"}
 
 
 class InContextTraining(Work["TrainedModel"]):
@@ -28,7 +26,8 @@ class InContextTraining(Work["TrainedModel"]):
     seed: int
 
     def shape(self) -> Hashable:
-        return json.dumps(self.settings.model_dump(mode="json", exclude=_PER_RUN), sort_keys=True)
+        shared = self.settings.model_dump(mode="json", exclude=_PER_RUN)
+        return json.dumps([shared, self._revisions()], sort_keys=True)
 
     def variant(self) -> Hashable:
         return self.shape()
@@ -54,9 +53,11 @@ class InContextTraining(Work["TrainedModel"]):
                 "precision=auto is settled when the runs are planned. Give it in a preset or on "
                 "the command line, and not inside `needs`."
             )
-        tokens, classes = map(max, zip(*(s.check() for s in settings._sources()), strict=True))
-        sequence_model.check(settings.model, settings.model_options, (tokens, classes), device)
-        self._warn_of_shared_automata()
+        length = max(source.check() for source in settings._sources())
+        model = settings.model, settings.model_options
+        sequence_model.check(*model, settings._sizes(), length, device)
+        for key, value in settings._within_budget().items():
+            warn(f"Training ends before it reaches the whole task. Give {key}={value} or less.")
 
     def fill(self, device: str) -> int | None:
         from dfa_experiments._work.sequence_training import runs_to_fill
@@ -83,18 +84,23 @@ class InContextTraining(Work["TrainedModel"]):
 
         return open_trained(Member(self.settings, self.seed, folder), device)
 
-    def _warn_of_shared_automata(self) -> None:
-        """Each draw keeps only its own splits apart."""
-        *earlier, (task, options) = self.settings._stages()
-        for name, own in earlier if is_trajectories(task) else ():
-            differs = name != task or any(
-                own.get(k) != options.get(k) for k in ("disjoint", "files")
-            )
-            if differs and (set(name.split("+")) & set(task.split("+")) or "files" in options):
-                warn(
-                    f"The curriculum's {name} is drawn apart from the task, so it may hold test "
-                    "automata of the same size. Choose a smaller size, or curriculum=none."
-                )
+    def _contents(self) -> dict[str, Use]:
+        return self.settings._contents()
+
+    def _keyed(self) -> dict[str, Any]:
+        """A key never changes its meaning, so it names what was unusual when keys began."""
+        keyed, settings = super()._keyed(), self.settings
+        own, stages = keyed["settings"], settings._stages()
+        own.pop("decay_all", None)
+        if settings.weight_decay and not settings.decay_all:
+            own["decay_all"] = False
+        if settings.model_options.get("mixer", settings.model) == "mamba2":
+            options = own.pop("model_options", {})
+            options |= {} if options.pop("unit_keys", False) else {"unit_keys": False}
+            own |= {"model_options": options} if options else {}
+        if any(may_share_automata(stage, stages[-1]) for stage in stages[:-1]):
+            own["kept apart"] = True
+        return keyed
 
 
 class InContextSettings(InContextSetUp):
@@ -107,23 +113,12 @@ class InContextSettings(InContextSetUp):
 
     def training(self, seed: int) -> InContextTraining:
         """The training that these settings describe. A subclass's own fields are no part of it."""
-        subclasses = [c for c in type(self).__mro__ if c is not InContextSetUp]
-        taken = _FREE_NAMES & {name for c in subclasses for name in inspect.get_annotations(c)}
-        for name in taken:
-            warn(
-                f"{type(self).__name__} declares `{name}` itself, so the training does not get it. "
-                "To give the training's setting another default, put it in the presets."
-            )
-        own = {name: getattr(self, name) for name in InContextSetUp.model_fields.keys() - taken}
+        own = {name: getattr(self, name) for name in InContextSetUp.model_fields}
         # An option that changes nothing must not make this another training.
         if self.model_options and not is_reference(self.model):
             from dfa_experiments._work.sequence_model import usual_options
 
-            own["model_options"] = _unusual(self.model_options, usual_options(self.model))
-        if own.get("task_options") and set(self.curriculum) <= {self.task}:
-            own["task_options"] = _unusual(self.task_options, option_defaults(self.task) or {})
+            own["model_options"] = unusual(self.model_options, usual_options(self.model))
+        if self.task_options and set(self.curriculum) <= {self.task}:
+            own["task_options"] = unusual(self.task_options, option_defaults(self.task))
         return InContextTraining(settings=InContextSetUp(**own), seed=seed)
-
-
-def _unusual(options: Mapping[str, Any], usual: Mapping[str, Any]) -> dict[str, Any]:
-    return {k: v for k, v in options.items() if not (k in usual and (usual[k] == v) is True)}

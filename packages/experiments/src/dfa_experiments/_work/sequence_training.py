@@ -15,7 +15,7 @@ from dfa_experiments._api.work import Estimate, Monitor
 from dfa_experiments._base.records import TrainingLog
 from dfa_experiments._tasks.scoring import accuracy, baseline_predictions
 from dfa_experiments._work import sequence_model
-from dfa_experiments._work.in_context_settings import InContextSetUp
+from dfa_experiments._work.settings import InContextSetUp
 from seq_models import History
 
 _LOG = "training.json"
@@ -101,8 +101,7 @@ def open_trained(member: Member, device: str) -> TrainedModel:
 
 
 def _maker(settings: InContextSetUp) -> Callable[[int], nn.Module]:
-    tokens, classes = map(max, zip(*(s.sizes() for s in settings._sources()), strict=True))
-    return partial(sequence_model.build, settings.model, settings.model_options, (tokens, classes))
+    return partial(sequence_model.build, settings.model, settings.model_options, settings._sizes())
 
 
 def _log(result: seq_models.RunResult) -> TrainingLog:
@@ -133,7 +132,7 @@ def _stored_run(member: Member, monitor: Monitor) -> seq_models.Run:
 
 def _stages(settings: InContextSetUp) -> list[seq_models.Stage]:
     with seq_models.Stopwatch.phase("data"):
-        *earlier, last = (source.make() for source in settings._sources())
+        *earlier, last = settings._tasks()
         stages = [_stage(settings, task, settings.stage_gap) for task in earlier]
         return [*stages, _stage(settings, last, settings.gap)]
 

@@ -128,6 +128,10 @@ class TrajectorySet:
             task, self.vocabulary, self.tables, self.demonstrations, queries, hidden
         )
 
+    def is_renamed(self, other: "TrajectorySet") -> NDArray[np.bool_]:
+        """[N]: whether each sample's automaton is one of the other set's, up to renaming."""
+        return is_renamed(self.tables, other.tables)
+
     def subset(self, rows: slice | ArrayLike) -> "TrajectorySet":
         """The samples that a slice, a list of row numbers or a Boolean mask [N] selects."""
         chosen = selected_rows(rows, len(self))

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from dfa_experiments._tasks.trajectories import SIZES, TrajectoryOptions
+from dfa_experiments._tasks.trajectories import TrajectoryOptions, is_trajectories
 from dfa_experiments._work.in_context import InContextSettings
 from icl_data import TrajectorySplits, TrajectoryTask
 
@@ -16,7 +16,11 @@ class TrajectorySettings(InContextSettings):
 
     @model_validator(mode="after")
     def _plain_trajectories(self) -> Self:
-        if not SIZES.fullmatch(self.task) or self.task_options.keys() - {*_LENGTHS, "disjoint"}:
+        if (
+            not is_trajectories(self.task)
+            or "+" in self.task
+            or self.task_options.keys() - {*_LENGTHS, "disjoint"}
+        ):
             raise ValueError(
                 "This study examines the automata of a task such as 5S5A, and of the task.* "
                 f"settings takes only {', '.join(_LENGTHS)} and disjoint. Use icl-compare for "
@@ -26,7 +30,7 @@ class TrajectorySettings(InContextSettings):
 
     def trajectory_task(self) -> TrajectoryTask:
         options = TrajectoryOptions.model_validate(self.task_options)
-        return options.tasks(self.task, self.automata, self.absorbing)[0]
+        return options.tasks(self.task, kind=self.automata, absorbing=self.absorbing)[0]
 
     def splits(self, *, absorbing: bool) -> TrajectorySplits:
         """The task's data, as it is with this value of `absorbing`."""

@@ -13,13 +13,12 @@ from dfa_experiments._api.settings import Precision, Settings
 from dfa_experiments._api.task import Task
 from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.factories import check_options
-from dfa_experiments._base.identity import identify
+from dfa_experiments._base.identity import identify, stored_options
 from dfa_experiments._studies.pretrained._prompts import FORMATS, PromptFormat, Prompts, tokenized
-from dfa_experiments._tasks.catalogue import options_as
-from dfa_experiments._tasks.named_files import stored_options
+from dfa_experiments._tasks.registry import options_as
 from dfa_experiments._tasks.trajectories import is_trajectories
 from dfa_experiments._work.in_context import InContextSettings
-from dfa_experiments._work.in_context_settings import TaskName, TaskOptions
+from dfa_experiments._work.settings import TaskName, TaskOptions
 from lstar_extract import CausalCheckpoint, ExtractionError
 
 _PREFIX = "hf:"

@@ -1,16 +1,14 @@
 """The settings of the state-tracking study."""
 
-import math
 from collections.abc import Collection
 from typing import Self
 
 from pydantic import Field, model_validator
 
-from dfa_experiments._base.errors import warn
-from dfa_experiments._tasks.named import options_of
+from dfa_experiments._tasks.registry import family_of
 from dfa_experiments._tasks.tracking import TrackingOptions
 from dfa_experiments._work.in_context import InContextSettings
-from dfa_experiments._work.in_context_settings import TaskName
+from dfa_experiments._work.settings import TaskName
 
 LINEAR = ["mamba2", "deltanet", "deltaproduct"]
 
@@ -23,20 +21,9 @@ class TrackingSettings(InContextSettings):
 
     @model_validator(mode="after")
     def _tracks_states(self) -> Self:
-        if options_of(self.task) is not TrackingOptions:
+        if family_of(self.task) is not TrackingOptions:
             raise ValueError(f"{self.task} has no automaton to track. Use icl-compare for it.")
         return self
-
-    def _check(self) -> None:
-        task = TrackingOptions.model_validate(self.task_options)
-        epochs = self.epochs
-        if self.max_steps is not None:
-            epochs = math.ceil(self.max_steps / math.ceil(self.train_samples / self.batch_size))
-        if (longest := task.length_in(epochs - 1)) < task.length:
-            warn(
-                f"The training words grow to only {longest} of task.length={task.length} symbols "
-                f"before training ends. Train for longer, or set task.growth below {epochs}."
-            )
 
     @classmethod
     def _fitted(cls, values: dict[str, object], given: Collection[str]) -> dict[str, object]:
