@@ -29,7 +29,7 @@ def changed_file(folder: Path, checksums: Mapping[str, str]) -> Path | None:
 def damage_to_model(folder: Path) -> Path | None:
     """The first file that keeps this model from opening, or its training from going on."""
     if not (folder / RECORD).is_file():
-        return _damaged_tensors(list(folder.glob("*.safetensors")))
+        return _damaged_tensors(list(folder.rglob("*.safetensors")))
     path = folder / RECORD
     try:
         if files := WorkRecord.read(path).files:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,12 @@ class TrainedModel:
     model: nn.Module
     task: Task
     histories: list[History]
+    open_snapshots: Callable[[], dict[int, nn.Module]] = dict
+
+    @cached_property
+    def snapshots(self) -> dict[int, nn.Module]:
+        """By their steps, the models that the setting `snapshots` kept."""
+        return self.open_snapshots()
 
     @property
     def data(self) -> Any:
@@ -59,6 +65,7 @@ def train(members: Sequence[Member], label: str, device: str, monitor: Monitor) 
         precision=settings.precision,
         progress=lambda now: monitor.training(label, now.steps_done, now.most_steps, now.loss),
         finished=finished,
+        snapshots=settings.snapshots,
     )
     return [result.failure for result in results]
 
@@ -97,7 +104,9 @@ def open_trained(member: Member, device: str) -> TrainedModel:
             if isinstance(values, list)
         }
         histories.append(History(**stage | curves))
-    return TrainedModel(model, settings._sources()[-1].make(), histories)
+    snapshots = partial(seq_models.load_snapshots, member.folder, into=model)
+    task = settings._sources()[-1].make()
+    return TrainedModel(model, task, histories, snapshots if settings.snapshots else dict)
 
 
 def _maker(settings: InContextSetUp) -> Callable[[int], nn.Module]:
@@ -117,6 +126,7 @@ def _run(settings: InContextSetUp, seed: int) -> seq_models.Run:
         seed=seed,
         learning_rate=settings.lr,
         weight_decay=settings.weight_decay,
+        decay_all=settings.decay_all,
         clip_norm=settings.clip_norm,
         schedule=settings.schedule,
         warmup_steps=settings.warmup_steps,
