@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from automata.fa.dfa import DFA as PeerDFA
 
-from dfa_core import DFA, AutomatonError, to_svg
+from dfa_core import DFA, AutomatonError, ProbabilisticAutomaton, to_svg
 
 T = TypeVar("T")
 REPEATS = 3
@@ -101,6 +101,16 @@ def run_words(states: int, as_tuples: bool) -> None:
     )
 
 
+def minimise_probabilistic(states: int, symbols: int, tolerance: float) -> float:
+    rng = np.random.default_rng(0)
+    automaton = ProbabilisticAutomaton(
+        map(str, range(symbols)),
+        rng.integers(states, size=(states, symbols)),
+        rng.dirichlet(np.ones(symbols + 1), states),
+    )
+    return best(lambda: automaton.minimize(tolerance))[0]
+
+
 def refuse_blow_up() -> None:
     try:
         DFA.from_regex("[ab]*a[ab]{40}")
@@ -125,6 +135,15 @@ def main() -> None:
         for module in ("dfa_core", "automata.fa.dfa")
     )
     row("Import, in a fresh process", ours, theirs)
+
+    print(
+        "\n| minimise a random probabilistic automaton | 10,000 states (s) | 100,000 states (s) "
+        "| ratio |\n|---|---|---|---|"
+    )
+    for symbols, tolerance in (10, 1e-12), (2, 0.001), (10, 0.01):
+        small, large = (minimise_probabilistic(n, symbols, tolerance) for n in (SIZE // 10, SIZE))
+        case = f"{symbols} symbols, tolerance {tolerance:g}"
+        print(f"| {case} | {small:.3f} | {large:.3f} | {large / small:.1f} |", flush=True)
 
     print("\n| dfa-core alone | result |\n|---|---|")
     for kind, arguments in (

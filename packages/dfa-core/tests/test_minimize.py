@@ -45,6 +45,17 @@ def test_deep_automata_that_need_many_rounds_are_minimised(seed):
     assert dfa.minimize().distinguishing_word(dfa) is None
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_chains_and_cycles_that_spell_a_word_are_minimised(seed):
+    rng = np.random.default_rng(seed)
+    word = np.tile(rng.integers(2, size=rng.integers(1, 50)), 200)[:200]
+    table = np.full((201, 2), 200 if seed % 3 else 0)
+    table[np.arange(200), word] = np.arange(1, 201) % (200 + seed % 2)
+    dfa = DFA("ab", table, [199, *rng.integers(200, size=seed % 4)])
+    assert dfa.minimize().num_states == minimal_size(dfa)
+    assert dfa.minimize().distinguishing_word(dfa) is None
+
+
 def test_a_wide_alphabet_does_not_overflow_the_signatures():
     rng = np.random.default_rng(0)
     table = np.tile(rng.integers(150, size=70), (150, 1))

@@ -98,6 +98,25 @@ def test_minimising_undoes_a_doubling_of_the_states(seed):
     )
 
 
+@pytest.mark.parametrize("tolerance", [0.001, 0.05, 0.3])
+def test_no_distribution_in_a_large_automaton_moves_by_more_than_the_tolerance(tolerance):
+    rng, size = np.random.default_rng(0), 3000
+    rows = rng.dirichlet(np.ones(4), size) * (rng.random((size, 4)) < [1, 1, 0.8, 0.8])
+    rows /= rows.sum(axis=1, keepdims=True)
+    chain = np.minimum(np.arange(size) + 1, size - 1)[:, None].repeat(3, axis=1)
+    merged = ProbabilisticAutomaton("abc", chain, rows).minimize(tolerance)
+    after = merged.probabilities[merged.path("a" * (size - 1))]
+    assert 0 < abs(after - rows).sum(axis=1).max() / 2 <= tolerance
+    assert ((after > 0) == (rows > 0)).all()
+
+
+def test_thousands_of_noisy_copies_of_a_state_merge():
+    rng, size = np.random.default_rng(0), 9000
+    rows = np.tile(rng.dirichlet(np.ones(6), 3), (size // 3, 1)) + 1e-6 * rng.random((size, 6))
+    cycle = ((np.arange(size) + 1) % size)[:, None].repeat(5, axis=1)
+    assert ProbabilisticAutomaton("abcde", cycle, rows).minimize(1e-4).num_states == 3
+
+
 def test_states_that_differ_only_later_stay_apart_and_near_ones_merge_on_request():
     rows = [[0.5, 0.5], [0.5, 0.5], [0.49, 0.51]]
     cycle = ProbabilisticAutomaton("a", [[1], [2], [0]], rows)

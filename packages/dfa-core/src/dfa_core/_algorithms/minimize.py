@@ -1,7 +1,9 @@
 """State equivalence in O(kn log n): Moore's rounds on arrays, finished by Hopcroft's algorithm.
 
 A round of Moore's is a few sorts, and a typical automaton needs under ten. A chain needs one round
-per state, so once rounds stop paying, the partition so far goes to Hopcroft's algorithm.
+per state. So once rounds stop paying, a backward search splits the states by their distance from
+the latest splits, which settles a chain or a cycle. Once that no longer doubles the blocks, the
+partition so far goes to Hopcroft's algorithm.
 """
 
 from collections import defaultdict
@@ -9,9 +11,9 @@ from collections import defaultdict
 import numpy as np
 
 from .._types import Ints
-from .search import breadth_first, incoming, renumber
+from .search import breadth_first, distances_to, incoming, renumber
 
-_IDLE_ROUNDS = 8  # rounds that add under a quarter more blocks, before Hopcroft's takes over
+_IDLE_ROUNDS = 8  # rounds that add under a quarter more blocks, before the search takes over
 
 
 def minimal_table(table: Ints, codes: Ints, start: int, columns: list[int]) -> tuple[Ints, Ints]:
@@ -27,17 +29,18 @@ def minimal_table(table: Ints, codes: Ints, start: int, columns: list[int]) -> t
 def equivalence_classes(table: Ints, codes: Ints) -> Ints:
     """Block numbers from 0, equal for states that give the same output code on every word."""
     blocks, count = _ranks(codes.astype(np.int64), int(codes.max()) + 1)
-    if count == len(table):
-        return blocks
     idle = 0
-    while True:
+    while count < len(table):
         refined, more = _moore_round(table, blocks, count)
         if more in (count, len(table)):
             return refined
-        idle += more < 1.25 * count
-        if idle == _IDLE_ROUNDS:
-            return _hopcroft(table, refined, _smaller_pieces(blocks, refined, more))
+        if more < 1.25 * count and (idle := idle + 1) >= _IDLE_ROUNDS:
+            latest = _smaller_pieces(blocks, refined, more)
+            refined, more = _split_by_distance(table, refined, latest)
+            if more < min(2 * count, len(table)):
+                return _hopcroft(table, refined, _smaller_pieces(blocks, refined, more))
         blocks, count = refined, more
+    return blocks
 
 
 def _ranks(keys: Ints, end: int) -> tuple[Ints, int]:
@@ -64,6 +67,13 @@ def _moore_round(table: Ints, blocks: Ints, count: int) -> tuple[Ints, int]:
     refined = np.cumsum(alone) + (pieces - 1)
     refined[shared] = ranks
     return refined, pieces + len(blocks) - len(shared)
+
+
+def _split_by_distance(table: Ints, blocks: Ints, goals: list[int]) -> tuple[Ints, int]:
+    """Equivalent states are equally far from the nearest state of the blocks `goals`."""
+    distances = distances_to(table, np.flatnonzero(np.isin(blocks, goals))) + 1
+    end = int(distances.max()) + 1
+    return _ranks(blocks * end + distances, (int(blocks.max()) + 1) * end)
 
 
 def _smaller_pieces(blocks: Ints, refined: Ints, count: int) -> list[int]:

@@ -24,25 +24,26 @@ def breadth_first(table: Ints, start: int) -> SearchTree:
     via = np.full(size, unseen, np.int64)
     order[0], via[start] = start, -1
     # Memory views index as fast as lists and share the arrays' storage.
-    queue, reached_by, successor = order.data, via.data, table.ravel().data
-    head, tail = 0, 1
+    queue, reached_by = order.data, via.data
+    columns = [column.data for column in table.T[:_WIDE]]
+    head, tail, edge, wide = 0, 1, 0, _WIDE // max(width, 1)
     while head < tail:
-        if (tail - head) * width >= _WIDE:
+        if tail - head > wide:
             targets = table.take(order[head:tail], axis=0).ravel()
             fresh = np.flatnonzero(via[targets] == unseen)
             targets, edges = targets[fresh], fresh + head * width
             np.minimum.at(via, targets, edges)
             found = targets[via[targets] == edges]
             order[tail : tail + len(found)] = found
-            head, tail = tail, tail + len(found)
+            head, tail, edge = tail, tail + len(found), tail * width
             continue
-        row = queue[head] * width
-        for symbol in range(width):
-            target = successor[row + symbol]
+        state = queue[head]
+        for column in columns:
+            target = column[state]
             if reached_by[target] == unseen:
-                reached_by[target] = head * width + symbol
-                queue[tail] = target
+                reached_by[target], queue[tail] = edge, target
                 tail += 1
+            edge += 1
         head += 1
     return SearchTree(order[:tail], via)
 

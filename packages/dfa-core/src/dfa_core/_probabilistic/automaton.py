@@ -112,6 +112,10 @@ class ProbabilisticAutomaton(Table):
         After any possible word, the next-symbol distribution moves by a total variation of at most
         `tolerance`, and keeps its zeros. Impossible symbols lead to the start. States are numbered
         breadth first from 0, taking symbols in sorted order.
+
+        The time is about linear in the size. To keep it so, each distribution is compared with a
+        bounded number of others, so a wide tolerance may leave some near ones apart in an automaton
+        with hundreds of states or more.
         """
         rows = leaders(self._rows, fraction(tolerance, "tolerance"))
         table = np.where(self._rows[:, :-1] > 0, self._table, self._start)

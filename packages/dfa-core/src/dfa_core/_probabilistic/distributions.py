@@ -1,7 +1,7 @@
 """Rows of next-symbol probabilities: their checks, and which of them count as equal."""
 
 from numbers import Real
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +13,8 @@ Floats: TypeAlias = NDArray[np.float64]
 
 _SLACK = 1e-4  # covers a float32 softmax, and figures that were written with five decimals
 _ROUNDING = 1e-12
+_IRRATIONAL = (0.6180339887498949, 2**0.5, 3**0.5, 11**0.5)  # their multiples spread evenly
+_SCANNED, _COMPARED = 2048, 128  # the rows of a batch, and how many of them are compared in full
 
 
 def check_distributions(values: ArrayLike, states: int, symbols: int) -> Floats:
@@ -58,21 +60,35 @@ def fraction(value: object, name: str) -> float:
 def leaders(rows: Floats, tolerance: float) -> Ints:
     """For each row, one with the same zeros and within that total variation, to stand for it.
 
-    A weighted sum with weights from 0 to 1 moves by no more than the total variation, so a row is
-    compared only with its neighbours in the order of that sum.
+    A weighted sum with weights from 0 to 1 moves by no more than the total variation. So the rows
+    are sorted by one such sum, and each leader looks among its neighbours for rows that three more
+    sums do not rule out. It looks at a bounded batch at a time, and stops at the first batch that
+    gives it no row. That leaves at most two batches for each row.
     """
-    _, firsts, kinds = np.unique(rows, axis=0, return_index=True, return_inverse=True)
-    sums = rows[firsts] @ (np.arange(1, rows.shape[1] + 1) * 0.6180339887498949 % 1)
-    order = np.argsort(sums, kind="stable")
-    distinct = rows[firsts[order]]
-    ends = np.searchsorted(sums[order], sums[order] + tolerance + _ROUNDING, "right")
-    places = np.arange(len(order))
-    leader = places.copy()
-    for place in np.flatnonzero(ends > places + 1).tolist():
-        if leader[place] == place:
-            near = places[place + 1 : ends[place]]
-            near = near[leader[near] == near]
-            alike = ((distinct[near] > 0) == (distinct[place] > 0)).all(axis=1)
-            close = abs(distinct[near] - distinct[place]).sum(axis=1) <= 2 * tolerance
-            leader[near[alike & close]] = place
-    return firsts[order[leader]][np.argsort(order)][kinds.ravel()]
+    firsts, kinds = _distinct(rows)
+    sums = (np.outer(_IRRATIONAL, np.arange(1, rows.shape[1] + 1)) % 1) @ rows[firsts].T
+    zeros = _distinct(np.packbits(rows[firsts] > 0, axis=1))[1]
+    order = np.lexsort((sums[0], zeros))
+    distinct, others = rows[firsts[order]], np.ascontiguousarray(sums[1:, order])
+    keys = 4 * zeros[order] + sums[0, order]  # rows with other zeros are out of reach
+    reach = tolerance + _ROUNDING + 2 * np.spacing(keys[-1])
+    ends = np.searchsorted(keys, keys + reach, "right")
+    leader, free = np.arange(len(order)), np.ones(len(order), np.bool_)
+    for place in np.flatnonzero(ends > leader + 1).tolist():
+        low = place + 1
+        while free[place] and low < ends[place]:
+            high = min(low + _SCANNED, ends[place])
+            possible = (abs(others[:, low:high] - others[:, place, None]) <= reach).all(axis=0)
+            near = low + np.flatnonzero(possible & free[low:high])[:_COMPARED]
+            taken = near[abs(distinct[near] - distinct[place]).sum(axis=1) <= 2 * tolerance]
+            if not len(taken):
+                break
+            leader[taken], free[taken] = place, False
+            low = near[-1] + 1 if len(near) == _COMPARED else high
+    return firsts[order[leader]][np.argsort(order)][kinds]
+
+
+def _distinct(rows: NDArray[Any]) -> tuple[Ints, Ints]:
+    """The first row of each kind, and each row's kind."""
+    whole = np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}").ravel()
+    return np.unique(whole, return_index=True, return_inverse=True)[1:]
