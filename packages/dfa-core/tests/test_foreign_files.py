@@ -23,10 +23,10 @@ def jflap(moves, kind="fa"):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(extension, text, encoding="utf-8"):
+    def read(extension, text, encoding="utf-8", **options):
         path = tmp_path / f"a.{extension}"
         path.write_bytes(text.encode(encoding))
-        return load(path)
+        return load(path, **options)
 
     return read
 
@@ -56,6 +56,18 @@ ACCEPTORS = [
     ("jff", jflap([(7, "ab", 3), (3, "[0-2]", 3), (7, "&lt;", 3)]), "(ab|<)[012]*"),
     ("att", "5\t2\ta\ta\n2\t2\tb\tb\t0.5\n2\t1.5\n", "ab*"),
     ("att", "0 1 a\n0 1 <eps>\n1 0 0 0.25\n1\n0 Infinity\n", "a?(0a?)*"),
+    ("att", "0\t1\ta\t0.0\n1\t2\t\t0.0\n2\t0.0\n", "a"),
+    ("att", "0\t1\t\n1\t2\t\t\n2\t3\ta\ta\n3\t0\t\t\t1.5\n3\n", "a+"),
+    ("att", "0\t1\ta\t\n1\t\t\t\n1\t\t1\t\tb\n", "ab*"),
+    ("att", "0 1 0\n1 0 1 2\n1\n", "0(10)*"),
+    (
+        "dot",
+        dot(FINAL + 'p -> q [label="a,b", color=red, weight=3]; q -> q [label=" c"]'),
+        "[ab]c*",
+    ),
+    ("dot", dot("q [accepting=true]; p -> q [label=a]; q -> p [style=invis]"), "a"),
+    ("dot", dot('q [label=<q<sub>1</sub>>, peripheries=2]; p -> q [label="0,1"]'), "[01]"),
+    ("dot", dot(FINAL + 'p -> q [label="0,1"]; q -> p [label="0,1"]'), "[01]([01][01])*"),
     ("att", "0\t1\t \t \n1\t1\t@_SPACE_@\t@_SPACE_@\n1\n", " +"),
 ]
 
@@ -83,10 +95,18 @@ def test_commas_stay_in_a_symbol_inside_brackets_or_a_complete_table(read):
         ("dot", dot("p -> q [label=<a | b<br />x>]"), [None, "x", None]),
         ("dot", dot('p [label="{ p | 007 }", shape=record]; p -> p [label=a]'), ["007"] * 3),
         ("dot", dot('p [label="0 / x"]; q [label="1 / y"]; p -> q [label=a]'), ["x", "y", None]),
+        (
+            "dot",
+            dot('p [label="p/dark"]; q [label="q/lit"]; p -> q [label=a]'),
+            ["dark", "lit", None],
+        ),
+        ("dot", 'digraph { start -> "p/0"; "p/0" -> "q/1" -> "p/0" [label=a] }', [0, 1, 0]),
+        ("dot", dot('p -> q [label="b/x, a/y"]; q -> q [label="a/z"]'), [None, "y", "z"]),
+        ("dot", dot('p -> q [label="a,b/x"]; q -> q [label="a/y\\nb/z"]'), [None, "x", "y"]),
         ("jff", jflap([(7, "a", 3), (3, "a", 7)], "moore"), ["x", "y", "x"]),
         ("jff", jflap([(7, "a", 3), (3, "a", 7)], "mealy"), [None, 3, 7]),
     ],
-    ids=range(6),
+    ids=range(10),
 )
 def test_machines_with_outputs_load_as_moore_machines(read, extension, text, outputs):
     assert read(extension, text).outputs(["", "a", "aa"]) == outputs
@@ -111,6 +131,14 @@ BROKEN = [
     ("jff", jflap([(7, "a", 9)]), "Transition 1 names no known state: '9'"),
     ("jff", jflap([]).replace("<initial/>", ""), "no start state"),
     ("jff", jflap([])[:-5], "line 2"),
+    ("dot", dot("p -> q [label=a, dir=none]"), "Line 4.*dir="),
+    ("dot", dot(r'p [label="0 #90\nfin: 1:40 ,\npath: 1:50 ,"]; p -> p [label=a]'), "FlexFringe"),
+    ("dot", 'digraph FST { 0 [style=bold]; 0 -> 0 [label="a:a"] }', "OpenFst"),
+    ("jff", jflap([(7, "a", 3)]).replace("</read>", "</read><pop>Z</pop>"), "Line 2.*<pop>"),
+    ("jff", jflap([(7, "a", 3)]).replace("</read>", "</read><read>b</read>"), "<read>"),
+    ("att", "0\t1\ta\ta\n1\t2\tb\t0.5\n2", "Line 2.*transducer"),
+    ("att", "0\t1\t\tb\n1", "transducer"),
+    ("att", "0 1 a nan\n1", "no number"),
     ("att", "0 1 a b\n1", "Line 1.*transducer"),
     ("att", "0 1 1 2\n1", "Line 1.*transducer"),
     ("att", "0 1 a\n--\n0 1 b", "Line 2"),
@@ -149,17 +177,90 @@ def test_a_labelled_start_arrow_lines_of_symbols_and_reversed_edges(read):
 
 
 @pytest.mark.parametrize(
-    ("body", "message"),
+    ("label", "seems"),
     [
-        (r'p -> p [label="a\n0.25"]', "several lines"),
-        ('p -> p [label="a && b"]', "formula"),
-        ("p -> q [label=a, dir=none]", "dir="),
-        (r'p [label="0 #90\nfin: 1:40 ,\npath: 1:50 ,"]; p -> p [label=a]', "FlexFringe"),
+        *((label, "weight") for label in ("go:0.9", "go:1", "a/0.5", "a (0.5)", "a, 0.5", "a 50%")),
+        *((label, "weight") for label in (r"a\n0.25", "a [12]", "a #12", "a(0.5)", "a:1e-05")),
+        *((label, "pushdown") for label in ("a, Z → AZ", "0;1,R", "a,Z,Z", "( / push(x)")),
+        *((label, "transducer") for label in ("a:b", "a/x")),
+        *((label, "regex or a formula") for label in ("a && b", "a|b", "a*", "[a-z]", "x<3", "!b")),
+        *((label, "set of symbols") for label in ("a-z", "0..9", "a b", "a+b", "else", "Σ")),
+        ("eps", "empty move"),
+        ("bb", "several symbols"),
     ],
 )
-def test_a_convention_that_is_not_understood_is_refused(read, body, message):
-    with pytest.raises(AutomatonError, match=message):
+def test_a_label_in_another_notation_is_refused_unless_the_kind_is_given(read, label, seems):
+    text = dot(f'{FINAL}\np -> p [label=b]\np -> q [label="{label}"]')
+    with pytest.raises(AutomatonError, match=f'Line 6: .*{seems}.*kind="dfa"'):
+        read("dot", text)
+    if not {",", "\\"} & set(label):
+        assert read("dot", text, kind="dfa").accepts(["b", label])
+
+
+@pytest.mark.parametrize(
+    "label", ["<unk>", "[CLS]", "SYN+ACK(V,0)", "(0,1)", "New York", "?a", "=="]
+)
+def test_an_unusual_symbol_is_still_a_symbol(read, label):
+    assert read("dot", dot(f'{FINAL} p -> q [label="{label}"]')).accepts([label])
+
+
+STEP = "p -> q [label=a];"
+OTHER_KINDS = [
+    ("dot", dot(STEP + "q [style=filled, fillcolor=green]"), "no state accepts"),
+    ("dot", dot(FINAL + 'p -> q [label="0.5"]; p -> p [label="1"]'), "Markov chain"),
+    ("dot", dot(FINAL + STEP + "q [xlabel=lit]"), "'xlabel'"),
+    ("dot", dot(FINAL + "p -> q [label=a, prob=0.5]"), "'prob'"),
+    ("dot", dot(FINAL + STEP + "p [peripheries=3]"), "peripheries=3"),
+    ("dot", dot(FINAL + STEP + 'p [label="p/dark"]; q [label="q/lit"]'), "more than a state's"),
+    ("dot", dot(FINAL + STEP + r'q [label="q\nlit"]'), "more than a state's"),
+    ("dot", dot(FINAL + STEP + 'q [label="q: 0.3"]'), "more than a state's"),
+    ("dot", dot(FINAL + STEP + "n [shape=plaintext, label=trap]; n -> q"), "plain start"),
+    ("dot", dot(FINAL + 'p -> q [label="a,12"]; q -> q [label="b,7"]'), "count"),
+    ("dot", dot(FINAL + 'p -> q [label="0,1,R"]; p -> p [label="1,0,R"]'), "Turing"),
+    ("dot", dot(FINAL + "q -> r -> p [label=a]"), "reaches only 1 of 3"),
+    ("att", "2\n0 1 a\n1 2 b\n", "reaches only 1 of 3"),
+    ("att", "0 1 a\n1 2 b\n", "no state accepts"),
+    ("att", "0 1 0.5\n1 0 0.25\n1\n", "Markov chain"),
+    ("att", "0 1 a 1\n1 0 b 0\n1\n", "outputs, or else weights"),
+    ("att", "0 1 97 97\n1 2 0 0\n2\n", "OpenFst's numbers"),
+    ("att", "0 1 5 0.1\n1 2 -1 0.2\n2\n", "k2"),
+    ("att", "0 1 eps\n1 1 a\n1\n", "empty move"),
+    ("jff", jflap([(7, "a+b", 3)]), "set of symbols"),
+    ("jff", jflap([(7, "(ab)*", 3)]), "regex"),
+]
+
+
+@pytest.mark.parametrize(
+    ("extension", "text", "seems"), OTHER_KINDS, ids=[k[2] for k in OTHER_KINDS]
+)
+def test_a_file_that_seems_to_be_no_dfa_is_read_only_on_request(read, extension, text, seems):
+    with pytest.raises(AutomatonError, match=rf'Line \d+: .*{seems}.*kind="dfa"'):
+        read(extension, text)
+    assert isinstance(read(extension, text, kind="dfa"), DFA)
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "output"),
+    [
+        ('p -> p [label="a/0.5"]', "mealy", "0.5"),
+        ('p -> p [label="a/x:0.9"]', "mealy", "x:0.9"),
+        ('p -> p [label="a/b,R"]', "mealy", "b,R"),
+        ('p -> q [label="a,Z/AZ"]', "mealy", "AZ"),
+        ('p [label="p|x|7", shape=record]; p -> p [label=a]', "moore", "x|7"),
+    ],
+    ids=range(5),
+)
+def test_outputs_in_another_notation_are_read_only_on_request(read, body, kind, output):
+    with pytest.raises(AutomatonError, match=f'Line 4: .*kind="{kind}"'):
         read("dot", dot(body))
+    assert read("dot", dot(body), kind=kind).outputs(["a"]) == [output]
+
+
+def test_the_kind_must_be_known_and_fit_the_file(read):
+    with pytest.raises(AutomatonError, match="kind must be one of"):
+        read("att", "0\n", kind="nfa")
+    with pytest.raises(AutomatonError, match="holds a DFA, but kind is 'moore'"):
+        read("att", "0\n", kind="moore")
 
 
 @pytest.mark.parametrize("symbol", ["@_IDENTITY_SYMBOL_@", "@_UNKNOWN_SYMBOL_@", "@P.CASE.NOM@"])
@@ -176,4 +277,4 @@ def test_a_refused_dot_file_leaves_nothing_open(read, text):
         with pytest.raises(AutomatonError):
             read("dot", text)
     assert len(list(Path("/dev/fd").iterdir())) <= before
-    assert read("dot", dot("p -> q [label=a]")).alphabet == ("a",)
+    assert read("dot", dot(FINAL + "p -> q [label=a]")).alphabet == ("a",)

@@ -42,6 +42,12 @@ def test_a_set_is_drawn_in_order_and_holds_only_labels():
         MooreMachine("x", [[0]], [(0.5,)])
 
 
+def test_a_saved_mealy_machine_opens_whatever_its_symbols_look_like(tmp_path):
+    machine = MooreMachine(["go:0.9", "a,b"], [[1, 2]] * 3, ["none", "0.5", "x/y, z"])
+    save(machine, tmp_path / "mealy.dot", mealy=True)
+    assert load(tmp_path / "mealy.dot").outputs([["go:0.9"], ["a,b"]]) == ["0.5", "x/y, z"]
+
+
 def test_aalpy_reads_the_smaller_mealy_machine(tmp_path):
     last_symbol = MooreMachine("ab", [[1, 2]] * 3, ["none", "A", "B"])
     save(last_symbol, tmp_path / "mealy.dot", mealy=True)

@@ -94,6 +94,7 @@ def test_aalpy_keeps_even_awkward_symbols_apart(tmp_path):
         ({"transitions": [[0, 10**30], [0, 0]]}, "integers"),
         ({"alphabet": "01"}, "must be a list"),
         ({"start": "q0"}, "start"),
+        ({"labels": ["x", "y"]}, "'labels' has no meaning"),
     ],
 )
 def test_damaged_json_is_refused_with_the_file_and_key(tmp_path, change, message):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
+from typing import get_args
 
 from .._dfa import DFA
 from .._errors import AutomatonError, brief
@@ -19,11 +20,12 @@ from .dot_reader import read_dot
 from .dot_stamped import write_dot, write_mealy_dot
 from .jflap import read_jflap
 from .json_format import Saved, read_json, write_json
+from .listing import Kind
 from .text import naming, text_of
 
 
-def _read_dot(text: str) -> Saved:
-    return read_probabilistic_dot(text) if is_probabilistic_dot(text) else read_dot(text)
+def _read_dot(text: str, kind: Kind | None) -> Saved:
+    return read_probabilistic_dot(text) if is_probabilistic_dot(text) else read_dot(text, kind)
 
 
 def _write_dot(automaton: Saved) -> str:
@@ -32,8 +34,8 @@ def _write_dot(automaton: Saved) -> str:
     return write_dot(automaton)
 
 
-_READERS: dict[str, Callable[[str], Saved]] = {
-    ".json": read_json,
+_READERS: dict[str, Callable[[str, Kind | None], Saved]] = {
+    ".json": lambda text, _: read_json(text),
     ".dot": _read_dot,
     ".gv": _read_dot,
     ".jff": read_jflap,
@@ -42,18 +44,28 @@ _READERS: dict[str, Callable[[str], Saved]] = {
 _WRITERS = {".json": write_json, ".dot": _write_dot, ".gv": _write_dot}
 
 
-def load(path: str | os.PathLike[str]) -> Saved:
+def load(path: str | os.PathLike[str], *, kind: Kind | None = None) -> Saved:
     """Read a `.json`, `.dot` or `.gv`, `.jff` or `.att` file.
 
     A partial automaton gets a dead state, a nondeterministic one is determinised, and a Mealy
     machine becomes a MooreMachine whose output is that of the last step (None for the empty word).
     The result is a TransitionSystem or a ProbabilisticAutomaton only if one was saved.
 
+    Args:
+        kind: "dfa" (for an NFA too), "moore" or "mealy". Another tool's file that seems to hold
+            some other kind of machine is refused, unless you say here what it is. Its labels are
+            then symbols whatever they look like, and marks that are not known are ignored.
+
     Raises:
-        AutomatonError: The file is missing, malformed, ambiguous or past a limit.
+        AutomatonError: The file is missing, malformed, ambiguous, of another kind or past a limit.
     """
+    if kind not in (None, *get_args(Kind)):
+        raise AutomatonError(f"kind must be one of {get_args(Kind)} or None, not {brief(kind)}.")
     with naming(path) as file:
-        return _READERS[_extension(file, _READERS, "read")](text_of(file))
+        automaton = _READERS[_extension(file, _READERS, "read")](text_of(file), kind)
+        if kind and not isinstance(automaton, DFA if kind == "dfa" else MooreMachine):
+            raise AutomatonError(f"It holds a {type(automaton).__name__}, but kind is {kind!r}.")
+        return automaton
 
 
 def save(automaton: Saved | NFA, path: str | os.PathLike[str], *, mealy: bool = False) -> None:

@@ -3,50 +3,86 @@
 import html
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .._errors import AutomatonError, brief
 from .._graphviz import open_graph
 
 Nodes = dict[str, dict[str, str]]  # attributes, by node name
-Edges = list[tuple[str, str, str]]  # tail, label, head
 
-_ATTRIBUTES = ("label", "shape", "style", "root", "initial", "peripheries", "output_type")
+
+class Edge(NamedTuple):
+    tail: str
+    label: str
+    head: str
+
+
+# The attributes that the readers look at, and Graphviz's and dot2tex's that change only the look.
+_ATTRIBUTES = ("label", "shape", "style", "peripheries", "output_type")
+FLAGS = ("root", "initial", "accepting", "final")
+_VISUAL = re.compile(
+    r"\w*(?:color|colorscheme|width|pos|_lp|URL|href|tooltip|style|clip|port)|font\w+|_\w+_"
+    r"|label(?:font\w+|angle|distance|float|loc)|arrow\w+|same(?:head|tail)|l(?:p|en|head|tail|ayer)"
+    r"|height|margin|fixedsize|regular|sides|skew|distortion|orientation|gradientangle|image\w*|pin"
+    r"|xlp|rects|vertices|id|key|class|comment|group|order(?:ing)?|rank\w*|nojustify|sortv|area|size"
+    r"|weight|minlen|constraint|decorate|texlbl|texmode|topath|samplepoints|showboxes|target"
+)
 _TOKEN = r'(?ms)"(?:\\.|[^"\\])*+"|(?P<comment>//[^\n]*|^#[^\n]*|/\*.*?(?:\*/|\Z))|->|<>|\w+|\S'
 _UNSAFE_NAME = r'""|<>|"%[^"\\]*"|"?charset"?'
 
 
 @dataclass(frozen=True)
 class DotGraph:
+    text: str
     stamp: str  # the `dfa_core` attribute, on files that this package wrote
     nodes: Nodes
-    edges: Edges  # in the direction of their arrows
+    edges: list[Edge]  # in the direction of their arrows
+    unknown: str | None  # an attribute that is neither read nor visual
+
+    def line(self, *parts: object) -> int:
+        """Graphviz keeps no lines, so this is the first that holds the most of these texts."""
+        forms = [re.compile(rf"(?<!\w){re.escape(str(part))}(?!\w)") for part in parts]
+        found = [sum(bool(form.search(line)) for form in forms) for line in self.text.split("\n")]
+        return found.index(max(found)) + 1
 
 
 def parse_dot(text: str) -> DotGraph:
     with open_graph(_mended(text)) as graph:
         if not graph.is_directed():
             raise AutomatonError("This graph is undirected. An automaton needs `digraph` and `->`.")
-        declared = list(graph.node_attr.keys())
-        blank = dict.fromkeys(_ATTRIBUTES, "")
+        on_nodes, on_edges = list(graph.node_attr.keys()), list(graph.edge_attr.keys())
+        blank = dict.fromkeys(_ATTRIBUTES + FLAGS, "")
         nodes = {
-            str(node): blank | {key: node.attr[key] or "" for key in declared}
+            str(node): blank | {key: node.attr[key] or "" for key in on_nodes if key in blank}
             for node in graph.nodes_iter()
         }
-        turned = "dir" in set(graph.edge_attr.keys())
-        edges = [
-            _directed(str(e[0]), e.attr["label"] or "", str(e[1]), e.attr["dir"] if turned else "")
-            for e in graph.edges_iter()
-        ]
-        return DotGraph(graph.graph_attr.get("dfa_core") or "", nodes, edges)
-
-
-def _directed(tail: str, label: str, head: str, direction: str | None) -> tuple[str, str, str]:
-    if direction in ("both", "none") and tail != head:
-        raise AutomatonError(
-            f"The edge {brief(tail)} -> {brief(head)} has dir={direction}. Give each transition "
-            "an arrow of its own."
+        unknown = (
+            key
+            for keys, read, items in (
+                (on_nodes, blank, graph.nodes_iter),
+                (on_edges, ("label", "dir", "shape"), graph.edges_iter),
+            )
+            for key in keys
+            if key not in read and not _VISUAL.fullmatch(key)
+            if any(item.attr[key] for item in items())
         )
-    return (head, label, tail) if direction == "back" else (tail, label, head)
+        parsed = DotGraph(
+            text, graph.graph_attr.get("dfa_core") or "", nodes, [], next(unknown, None)
+        )
+        for edge in graph.edges_iter():
+            tail, label, head = str(edge[0]), edge.attr["label"] or "", str(edge[1])
+            direction = edge.attr["dir"] if "dir" in on_edges else ""
+            if direction in ("both", "none") and tail != head:
+                raise AutomatonError(
+                    f"Line {parsed.line(tail, head, 'dir')}: the edge {brief(tail)} -> "
+                    f"{brief(head)} has dir={direction}. Give each transition an arrow of its own."
+                )
+            # An unseen edge with no label between two states only steers the layout.
+            spacer = not label and "style" in on_edges and "invis" in (edge.attr["style"] or "")
+            if not spacer or tail.startswith("__start"):
+                turned = direction == "back"
+                parsed.edges.append(Edge(head, label, tail) if turned else Edge(tail, label, head))
+        return parsed
 
 
 def unescape(label: str) -> str:

@@ -10,7 +10,7 @@ from .._limits import DOT_LABEL_BYTES
 from .._moore import MooreMachine
 from .._transition_system import TransitionSystem
 from .._types import Label
-from .dot_graph import Edges, Nodes, unescape
+from .dot_graph import Edge, Nodes, unescape
 from .json_format import VERSION, Stored, check_version, parse_json, type_name
 from .listing import Listing
 
@@ -20,6 +20,7 @@ _AWKWARD = r'["\\\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]|&(?=#?\w+;)|
 _IN_EDGE = _AWKWARD + r"|^\{(?=.*\}$)"
 _IN_MEALY = _AWKWARD + r"|[/|<>&]|^\s|\s$"
 _IN_RECORD = _AWKWARD + r"|[|{}<>]|^\s|\s$"
+_MEALY_END = '__start0 [label="", shape=none];\n__start0 -> s0 [label=""];\n}\n'
 _OUTPUT_TYPES: dict[str, type | tuple[type, ...]] = {
     "str": str,
     "none": type(None),
@@ -56,8 +57,18 @@ def write_mealy_dot(machine: DFA | MooreMachine) -> str:
         for symbol, target, output in zip(mealy.alphabet, row, outputs, strict=True):
             label = "/".join(_escape(text, _IN_MEALY) for text in (symbol, label_text(output)))
             lines.append(f's{state} -> s{target} [label="{label}"];')
-    lines += ['__start0 [label="", shape=none];', f'__start0 -> s{mealy.start} [label=""];']
-    return "\n".join([*lines, "}\n"])
+    return "\n".join([*lines, _MEALY_END])
+
+
+def is_own_mealy(text: str) -> bool:
+    """Whether `write_mealy_dot` wrote the text, which has no stamp."""
+    states, edges = (
+        r'(?:s\d+ \[label="s\d+"\];\n)++',
+        r'(?:s\d+ -> s\d+ \[label="[^"/]+/[^"/]*"\];\n)*+',
+    )
+    return bool(
+        re.fullmatch(rf"digraph automaton \{{\n{states}{edges}{re.escape(_MEALY_END)}", text)
+    )
 
 
 def _node(automaton: Stored, state: int) -> str:
@@ -80,7 +91,7 @@ def _escape(text: str, awkward: str) -> str:
 
 
 def read_stamped(
-    stamp: str, listing: Listing, states: Nodes, edges: Edges, accepting: list[int]
+    stamp: str, listing: Listing, states: Nodes, edges: list[Edge], accepting: list[int]
 ) -> Stored:
     kind, _, version = stamp.partition(" ")
     check_version(int(version) if re.fullmatch("[0-9]{1,9}", version) else version)
@@ -92,6 +103,8 @@ def read_stamped(
     if kind == "transition-system":
         machine = listing.moore([None] * len(states))
         return TransitionSystem(machine.alphabet, machine.transitions)
+    if kind != "dfa":
+        raise AutomatonError(f"The attribute dfa_core names no known type: {brief(kind)}.")
     return listing.acceptor(accepting)
 
 

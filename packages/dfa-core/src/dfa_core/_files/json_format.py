@@ -61,6 +61,11 @@ def read_json(text: str) -> Saved:
     if str(fields.get("type")) not in _TYPES:
         raise AutomatonError(f'"type" is {brief(fields.get("type"))}, not one of {list(_TYPES)}.')
     kind, keys = _TYPES[fields["type"]]
+    if unknown := fields.keys() - {"format", "version", "type", "name", "comment", *keys}:
+        raise AutomatonError(
+            f'The key {brief(min(unknown))} has no meaning for the type "{fields["type"]}". '
+            'Correct the type, or remove the key. Remarks can go under "name" and "comment".'
+        )
     for key in keys:
         if key not in fields:
             raise AutomatonError(f'The key "{key}" is missing.')
