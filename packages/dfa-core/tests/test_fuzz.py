@@ -20,12 +20,16 @@ AUTOMATA = {
     ),
     "moore.dot": dot('p [label="p|1"]; q [label="q / 2"]; p -> q [label=a]; q -> q [label=a]'),
     "mealy.dot": dot('p -> q [label="a/1"]; q -> p [label=<a | b<br/>out>]'),
+    "steps.dot": dot('p -> q [label="a/0, b/1"]; q -> p [label="a,b / x"]; p [label=<<b>p</b>>]'),
     "dfa.att": "0\t1\ta\ta\t0.5\n1\t0\t<eps>\n1\t2\t@_SPACE_@\n2\t0\n",
+    "numbers.att": "0\t1\t1\t0.5\n1\t0\t\t0.0\n1\t2\t0\n2\n",
     **{f"{k}.jff": jflap([(7, "a,b", 3), (3, "[0-9]", 7)], k) for k in ("fa", "moore", "mealy")},
 }
 WORDS = SAME | {
     "counts.txt": "2 4\n3 1 0 3\n1 2\n",
     "lists.csv": "seq,y\n\"['so', 'dull']\",0\n[],1\n",
+    "main.tok": "a b\n\nPUSH\n",
+    "bare.txt": "Results\nword\na b 1\nb 0\n",
     "series.csv": ",0\n0,ab\n1,b\n2,ba\n",
 }
 REGEXES = ["(ab|c)*d+", "[a-c]{2,3}(?:x|)?", r"\(.[^a]\d"]
@@ -53,8 +57,9 @@ def test_automaton_files(tmp_path, name):
     assert load(path).num_states > 1
     for text in mutants(AUTOMATA[name], name):
         path.write_bytes(text.encode())
-        with suppress(AutomatonError):
-            assert load(path).num_states > 0, text
+        for kind in None, ("dfa", "moore", "mealy")[len(text) % 3]:
+            with suppress(AutomatonError):
+                assert load(path, kind=kind).num_states > 0, text
 
 
 @pytest.mark.parametrize("name", WORDS)

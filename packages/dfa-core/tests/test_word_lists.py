@@ -113,8 +113,26 @@ UNCLEAR = [
     ("a.csv", 'word,label\n"a,1\nb,0\n', "Line 2 has a broken quotation"),
     ("a.csv", "word,left,right\na,1,0\n", "which columns"),
     ("a.csv", "a,1,x\nb,0,y\n", "no header"),
-    ("a.csv", "w,ok\na,1\nb,0\n", "may be a header"),
-    ("a.csv", "1,ab\n0,ba\n1,b\n", "looks like the labels"),
+    ("a.csv", "x,y\nabba,pos\nab,neg\nbab,neg\n", "may be a header or a word.*header=True"),
+    ("a.csv", "x,y\nabba,y\nab,n\nbab,n\n", "may be a header"),
+    ("a.csv", "ab,maybe\na,1\nb,0\n", "may be a header"),
+    ("a.csv", "ab,1\nword,label\nb,1\n", "may be a header"),
+    ("a.txt", "seq\n0110\n", "may be a header"),
+    ("a.txt", "A,1,C\nB,2,C\nA,2,D\n", "separator=','"),
+    ("a.txt", "A,1,C\nB,2\nA,2\n", "give it as the separator"),
+    ("a.txt", "A\nB\nA;1;C\n", "Line 3.*';'"),
+    ("a.txt", "a,b\nb,a\nb,b\n", "separator=','"),
+    ("a.txt", "0,1\n1,1\n1,0\n0,0\n", "header"),
+    ("a.txt", "a-b-a\nb-b\na\n", "Line 1.*'-'"),
+    ("a.csv", 'word,label\n"a,b",1\na,0\n', "Line 2.*','"),
+    ("a.txt", "a b b 1\nb a 0\na 1\n", "last symbol.*label_column=False"),
+    ("a.txt", "1 a b\n2 b\n3 a a\n", "first symbol"),
+    ("a.csv", "w1,ab\nw2,ab\nw3,b\nw4,ab\nw5,b\n", "which columns"),
+    ("a.csv", "input,output,target\nab,1,0\n", "2 columns are named like labels"),
+    ("a.csv", "label,word\n1,ab\n0\n", "Line 3 ends before"),
+    ("a.csv", "word,label\na,1\nb,-\nab,0\n", "Line 3 has no label"),
+    ("a.jsonl", '["word", "label"]\n["ab", 1]', "Line 2.*leaves open"),
+    ("a.csv", "1,ab\n0,ba\n1,b\n", "which columns"),
     ("a.csv", "word,label\n1.01E+11,1\n", "spreadsheet has rounded"),
     ("a.csv", "word,label\na,x\nb,#DIV/0!\n", "Line 3 has no label"),
     ("a.csv", "word,label\na,NaN\nb,1\n", "Line 2 has no label"),
@@ -122,13 +140,13 @@ UNCLEAR = [
     ("a.csv", "word,label\n" + "a,true\n" * 20 + "b,ture\n", "Line 22 has the label 'ture'"),
     ("a.csv", "word,label\na,1\nb,1\nTotal,2\n", "row of totals"),
     ("a.csv", "word,label\n", "no words"),
-    ("a.txt", "good\nnot good\n", "Line 2.*space"),
+    ("a.txt", "good\nnot good\n", "Line 2.*holds ' '"),
     ("a.txt", "a:1\nb\nc:0\n", "Line 2 has no label"),
     ("a.txt", "3 2\n1 1 0\n0 2 1 1\n", "promises 3 words"),
     ("a.txt", "3 2\n1 1 0\n0 0\n0 3 1 1\n", "Line 4"),
     ("a.jsonl", '{"word": "a"}\n{"word": 7}', "Line 2"),
     ("a.jsonl", '{"word": "a"}\n\n{"word"', "Line 3"),
-    ("a.jsonl", '{"word": "a", "ok": true}', "'ok'"),
+    ("a.jsonl", '{"word": "a", "ok": true}', '"ok".*name the keys'),
     ("a.json", '["a", "b"]', "JSON Lines"),
 ]
 
@@ -144,6 +162,34 @@ def test_words_must_fit_the_alphabet_in_exactly_one_way(read):
         read("a.txt", "ab\nac", alphabet="ab")
     with pytest.raises(AutomatonError, match="more than one way"):
         read("a.txt", "aba", alphabet=["a", "b", "ab"])
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.csv"])
+def test_the_advice_on_separators_works(read, name):
+    words = [tuple("A1C"), tuple("B2"), tuple("A")]
+    assert read(name, "A,1,C\nB,2\nA\n", separator=",") == (words, None)
+    assert read(name, "a b 1\nb 0\na 1", label_column=False)[0][0] == tuple("ab1")
+
+
+def test_a_label_after_a_space_is_no_part_of_a_binary_word(read):
+    with pytest.raises(AutomatonError, match="last symbol"):
+        read("a.txt", "0110 1\n01 0\n", alphabet="01")
+    labelled = read("a.txt", "0110 1\n01 0\n", word_column=1, label_column=2)
+    assert labelled == ([tuple("0110"), tuple("01")], [True, False])
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_flare_has_empty_words_and_its_labels_in_another_file(read, tmp_path, end):
+    text = end.join(["", "2 2", "PUSH", "[ 1 ]", "", "word", "", ""])
+    words = [(), ("2", "2"), ("PUSH",), ("[", "1", "]"), (), ("word",), ()]
+    assert read("main.tok", text) == (words, None)
+    (tmp_path / "labels.txt").write_bytes(end.join("1001011").encode())
+    expected = words, [True, False, False, True, False, True, True]
+    assert read("main.tok", text) == load_words(tmp_path) == expected
+    assert read("main.tok", text, label_column=False) == (words, None)
+    for slipped in text + end, text.removeprefix(end):
+        with pytest.raises(AutomatonError, match=r"labels\.txt has 7"):
+            read("main.tok", slipped)
 
 
 def test_a_legacy_encoding_is_not_guessed(read):

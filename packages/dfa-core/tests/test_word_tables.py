@@ -24,6 +24,19 @@ def test_any_header_is_told_from_the_words(read, header, alphabet):
     assert read(f"{header}\n{ROWS}", alphabet=alphabet) == (BARE, LABELS)
 
 
+def test_the_alphabet_tells_a_header_above_named_classes(read):
+    rows, words = "abba,pos\nab,neg\nbab,neg\n", [tuple("abba"), tuple("ab"), tuple("bab")]
+    expected = words, ["pos", "neg", "neg"]
+    assert read("x,y\n" + rows, alphabet="ab") == read("x,y\n" + rows, header=True) == expected
+    assert read(rows) == read(rows, alphabet="ab") == expected
+
+
+@pytest.mark.parametrize("top", ["word\n", "Results\nword\n", "My words, second try\n\nWORD\n"])
+@pytest.mark.parametrize("name", ["words.csv", "words.txt"])
+def test_a_single_column_may_have_titles_and_a_header(read, top, name):
+    assert read(top + "baab\nba\naba\naa\n", name) == (BARE, None)
+
+
 def test_a_lone_name_is_a_header_by_the_alphabet_or_by_the_callers_word(read):
     text = "tokens\nbaab\nba\naba\naa\n"
     assert read(text, alphabet="ab") == read(text, header=True) == (BARE, None)

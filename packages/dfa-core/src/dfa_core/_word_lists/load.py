@@ -1,25 +1,22 @@
-"""Tell a word list's format from its extension or, failing that, from its lines."""
+"""Tell a word list's format from its name or its first line."""
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Literal
 
 from .._errors import AutomatonError, brief
-from .._files.text import naming, numbered_lines, text_of
+from .._files.text import naming, numbered_lines, read_text, text_of
 from .._types import Label, Word
 from .._words import check_alphabet
 from .counted import read_counted
-from .damage import refuse_damaged
-from .delimited import delimited_rows
-from .entries import Entry, typed_labels
+from .entries import Entry, Layout, typed_labels
 from .json_lines import read_json_lines
-from .layout import Layout
-from .list_cells import list_items
-from .plain_text import read_plain_text
-from .symbols import Spelling
+from .symbols import Spelling, refuse_glued
 from .table import read_table
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
+_JSON = (".jsonl", ".ndjson", ".json")
 
 
 def load_words(
@@ -32,6 +29,9 @@ def load_words(
     header: bool | None = None,
 ) -> tuple[list[Word], list[Label] | None]:
     """Read CSV, TSV, JSON Lines, Abbadingo, PAutomaC, `word:label` lines, or one word a line.
+
+    A `.tok` file has one word on each line, with spaces between its tokens, and there an empty line
+    is the empty word. FLaRe's `main.tok`, or its folder, comes with the labels of `labels.txt`.
 
     Args:
         alphabet: If given, words are split into its symbols and checked against it. It also helps
@@ -52,32 +52,52 @@ def load_words(
     """
     if not isinstance(separator, str | None):
         raise AutomatonError(f"separator must be a str or None, not {brief(separator)}.")
-    spelling = Spelling(None if alphabet is None else check_alphabet(alphabet), separator)
-    layout = Layout(word_column, label_column, header)
+    symbols = None if alphabet is None else check_alphabet(alphabet)
+    spelling, layout = Spelling(symbols, separator), Layout(word_column, label_column, header)
     with naming(path) as file:
-        entries = _entries(text_of(file), file.suffix.lower(), layout, spelling)
+        if (file / "main.tok").is_file():
+            file /= "main.tok"
+        text, extension = text_of(file), file.suffix.lower()
+        lines, usual = numbered_lines(text), _DELIMITERS.get(extension, "")
+        # Whether the format itself shows that a line holds nothing but a word.
+        plain = extension == ".tok"
+        if extension == ".json" and text.lstrip().startswith("["):
+            raise AutomatonError("This is one JSON array. Save it as JSON Lines, a word to a line.")
+        if plain:
+            entries = _token_lines(file, text, layout)
+            if separator is None:
+                entries = [Entry(n, tuple(str(word).split()), label) for n, word, label in entries]
+        elif extension in _JSON or (not usual and text.lstrip().startswith('{"')):
+            entries = read_json_lines(lines, layout)
+        elif header is not False and not layout.columns and (counted := read_counted(lines)):
+            entries, plain = counted, True
+        else:
+            entries = read_table(text, usual, layout, spelling)
+            spelling.refuse_damaged(entries)
         if not entries:
             raise AutomatonError("The file holds no words.")
         labels = None if label_column is False else typed_labels(entries)
-        return spelling.words(entries), labels
+        words = spelling.words(entries)
+        if labels is None and not (plain or label_column is False):
+            refuse_glued(entries, words, symbols)
+        return words, labels
 
 
-def _entries(text: str, extension: str, layout: Layout, spelling: Spelling) -> list[Entry]:
-    lines, usual = numbered_lines(text), _DELIMITERS.get(extension)
-    if extension == ".json" and text.lstrip().startswith("["):
-        raise AutomatonError("This is one JSON array. Save it as JSON Lines, with one word a line.")
-    is_json = usual is None and lines[0][1].lstrip().startswith('{"')
-    if is_json or extension in (".jsonl", ".ndjson", ".json"):
-        return read_json_lines(lines, layout)
-    may_count = layout.header is not False and not layout.columns
-    if may_count and (entries := read_counted(lines)) is not None:
-        return entries
-    if all(list_items(line) is not None for _, line in lines):  # their commas part no columns
-        return [Entry(number, line, None) for number, line in lines]
-    if usual is None:
-        entries = read_plain_text(text, lines, layout, spelling)
-    else:
-        rows = delimited_rows(text, usual, spelling.separator, layout)
-        entries = read_table(rows, layout, spelling)
-    refuse_damaged(entries, spelling)
-    return entries
+def _token_lines(file: Path, text: str, layout: Layout) -> list[Entry]:
+    """Every line is a word, and its label is on the same line of the other file."""
+    if layout.columns or layout.header:
+        raise AutomatonError("A .tok file has no header and no columns. Leave those arguments out.")
+    words, beside = text.removesuffix("\n").split("\n"), file.with_name("labels.txt")
+    if layout.label is False or file.name.lower() != "main.tok" or not beside.exists():
+        return [Entry(line, word) for line, word in enumerate(words, 1)]
+    labels = read_text(beside).removesuffix("\n").split("\n")
+    while not labels[-1].strip():
+        labels.pop()
+        if len(words) > len(labels) and not words[-1].strip():
+            words.pop()
+    if len(words) != len(labels):
+        raise AutomatonError(
+            f"It has {len(words)} lines, of which an empty one is the empty word, but labels.txt "
+            f"has {len(labels)}. Give each word its label on the line of the same number."
+        )
+    return list(map(Entry, range(1, len(words) + 1), words, labels))

@@ -1,11 +1,27 @@
-"""Split each word's text into symbols."""
+"""Split each word's text into symbols, and refuse text that holds more than a word."""
 
+import ast
+import json
+import re
 from unicodedata import normalize
 
 from .._errors import AutomatonError, brief
 from .._types import Word
-from .entries import EMPTY_WORDS, Entry
-from .list_cells import list_items, read_lists
+from .entries import Entry, counts_up, is_code, is_number, is_truth
+
+_EMPTY_WORDS = ("ε", "ϵ", "λ", '""')
+# Lists as pandas saves them: `['not', 'good']`, `(1,)`, or NumPy's `[0 1]`.
+_ESCAPE = r"""\\(?:[\\'"bfnrt]|x[0-9a-f]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4})"""
+_ITEM = rf"""'(?:[^'\\\n]|{_ESCAPE})++'|"(?:[^"\\\n]|{_ESCAPE})++"|(?:0|-?[1-9][0-9]*+)(?![0-9-])"""
+_ITEMS = rf"\s*+(?:(?:{_ITEM})\s*+,?+\s*+)*+"
+_LIST = re.compile(rf"\[{_ITEMS}\]|\(\)|\((?=.*,){_ITEMS}\)")
+# What a spreadsheet or a data frame leaves of a word that it took for something else.
+_DAMAGED = re.compile(
+    r"-?[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]{2,}|#(?:[A-ZÀ-Ý¿¡]{3,}[!?]|DIV/0!|N/A)|Err:5[0-9]{2}"
+    r"|-?(?:0|[1-9][0-9]*)[.,]0+|(?P<name>nan|NaN|NA|<NA>|NULL|None|inf|TRUE|FALSE|#{5,}"
+    r"|[0-9]{1,2}[-. ]+[A-Z][a-z]{2}(?:-[0-9]{2,4})?|[A-Z][a-z]{2}-[0-9]{2}"
+    r"|(?:[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{1,2}[/.][0-9]{1,2}[/.][0-9]{4})(?:[ T][0-9:]{4,8})?)"
+)
 
 
 class Spelling:
@@ -15,8 +31,12 @@ class Spelling:
         self.alphabet, self.separator = alphabet, separator
         self._known = None if alphabet is None else frozenset(alphabet)
         self._sizes = sorted({len(symbol) for symbol in alphabet or ()})
+        self._spaces = re.compile(rf"[^\S{re.escape(''.join(alphabet or ()))}]")  # not symbols
         # macOS may store é as e and an accent; a decomposed alphabet says to keep that.
         self._compose = all(normalize("NFC", "e" + s) == "e" + s for s in alphabet or ())
+
+    def has(self, mark: str) -> bool:
+        return any(mark in symbol for symbol in self.alphabet or ())
 
     def spells(self, text: str) -> bool:
         """Whether there is an alphabet, and the text is a word over it."""
@@ -24,7 +44,36 @@ class Spelling:
             return False
         items = list_items(text)
         listed = items is not None and self._known.issuperset(items)
-        return listed or text.strip() in EMPTY_WORDS or self._spells_plainly(text)
+        return listed or text.strip() in _EMPTY_WORDS or self._spells_plainly(text)
+
+    def spelled(self, cells: list[str]) -> bool:
+        """Whether the alphabet shows most of the cells to be words."""
+        filled = [cell for cell in cells if cell.strip()]
+        return 2 * sum(map(self.spells, filled)) > len(filled)
+
+    def symbols_in(self, cells: list[str]) -> set[str]:
+        """The cells' tokens or characters, without a look at the alphabet."""
+        if self.separator or max(self._sizes, default=1) > 1:
+            mark = (self.separator or "").strip() or None
+            return {part.strip() for cell in cells for part in cell.split(mark)}
+        return set("".join(cells)) - {" "}
+
+    def is_foreign(self, cells: list[str]) -> bool:
+        """Whether the first cell has a symbol that the alphabet lacks, or else that the rest do."""
+        if self._known is not None or cells[0] in _EMPTY_WORDS:
+            return self._known is not None and not self.spells(cells[0])
+        return not self.symbols_in(cells[:1]) <= self.symbols_in(cells[1:])
+
+    def is_like(self, cells: list[str]) -> bool:
+        """Whether the first cell is a word like the rest, which takes few symbols to show."""
+        return bool(self.alphabet or len(self.symbols_in(cells)) < 5) and not self.is_foreign(cells)
+
+    def is_name(self, cell: str) -> bool:
+        """Whether the cell could name a column, and is not just a word with a slip in it."""
+        parts, text = self.symbols_in([cell]), cell.strip()
+        empty = text in _EMPTY_WORDS or text.lower() in ("e", "eps", "epsilon", "lambda", "empty")
+        named = any(map(str.isalpha, cell)) and list_items(cell) is None and not is_number(cell)
+        return named and not empty and 2 * sum(map(self.spells, parts)) < len(parts)
 
     def words(self, entries: list[Entry]) -> list[Word]:
         alphabet, known, separator = self.alphabet, self._known, self.separator
@@ -32,12 +81,12 @@ class Spelling:
         # Brackets are symbols after all where the separator or the alphabet says so.
         bracketed = (text for text in texts if text.endswith(("]", ")", "}")))
         if separator != "" and not all(map(self._spells_plainly, bracketed)):
-            entries = read_lists(entries)
+            entries = _read_lists(entries)
         # So is a sign for the empty word, if the alphabet or another word has it.
-        used = set("".join(texts.difference(EMPTY_WORDS) if alphabet is None else alphabet))
-        empty = {sign for sign in EMPTY_WORDS if sign[0] not in used}
+        used = set("".join(texts.difference(_EMPTY_WORDS) if alphabet is None else alphabet))
+        empty = {sign for sign in _EMPTY_WORDS if sign[0] not in used}
         if separator is None and known is None:
-            separator = _guess_separator(entries)
+            separator = _plain_separator(entries, empty)
         words: list[Word] = []
         for line, word, _ in entries:
             if isinstance(word, str):
@@ -48,10 +97,26 @@ class Spelling:
                     f"Line {line} holds {brief(symbol)}, which is not in the alphabet "
                     f"{brief(alphabet)}. Correct the word, the alphabet or the separator."
                     + " If the line is a header, say header=True (--header)."
-                    * (line == 1)
+                    * (not words)
                 )
             words.append(word)
         return words
+
+    def refuse_damaged(self, entries: list[Entry]) -> None:
+        """`nan` and the like are damage only among words of a few other characters."""
+        texts = {str(entry.word).strip() for entry in entries} - {""}
+        suspects = {text: match for text in texts if (match := _DAMAGED.fullmatch(text))}
+        usual = set("".join(sound := texts - suspects.keys()))
+        few = self.alphabet or (len(sound) > 1 and len(usual) <= 12 and not self.separator)
+        for line, word, _ in entries if suspects else ():
+            match = suspects.get(text := str(word).strip())
+            foreign = not self.spells(text) and (self.alphabet or not usual.issuperset(text))
+            if match and foreign and (few or not (match["name"] or self.separator in (",", "."))):
+                raise AutomatonError(
+                    f"Line {line} has the word {brief(text)}, which seems damaged on saving: a "
+                    "spreadsheet has rounded or replaced it. Export the column as text (dtype=str "
+                    "in pandas). If it is a real word, give an alphabet that holds it."
+                )
 
     def _spells_plainly(self, text: str) -> bool:
         try:
@@ -67,20 +132,44 @@ class Spelling:
         if self._known is None:
             return tuple(text.strip())
         if self._sizes == [1]:
-            return _characters(text, self._known)
+            return tuple(text if self._known.issuperset(text) else self._spaces.sub("", text))
         return _segment(line, text, self._known, self._sizes)
 
 
-def _guess_separator(entries: list[Entry]) -> str | None:
-    """A space where words read `0 1 1`; None where they hold no spaces."""
-    split = [(line, word.split()) for line, word, _ in entries if isinstance(word, str)]
-    spaced = next(((line, parts) for line, parts in split if len(parts) > 1), None)
-    if spaced and any(len(part) > 1 for _, parts in split for part in parts):
-        raise AutomatonError(
-            f"Line {spaced[0]}, {brief(' '.join(spaced[1]))}, holds a space, which may be a symbol "
-            "or stand between symbols. Give the alphabet, or the separator: ' ' for whole words, "
-            "'' for characters. If the line is a title, remove it."
-        )
+def refuse_glued(entries: list[Entry], words: list[Word], alphabet: Word | None) -> None:
+    """Refuse a bare list whose words all begin or end with what may be an id or a label."""
+    parts = [entry.word.split() if isinstance(entry.word, str) else [] for entry in entries]
+    # In `0110 1` a space sets off one digit, though it parts no other symbols.
+    uneven = any(1 < len(p) < len(word) for p, word in zip(parts, words, strict=True))
+    tokens = not alphabet and any(e.word != "".join(w) for e, w in zip(entries, words, strict=True))
+    for place, rest in ((0, slice(1, None)), (-1, slice(-1))) if all(words) else ():
+        ends, inner = [word[place] for word in words], {s for word in words for s in word[rest]}
+        apart = len(words) > 2 and len(set(ends)) > 1 and inner.isdisjoint(ends)
+        codes = apart and (all(map(is_number, ends)) or all(map(is_truth, ends)))
+        spaced = uneven and all(p and is_code(p[place]) and len(p[place]) == 1 for p in parts)
+        if spaced or (tokens and inner and (codes or counts_up(ends))):
+            raise AutomatonError(
+                f"The {'last' if place else 'first'} symbol of each line, as {brief(ends[0])} on "
+                f"line {entries[0].line}, may belong to the word or be its label or id. If it "
+                "belongs, say label_column=False (--label-column none). If not, put a tab there."
+            )
+
+
+def _plain_separator(entries: list[Entry], empty: set[str]) -> str | None:
+    """With no alphabet or separator, symbols are characters, perhaps with spaces between."""
+    texts = [(line, word.strip()) for line, word, _ in entries if isinstance(word, str)]
+    long = [text for _, text in texts if len(text) > 1 and text not in empty]
+    spaced = all(len(part) == 1 for text in long for part in text.split())
+    # Other punctuation separates only if it stands inside most words.
+    inside = (m for m in "-_./>" if 2 * sum(m in text[1:-1] for text in long) > len(long))
+    marks = re.compile(f"[,;|:{re.escape(''.join(inside))}]" + r"|\s" * (not spaced))
+    for line, text in texts:
+        if found := marks.search(text, 1, len(text) - 1):
+            raise AutomatonError(
+                f"Line {line}, {brief(text)}, holds {found[0]!r}, which may be a symbol or stand "
+                f"between symbols. Give the alphabet, or the separator: {found[0]!r} for tokens, "
+                "or '' for characters with any spaces. If the line is a title, remove it."
+            )
     return " " if spaced else None
 
 
@@ -93,14 +182,6 @@ def _split(line: int, text: str, separator: str, known: frozenset[str] | None) -
     if "" in symbols:
         raise AutomatonError(f"Line {line} has an empty symbol: remove a stray {separator!r}.")
     return symbols
-
-
-def _characters(text: str, known: frozenset[str]) -> Word:
-    return (
-        tuple(text)
-        if known.issuperset(text)
-        else tuple(c for c in text if c in known or not c.isspace())
-    )
 
 
 def _segment(line: int, text: str, known: frozenset[str], sizes: list[int]) -> Word:
@@ -131,3 +212,33 @@ def _segment(line: int, text: str, known: frozenset[str], sizes: list[int]) -> W
         pieces.append(text[last[end] : end])
         end = last[end]
     return tuple(piece for piece in reversed(pieces) if piece in known)
+
+
+def list_items(text: str) -> Word | None:
+    """The symbols of a list of strings or integers; None for any other text."""
+    if not _LIST.fullmatch(text.strip()):
+        return None
+    return tuple(map(_symbol, re.findall(_ITEM, text)))
+
+
+def _read_lists(entries: list[Entry]) -> list[Entry]:
+    """The entries with their lists read, if that is how they are written."""
+    texts = {entry.word for entry in entries if isinstance(entry.word, str) and entry.word.strip()}
+    lists = {text: items for text in texts if (items := list_items(text)) is not None}
+    # `[]` and `()` alone, or `[1]` among other words, belong to a language of brackets.
+    plain = any(re.search("['\", ]", text.strip()) for text in lists)
+    if not any(lists.values()) or (len(lists) < len(texts) and not plain):
+        return entries
+    if broken := [entry for entry in entries if entry.word in texts and entry.word not in lists]:
+        raise AutomatonError(
+            f"Some words are lists, but line {broken[0].line} is no whole list such as ['a', 'b']. "
+            "If brackets are symbols here, put them in the alphabet."
+        )
+    return [entry._replace(word=lists.get(str(entry.word), entry.word)) for entry in entries]
+
+
+def _symbol(item: str) -> str:
+    if "\\" not in item:
+        return item[1:-1] if item[0] in "'\"" else item
+    # JSON writes a character past U+FFFF as two escapes, which it alone joins again.
+    return str(json.loads(json.dumps(ast.literal_eval(item))))

@@ -1,149 +1,165 @@
-"""From rows of cells to words and labels: choose the two columns, or say why that cannot be."""
+"""Tables and bare lists: cut the text into rows, and choose the columns of words and labels."""
 
-from collections.abc import Callable
+import csv
+import io
+import re
+from collections import Counter
 
 from .._errors import AutomatonError, brief
-from .cells import are_classes, column, counts_up, mostly_spelled
-from .entries import LABEL_NAMES, NOT_LABELS, WORD_NAMES, Entry, is_truth
+from .._files.text import numbered_lines
+from .entries import (
+    OTHER_NAMES,
+    SAMPLE,
+    SAY_COLUMNS,
+    Entry,
+    Layout,
+    Row,
+    are_classes,
+    column,
+    counts_up,
+    is_code,
+    is_truth,
+    plain_name,
+)
 from .header import find_header
-from .layout import SAY_COLUMNS, Layout, Row, plain_name
-from .symbols import Spelling
-
-_MOST_COLUMNS = 1000  # that are judged by their cells
+from .symbols import Spelling, list_items
 
 
-def read_table(rows: list[Row], layout: Layout, spelling: Spelling) -> list[Entry]:
+def read_table(text: str, usual: str, layout: Layout, spelling: Spelling) -> list[Entry]:
+    """`usual` is the delimiter that the extension suggests, if any."""
+    if hint := re.match(r'"?sep=([^"\n])"?[^\S\n]*(?=\n)', text):
+        text, mark = text[hint.end() :], hint[1]
+    else:
+        mark = _delimiter(text, usual, layout, spelling)
+    rows, header = _cut(text, mark, spelling), None
+    top = rows[:SAMPLE] if layout.header is not False else []
+    if top and (place := find_header(top, mark, layout, spelling)) is not None:
+        header = rows[place]
+        repeats = any(len(name) > 1 for name in header[1])  # as in files joined end to end
+        rows = [row for row in rows[place + 1 :] if not repeats or row[1] != header[1]]
     if not rows:
         return []
-    width = min(max(len(cells) for _, cells in rows), _MOST_COLUMNS)
-    place = find_header(rows, width, layout, spelling)
-    if place is None:
-        word, label = _without_header(rows, width, layout, spelling)
-    else:
-        header = rows[place]
-        # Files joined end to end repeat the header.
-        repeats = any(len(name) > 1 for name in header[1])
-        rows = [row for row in rows[place + 1 :] if not repeats or row[1] != header[1]]
-        for line, cells in rows:
-            if "".join(cells[len(header[1]) :]).strip():
-                raise AutomatonError(
-                    f"Line {line} has more cells than the header. Quote words that hold the "
-                    "delimiter."
-                )
-        word, label = _under_header(header, rows, layout, spelling)
-    if word == label:
-        raise AutomatonError(f"Column {word + 1} cannot hold both words and labels. {SAY_COLUMNS}")
-    words = list(map(_unguarded, column(rows, word)))
+    width = len(header[1]) if header else Counter(len(c) for _, c in rows).most_common(1)[0][0]
+    for line, cells in rows:
+        if "".join(cells[width:]).strip():
+            raise AutomatonError(
+                f"Line {line} has more cells than {'the header' if header else 'most lines'}. If "
+                f"{mark!r} stands between symbols, give it as the separator. Otherwise quote the "
+                "words that hold it."
+            )
+    word, label = _columns(header, rows, width, mark, layout, spelling)
+    if short := [line for line, cells in rows if len(cells) <= word]:
+        raise AutomatonError(f"Line {short[0]} ends before the column of words. Remove it.")
     labels = [None] * len(rows) if label is None else column(rows, label)
+    # A spreadsheet is made to keep a word's zeros by the formula `="007"`.
+    words = (re.sub(r'^="(.*)"$', r"\1", cells[word]) for _, cells in rows)
     return list(map(Entry, (line for line, _ in rows), words, labels))
 
 
-def _under_header(
-    header: Row, rows: list[Row], layout: Layout, spelling: Spelling
-) -> tuple[int, int | None]:
-    names = list(map(plain_name, header[1]))
-    unclear = AutomatonError(
-        f"The header on line {header[0]}, {brief(header[1])}, leaves open which columns hold the "
-        f"words and the labels. {SAY_COLUMNS}"
-    )
-    word, label = (
-        _given(c, header[1], len(names)) for c in (layout.word_column, layout.label_column)
-    )
-
-    def usual(known: tuple[str, ...], taken: int | None) -> int | None:
-        name = next((n for n in known if n in names and names.index(n) != taken), None)
-        if name is not None and names.count(name) > 1:
-            raise unclear
-        return None if name is None else names.index(name)
-
-    if word is None:
-        word = usual(WORD_NAMES, label)
-    if layout.label_column is None:
-        label = usual(LABEL_NAMES, word)
-    others = [
-        i for i, name in enumerate(names) if i not in (word, label) and name not in NOT_LABELS
-    ]
-    if others[:1] == [0] and len(others) + (word is not None) > 2 and counts_up(column(rows, 0)):
-        del others[0]
-    if word is None:
-        tests: list[Callable[[list[str]], bool]] = [
-            lambda cells: not all(map(is_truth, cells)),
-            lambda cells: mostly_spelled(cells, spelling),
-            lambda cells: not counts_up(cells),
+def _cut(text: str, mark: str, spelling: Spelling, *, strict: bool = True) -> list[Row]:
+    """The rows that are not blank. A lone `""` is not blank: it is the empty word."""
+    if mark in ("", ":", " "):  # these have no quoting, and a label follows the last colon
+        return [
+            (number, line.split() if mark == " " else line.rsplit(mark or "\n", 1))
+            for number, line in numbered_lines(text)
         ]
-        fitting = others[:_MOST_COLUMNS]
-        for test in tests:
-            fitting = [i for i in fitting if test(column(rows, i))] or fitting
-        if len(fitting) != 1 and (len(others) != 2 or label is not None or layout.columns):
-            raise unclear
-        others.remove(word := fitting[0])
-    if label is not None or layout.label_column is False or not others:
-        return word, label
-    if len(others) > 1:
-        raise unclear
-    return word, _as_labels(rows, word, others[0])
+    # The csv module's limit on a cell is process-wide; it is only ever raised here.
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    spaces = spelling.has(" ") or spelling.separator == ""
+    reader = csv.reader(
+        io.StringIO(text), delimiter=mark, strict=strict, skipinitialspace=not spaces
+    )
+    rows, lines, line = [], text.split("\n"), 1
+    try:
+        for cells in reader:
+            if "".join(cells).strip() or (len(cells) == 1 and '"' in lines[line - 1]):
+                rows.append((line, cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise AutomatonError(
+            f"Line {line} has a broken quotation ({error}). Close it, and double any quote inside."
+        ) from None
+    return rows
 
 
-def _without_header(
-    rows: list[Row], width: int, layout: Layout, spelling: Spelling
+def _delimiter(text: str, usual: str, layout: Layout, spelling: Spelling) -> str:
+    """The mark that cuts a header with usual names, or else most rows; "" for a bare list."""
+    head, separator = "\n".join(text.split("\n", SAMPLE)[:SAMPLE]), spelling.separator
+    if all(list_items(line) is not None for _, line in numbered_lines(head)):
+        return ""
+    ranks = {"" if usual == separator else usual: 0}
+    for mark in "\t;|,: ":
+        rows = _cut(head, mark, spelling, strict=False)
+        wide = [cells for _, cells in rows if len(cells) > 1]
+        ends = [cells[-1].strip() for cells in wide]
+        truths = 2 * sum(map(is_truth, ends)) > len(rows)
+        named = layout.named_row(rows)
+        if named is not None and 1 < len(rows[named][1]) <= (3 if mark == " " else len(head)):
+            return mark
+        if mark == " ":
+            cuts = bool(layout.columns) and separator != " " and not spelling.has(" ")
+        elif mark in (separator or ""):
+            paired = truths and all(len(cells) == 2 for _, cells in rows)
+            cuts = mark == usual and (paired or '"' in head)
+        elif spelling.has(mark):  # it then sets off only truth values that are no symbols
+            cuts = mark == usual or (truths and not all(map(spelling.spells, ends)))
+        elif separator is None or mark in (usual, "\t") or layout.columns:
+            cuts = True
+        else:  # among tokens, punctuation is text unless it sets off quotes, labels or numbers
+            sides = [[cells[i].strip() for cells in wide[-20:]] for i in (0, -1)]
+            labels = any(are_classes(s, []) and len("".join(s)) > len(s) for s in sides)
+            cuts = labels or f'"{mark}"' in head or any(all(map(is_code, s[-3:])) for s in sides)
+        if cuts and 2 * len(wide) > len(rows):
+            ranks.pop(mark, None)
+            ranks[mark] = 1 + 2 * truths + (mark in (usual, "\t"))
+    return max(ranks, key=ranks.__getitem__)
+
+
+def _columns(
+    header: Row | None, rows: list[Row], width: int, mark: str, layout: Layout, spelling: Spelling
 ) -> tuple[int, int | None]:
-    word, label = (_given(c, [], width) for c in (layout.word_column, layout.label_column))
-    if word is not None and layout.label_column is not None:
+    """The places of the words and the labels: as given, by usual names, or as all that is left."""
+    line, first = header or rows[0]
+    word, label = layout.places(header or (line, []), width)
+    if width == 1 and label is None:
+        return 0, None
+    cells = [column(rows[:SAMPLE], i) for i in range(min(width, SAMPLE))]
+    left = [i for i, c in enumerate(cells) if i not in (word, label) and "".join(c).strip()]
+    if header:
+        index = not first[0].strip() or (counts_up(cells[0]) and len(left) + (word is not None) > 2)
+        left = [i for i in left if plain_name(first[i]) not in OTHER_NAMES and (i or not index)]
+    advice = SAY_COLUMNS + f" If each line is one word, give separator={mark!r}." * (not header)
+    unclear = AutomatonError(
+        f"Line {line}, {brief(first)}, leaves open which columns hold the words and the labels"
+        f"{'' if header else ', and there is no header'}. {advice}"
+    )
+    if word is None:
+        texts = [i for i in left if not all(map(is_truth, cells[i]))]
+        fitting = [i for i in texts if spelling.spelled(cells[i])] or (header and texts) or left
+        pair = len(left) == 2 and label is None
+        if not pair and (len(fitting) != 1 or (len(left) > 1 and not header)):
+            raise unclear
+        left.remove(word := fitting[0])
+        if left and not _are_words(cells[word], cells[left[0]], bool(header)):
+            raise unclear
+    if word == label:
+        raise AutomatonError(f"Column {word + 1} cannot hold both words and labels. {SAY_COLUMNS}")
+    if label is not None or layout.label is False or not left:
         return word, label
-    for line, cells in rows:
-        if "".join(cells[2:]).strip():
-            raise AutomatonError(f"Line {line} has {len(cells)} cells and no header. {SAY_COLUMNS}")
-    first, second = column(rows, 0), column(rows, 1)
-    if not "".join(second).strip() and label is None:
-        return word or 0, None
-    if word is None and label is not None:
-        word = int(label == 0)
-    elif word is None:
-        long = any(len(cell.strip()) > 1 for cell in second)
-        word = int(
-            long
-            and mostly_spelled(second, spelling)
-            and not any(map(spelling.spells, filter(None, first)))
-        )
-        if (
-            not word
-            and len(rows) > 2
-            and all(map(is_truth, first))
-            and not all(map(is_truth, second))
-        ):
-            raise AutomatonError(
-                f"The first column looks like the labels, not the words. {SAY_COLUMNS}"
-            )
-    return word, _as_labels(rows, word, 1 - word) if layout.label_column is None else label
-
-
-def _given(choice: str | int | None, header: list[str], width: int) -> int | None:
-    if not isinstance(choice, str):
-        if choice and choice > width:
-            raise AutomatonError(f"There is no column {choice}: the table has {width}.")
-        return choice - 1 if choice else None
-    places = [i for i, cell in enumerate(header) if cell.strip() == choice]
-    places = places or [
-        i for i, cell in enumerate(header) if plain_name(cell) == plain_name(choice)
-    ]
-    if len(places) != 1:
-        where = f"the header {brief(header)}" if header else "a table with no header"
+    if len(left) > 1:
+        raise unclear
+    if not are_classes(column(rows, left[0]), column(rows, word)):
         raise AutomatonError(
-            f"{len(places) or 'No'} columns are named {brief(choice)} in {where}. {SAY_COLUMNS}"
+            f"Column {left[0] + 1}, which begins {brief(cells[left[0]][:4])}, may hold labels, or "
+            f"else counts, ids or remarks. {advice}"
         )
-    return places[0]
+    return word, left[0]
 
 
-def _as_labels(rows: list[Row], word: int, label: int) -> int:
-    cells = column(rows, label)
-    if not are_classes(cells, column(rows, word)):
-        raise AutomatonError(
-            f"Column {label + 1}, which begins {brief(cells[:4])}, may hold labels, or else "
-            f"counts, ids or the words. {SAY_COLUMNS}"
-        )
-    return label
-
-
-def _unguarded(word: str) -> str:
-    """Spreadsheets are made to keep a word's zeros by writing it as the formula `="007"`."""
-    return word[2:-1] if word.startswith('="') and word.endswith('"') else word
+def _are_words(cells: list[str], beside: list[str], header: bool) -> bool:
+    """Whether a column that nothing names holds no ids, no labels and no first symbols."""
+    texts, others = ({cell.strip() for cell in c} for c in (cells, beside))
+    symbols = len(texts) < len(cells) and all(len(t) == 1 or is_truth(t) for t in texts)
+    symbols = symbols or not all(map(is_code, (texts & others) - {""}))
+    labels = are_classes(cells, []) and len(texts) <= len(others) > 2
+    return not (counts_up(cells) or labels or (symbols and not header))
