@@ -1,6 +1,7 @@
 """Training on the CPU against plain PyTorch, and the memory of training and long evaluation.
 
-`python -m benchmarks.bench_training [MODEL]...` measures some of the models alone.
+`python -m benchmarks.bench_training [MODEL]...` measures some of the models alone. The name
+`decoder` stands for 18 runs with a user's mixer.
 """
 
 import resource
@@ -12,15 +13,18 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
 from multiprocessing import get_context
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
 from benchmarks.plain_linear import plain_linear, plain_scan
-from benchmarks.plain_models import PlainRecurrent, PlainTransformer, plain_step, update
-from icl_data import TrajectoryTask, make_trajectories
-from seq_models import MODEL_NAMES, LinearRecurrent, Progress, Stage, build_model, evaluate, train
+from benchmarks.plain_models import PlainRecurrent, PlainTransformer, plain_decoder, plain_step, update
+from examples.min_gru import MinGRU
+from examples.pd_ssm import PDSSM
+from icl_data import TrajectoryTask, make_trajectories, tracking_words
+from seq_models import MODEL_NAMES, LinearRecurrent, Progress, Run, Stage, build_model, evaluate, train
 
 BATCH, WARM_UP, STEPS = 24, 2, 10
 LONG_QUERY, LONG_SAMPLES = 10_000, 4
@@ -35,6 +39,15 @@ PEERS: dict[str, Callable[[], nn.Module]] = {
     "rnn-68k": partial(PlainRecurrent, width=128, layers=2, cell="rnn"),
     "gru": partial(PlainRecurrent, width=64, layers=2, cell="gru"),
 }
+
+RUNS = 18
+MIXERS: dict[str, list[Any]] = {
+    "minGRU, minGRU": [MinGRU, MinGRU],
+    "minGRU, attention": [MinGRU, "attention"],
+    "PD-SSM": [PDSSM],
+}
+# The mixers, the task and the width.
+MIXER_CASES = [(name, "S3", 32) for name in MIXERS] + [(name, "5S5A", 64) for name in [*MIXERS][:2]]
 
 
 class Enough(Exception):
@@ -100,6 +113,43 @@ def plain(name: str, chunk: int = 0) -> float:
     return loop(PEERS[name](), takes_positions=False)
 
 
+def mixer_data(task: str) -> tuple[Any, int, int, int]:
+    """The rows, the numbers of tokens and of classes, and the steps of each run."""
+    if task == "S3":
+        return tracking_words("S3", count=20 * BATCH, length=40, seed=0), 7, 6, 20
+    return make_trajectories(task, sizes=(4 * BATCH, 1, 1)).train, 13, 5, 4
+
+
+def mixer_in_trainer(name: str, task: str, width: int) -> float:
+    """Seconds for a step of all runs."""
+    data, tokens, classes, _ = mixer_data(task)
+    sizes = {"vocab_size": tokens, "num_classes": classes, "width": width, "mlp_width": width}
+    stamps: dict[int, float] = {}
+    train(
+        lambda seed: build_model("decoder", mixers=MIXERS[name], seed=seed, **sizes),
+        [Stage(data, data.subset(slice(2)), max_epochs=1)],
+        [Run(seed=seed) for seed in range(RUNS)],
+        progress=lambda now: stamps.update({now.steps_done: time.perf_counter()}),
+    )
+    return RUNS * float(np.median(np.diff([*stamps.values()]) / np.diff([*stamps])))
+
+
+def mixer_in_loop(name: str, task: str, width: int) -> float:
+    """The same for plain models, one run after another."""
+    torch.set_flush_denormal(True)
+    np.empty(31 << 20, np.uint8)
+    (data, tokens, classes, steps), seconds = mixer_data(task), []
+    arrays = [torch.tensor(a).long() for a in (data.tokens, data.positions, data.targets)]
+    for _ in range(RUNS):
+        model = plain_decoder(MIXERS[name], width, tokens, classes)
+        optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.0, fused=True)
+        for rows in np.arange(steps * BATCH).reshape(-1, BATCH):
+            start, longest = time.perf_counter(), data.lengths[rows].max()
+            plain_step(model, optimizer, arrays[0][rows, :longest], *(a[rows] for a in arrays[1:]))
+            seconds.append(time.perf_counter() - start)
+    return RUNS * statistics.median(seconds)
+
+
 def step_memory(name: str, length: int, ngram_heads: int) -> float:
     """The MiB by which a forward and backward pass raises the process's peak."""
     model = build(name, ngram_heads=ngram_heads)
@@ -150,7 +200,7 @@ def speed_table(names: list[str]) -> None:
         "| model | plain, ms | trainer, ms | speed-up | own loop, ms | speed-up | plain, MiB "
         f"| trainer, MiB |\n|---|{'---:|' * 7}"
     )
-    for name in names:
+    for name in (name for name in names if name != "decoder"):
         chunks = CHUNKS if name in LINEAR else (0,) * (name in PEERS)
         peer, peer_memory = min((measure(plain, name, chunk) for chunk in chunks), default=(0, 0))
         (in_trainer, memory), (in_loop, _) = measure(ours, name), measure(own_loop, name)
@@ -159,6 +209,22 @@ def speed_table(names: list[str]) -> None:
             cells += [f"{1e3 * seconds:.0f}", f"{peer / seconds:.1f}x" if peer else ""]
         cells += [f"{peer_memory:.0f}" if peer else "", f"{memory:.0f}"]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def mixer_table() -> None:
+    print(
+        f"\n{RUNS} runs with a user's mixer on {torch.get_num_threads()} threads, in batches of "
+        f"{BATCH}: the median time of a step of all runs. The loop trains the same model in plain "
+        "PyTorch, one run after another. S3 has 41 tokens in a row, and 5S5A about 770.\n"
+    )
+    print("| mixers | task | width | loop, ms | trainer, ms | speed-up | loop, MiB | trainer, MiB |")
+    print(f"|---|---|{'---:|' * 6}")
+    for case in MIXER_CASES:
+        (peer, its_memory), (own, memory) = (
+            measure(work, *case) for work in (mixer_in_loop, mixer_in_trainer)
+        )
+        times = f"{1e3 * peer:.0f} | {1e3 * own:.0f} | {peer / own:.1f}x"
+        print(f"| {' | '.join(map(str, case))} | {times} | {its_memory:.0f} | {memory:.0f} |", flush=True)
 
 
 def memory_table(names: list[str]) -> None:
@@ -189,8 +255,10 @@ def evaluation_table(names: list[str]) -> None:
 def main(names: list[str]) -> None:
     if unknown := [name for name in names if name not in MODEL_NAMES]:
         sys.exit(f"No model {unknown[0]!r}. There are: {', '.join(MODEL_NAMES)}.")
-    for table in (speed_table, memory_table, evaluation_table):
+    for table in (speed_table, memory_table, evaluation_table) * (names != ["decoder"]):
         table(names or list(MODEL_NAMES))
+    if not names or "decoder" in names:
+        mixer_table()
 
 
 if __name__ == "__main__":

@@ -1,8 +1,15 @@
 """The built-in models written the ordinary way: the peers of the training benchmarks."""
 
+from collections.abc import Callable, Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+
+def _mlp(width: int, hidden: int) -> nn.Module:
+    layers = nn.LayerNorm(width), nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width)
+    return nn.Sequential(*layers)
 
 
 class PlainBlock(nn.Module):
@@ -14,9 +21,7 @@ class PlainBlock(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.qkv = nn.Linear(width, 3 * width)
         self.output = nn.Linear(width, width)
-        self.mlp = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, mlp_width), nn.GELU(), nn.Linear(mlp_width, width)
-        )
+        self.mlp = _mlp(width, mlp_width)
 
     def forward(self, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
         def rotate(rows: Tensor) -> Tensor:
@@ -54,6 +59,32 @@ class PlainTransformer(nn.Module):
             x = block(x, self.cos[:length], self.sin[:length])
         logits: Tensor = self.head(self.norm(x))
         return logits
+
+
+class PlainMixerBlock(nn.Module):
+    """A user's mixer after a layer normalisation, then an MLP."""
+
+    def __init__(self, mixer: nn.Module, width: int) -> None:
+        super().__init__()
+        self.mixer = nn.Sequential(nn.LayerNorm(width), mixer)
+        self.mlp = _mlp(width, width)
+
+    def forward(self, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        x = x + self.mixer(x)
+        out: Tensor = x + self.mlp(x)
+        return out
+
+
+def plain_decoder(
+    mixers: Sequence[str | Callable[[int], nn.Module]], width: int, vocab_size: int, classes: int
+) -> nn.Module:
+    """What `build_model("decoder")` makes of "attention" and a user's mixers."""
+    model = PlainTransformer(width, len(mixers), mlp_width=width)
+    model.embedding, model.head = nn.Embedding(vocab_size, width), nn.Linear(width, classes)
+    for index, mixer in enumerate(mixers):
+        if callable(mixer):
+            model.blocks[index] = PlainMixerBlock(mixer(width), width)
+    return model
 
 
 class PlainRecurrent(nn.Module):
