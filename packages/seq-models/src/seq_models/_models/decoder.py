@@ -62,22 +62,29 @@ class Decoder(RunModel):
             self.embedding.detach().add_(normal(generator, std, 1, width).detach())
         self._own_mixers = tuple(dict.fromkeys(own.label for own in self._all(OwnMixer)))
 
+    @property
+    def attention_blocks(self) -> list[int]:
+        """The blocks whose mixer is the built-in attention, counted from 0."""
+        layers = self._all(SelfAttention)
+        return [n for n, block in enumerate(self.blocks) if {*layers} & {*block.modules()}]
+
     def attention_weights(self, tokens: Tensor, positions: Tensor | None = None) -> Tensor:
         """Where the rows at positions [B, Q] look: [B, layers, heads, Q, T], without dropout.
 
-        The layers are those of attention, in order. Each row sums to 1, or is zero where its
+        The layers are the `attention_blocks`. Each row sums to 1, or is zero where its
         position is -1. Memory is O(B heads T^2).
 
         Raises:
             ModelError: for a model without attention, or bad tokens or positions.
         """
-        rows, last = self._checked(tokens, positions), self._attention()[-1]
+        rows, layers = self._checked(tokens, positions), len(self._attention())
         weights: list[Tensor] = []
         with torch.no_grad(), evaluating(self):
             self._logits(tokens.long()[None], rows, Pass(weights=weights))
         if rows is None or positions is None:
             return torch.stack(weights, dim=2)[0]
-        for n in range(len(weights) - (last in self.blocks[-1].modules())):  # it has these rows
+        # The last block computes only the rows that are asked for.
+        for n in range(layers - (self.attention_blocks[-1] == len(self.blocks) - 1)):
             weights[n] = weights[n].take_along_dim(rows[:, :, None, :, None], dim=3)
         return torch.stack(weights, dim=2)[0] * (positions >= 0)[:, None, None, :, None]
 

@@ -39,7 +39,7 @@ class ExtractSettings(TrajectorySettings):
 
 
 def measure(settings: ExtractSettings, run: Run) -> None:
-    from seq_models import Transformer
+    from seq_models import Decoder
 
     trained = run.trained(settings.training(run.seed))
     record_accuracy(run, trained.model, trained.data.test)
@@ -78,7 +78,7 @@ def measure(settings: ExtractSettings, run: Run) -> None:
     run.record("prompts that count", len(found["prompts recovered"]))
     for name, values in found.items():
         run.record(name, np.mean(values) if values else np.nan, percent=name not in _COUNTS)
-    if isinstance(trained.model, Transformer):
+    if isinstance(trained.model, Decoder) and trained.model.attention_blocks:
         record_attention(run, trained.model, trained.data.validation, test)
 
 
