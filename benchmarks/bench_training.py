@@ -20,11 +20,26 @@ import torch
 from torch import nn
 
 from benchmarks.plain_linear import plain_linear, plain_scan
-from benchmarks.plain_models import PlainRecurrent, PlainTransformer, plain_decoder, plain_step, update
+from benchmarks.plain_models import (
+    PlainRecurrent,
+    PlainTransformer,
+    plain_decoder,
+    plain_step,
+    update,
+)
 from examples.min_gru import MinGRU
 from examples.pd_ssm import PDSSM
 from icl_data import TrajectoryTask, make_trajectories, tracking_words
-from seq_models import MODEL_NAMES, LinearRecurrent, Progress, Run, Stage, build_model, evaluate, train
+from seq_models import (
+    MODEL_NAMES,
+    LinearRecurrent,
+    Progress,
+    Run,
+    Stage,
+    build_model,
+    evaluate,
+    train,
+)
 
 BATCH, WARM_UP, STEPS = 24, 2, 10
 LONG_QUERY, LONG_SAMPLES = 10_000, 4
@@ -217,14 +232,19 @@ def mixer_table() -> None:
         f"{BATCH}: the median time of a step of all runs. The loop trains the same model in plain "
         "PyTorch, one run after another. S3 has 41 tokens in a row, and 5S5A about 770.\n"
     )
-    print("| mixers | task | width | loop, ms | trainer, ms | speed-up | loop, MiB | trainer, MiB |")
+    print(
+        "| mixers | task | width | loop, ms | trainer, ms | speed-up | loop, MiB | trainer, MiB |"
+    )
     print(f"|---|---|{'---:|' * 6}")
     for case in MIXER_CASES:
         (peer, its_memory), (own, memory) = (
             measure(work, *case) for work in (mixer_in_loop, mixer_in_trainer)
         )
         times = f"{1e3 * peer:.0f} | {1e3 * own:.0f} | {peer / own:.1f}x"
-        print(f"| {' | '.join(map(str, case))} | {times} | {its_memory:.0f} | {memory:.0f} |", flush=True)
+        print(
+            f"| {' | '.join(map(str, case))} | {times} | {its_memory:.0f} | {memory:.0f} |",
+            flush=True,
+        )
 
 
 def memory_table(names: list[str]) -> None:

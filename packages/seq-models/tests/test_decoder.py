@@ -25,7 +25,9 @@ from seq_models import (
 )
 
 TOKENS, POSITIONS, _ = tensors(echo_data(3))
-STAGE = Stage(echo_data(20, longest=14), echo_data(6, seed=1, longest=14), max_epochs=2)
+STAGE = Stage(
+    echo_data(20, longest=14, queries=3), echo_data(6, seed=1, longest=14, queries=3), max_epochs=2
+)
 RUNS = [Run(seed=seed, learning_rate=rate) for seed, rate in ((0, 1e-2), (1, 3e-3), (2, 1e-2))]
 
 
@@ -90,6 +92,21 @@ class Unregistered(Mean):
         return super().forward(x @ self.projection)
 
 
+class NumpySum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return torch.from_numpy(x.detach().numpy().cumsum(1))
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return gradient.flip(1).cumsum(1).flip(1)
+
+
+class Kernel(Mean):
+    def forward(self, x):
+        return NumpySum.apply(self.linear(x))
+
+
 class Gru(nn.GRU):
     def __init__(self, width):
         super().__init__(width, width, batch_first=True)
@@ -99,7 +116,7 @@ class Gru(nn.GRU):
 
 
 BACKENDS = {Mean: "vmap", Stateful: "vmap"}
-BACKENDS |= dict.fromkeys((Branching, Noisy, PythonsNoise, Unregistered, Gru), "loop")
+BACKENDS |= dict.fromkeys((Branching, Noisy, PythonsNoise, Unregistered, Kernel, Gru), "loop")
 
 
 def assert_alike(a, b, tolerance=1e-4):
@@ -160,10 +177,10 @@ def test_a_group_takes_the_steps_of_plain_adamw():
 def test_a_run_is_the_same_alone_and_in_a_group_and_the_backend_says_how(mixer):
     make, before = partial(decoder, [mixer, "attention", Mean], dropout=0.1), random.getstate()
     results = train(make, [STAGE], RUNS, batch_size=8)
+    assert random.getstate() == before
     assert_alike(results[1], *train(make, [STAGE], RUNS[1:2], batch_size=8))
     assert results[1].backend[f"mixer {mixer.__name__}"] == BACKENDS[mixer]
     assert results[1].backend["mixer Mean"] == "vmap"
-    assert random.getstate() == before
 
 
 def test_the_loop_and_vmap_give_the_same_dropout_and_buffers():
@@ -181,7 +198,7 @@ def test_dropout_has_its_rate_and_differs_between_steps_and_runs():
 
     class Ones(Mean):
         def forward(self, x):
-            if self.training and x.requires_grad and x.sum().item():
+            if self.training and torch.is_grad_enabled() and x.sum().item():
                 seen.append(F.dropout(torch.ones(200, 50), 0.25))
             return super().forward(x)
 

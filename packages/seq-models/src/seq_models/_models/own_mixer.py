@@ -16,7 +16,7 @@ from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_flatten
 
-from seq_models._base.errors import ModelError
+from seq_models._base.errors import ModelError, NotFinite
 from seq_models._base.seeding import derive_seed, seeded
 from seq_models._models.base import Pass, Stream
 from seq_models._models.block import Mixer
@@ -84,7 +84,7 @@ class OwnMixer(Mixer):
             and not out.isfinite().all()
             and x.isfinite().all()
         ):
-            raise ModelError(
+            raise NotFinite(
                 f"The mixer {self.label} returned NaN or infinity for finite rows {list(x.shape)}. "
                 "Look for a division by zero, the logarithm of 0 or an overflow in it."
             )

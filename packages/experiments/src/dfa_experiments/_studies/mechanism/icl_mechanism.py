@@ -14,6 +14,7 @@ from dfa_experiments._studies._shared.measures import (
     model_hits,
     needs_training,
     record_accuracy,
+    record_hits,
 )
 from dfa_experiments._studies._shared.trajectory_settings import TrajectorySettings
 from dfa_experiments._studies._shared.wording import (
@@ -73,6 +74,13 @@ def measure(settings: MechanismSettings, run: Run) -> None:
     run.record("layer of the best head", heads[best][0] + 1)
     run.record("induction heads", (shares[FOLLOWED].mean(axis=0) > _FORMED).sum())
     record_picture(run, model, test, heads[best], names[best])
+    without = [model_hits(model.without_heads([head]), test).mean() for head in heads]
+    run.matrix(
+        "Each head of the trained model",
+        [shares[FOLLOWED].mean(axis=0), shares[PAIR].mean(axis=0), 1 - np.array(without)],
+        columns=names,
+        rows=[FOLLOWED, PAIR, "errors without it"],
+    )
     _knock_out(run, model, test, [heads[n] for n in ranking])
 
     # Each snapshot is measured on the task that it was being trained on.
@@ -93,6 +101,7 @@ def measure(settings: MechanismSettings, run: Run) -> None:
 def _knock_out(
     run: Run, model: "Decoder", test: TrajectorySet, ranked: list[tuple[int, int]]
 ) -> None:
+    record_hits(run, "accuracy with every head", model_hits(model, test))
     rng = np.random.default_rng(run.seed)
     counts = range(1, min(_MOST_KNOCKED, len(ranked) // 2) + 1)
     for count in counts:
@@ -172,6 +181,13 @@ study = Study(
             metric="together",
             reaches=1,
             also=("step of the head", "step of the jump"),
+        ),
+        Answer(
+            title="Does the model lose more than one percentage point without its best heads?",
+            metric="accuracy without the best*",
+            beats="accuracy with every head",
+            margin=0.01,
+            lowest=True,
         ),
         Answer(
             title="Does the model lose more without its best heads than without as many others?",
