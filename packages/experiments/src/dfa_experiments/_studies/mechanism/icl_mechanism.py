@@ -41,7 +41,7 @@ _FORMED, _LEARNED = 0.5, 0.9
 
 
 class MechanismSettings(TrajectorySettings):
-    prompts: int = Field(100, ge=2)
+    prompts: int = Field(200, ge=2)
     """The test prompts on which heads are measured and knocked out."""
     snapshot_prompts: int = Field(20, ge=1)
     """Those of them on which each snapshot is measured."""
