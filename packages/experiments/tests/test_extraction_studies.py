@@ -17,8 +17,8 @@ from dfa_experiments import Run, Table
 from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._planning.studies import find_study
 from dfa_experiments._studies.extraction._extraction import ExtractionSettings
-from dfa_experiments._studies.extraction._unasked import Unasked
 from dfa_experiments._studies.extraction._zhang import published
+from dfa_experiments._studies.extraction.extract_effectiveness import sign_test
 from experiments_command import SMALL, experiments, in_this_process, metric, rows
 
 (BERT,) = Path(__file__).parent.glob("run_folder_with_asked/runs/models/*")
@@ -71,21 +71,20 @@ def agreement(automaton, words):
 
 
 def unasked(results):
-    dropped = {word for result in results for word in result.held_out.dropped_labels}
-    assert dropped
-    return [word for word in TEST_WORDS if word not in dropped]
+    asked = {word for result in results for word in result.held_out.dropped_labels}
+    assert asked
+    return [word for word in TEST_WORDS if word not in asked]
 
 
 @pytest.mark.slow
-def test_both_methods_and_the_language_are_scored_on_the_words_that_neither_asked(extractions):
-    found = measured("extract-effectiveness")
-    words = unasked(extractions)
-    assert found["C(L,T)"] == pytest.approx(agreement(TOMITA_4, TEST_WORDS).mean())
-    assert (found["words"], found["unasked words"]) == (len(TEST_WORDS), len(words))
+def test_both_methods_and_the_language_are_scored_on_all_test_words(extractions):
+    found, words = measured("extract-effectiveness"), TEST_WORDS
     true = agreement(TOMITA_4, words)
-    assert (found["L's states"], found["C(L,T), unasked"]) == (4, pytest.approx(true.mean()))
+    assert found["C(L,T)"] == found["L's fidelity"] == pytest.approx(true.mean())
+    assert found["words"] == found["counted words"] == found["auto counted words"] == len(words)
+    assert (found["L's states"], found["unasked words"]) == (4, len(unasked(extractions)))
     longer = list(set.intersection(*(set(r.held_out.longer_labels) for r in extractions)))
-    assert found["unasked words, longer"] == len(longer) > 0
+    assert found["counted words, longer"] == len(longer) > 0
     for prefix, result in zip(("", "auto "), extractions, strict=True):
         for kind, automaton in (("", result.automaton), ("readable ", result.readable.automaton)):
             assert found[f"{prefix}{kind}states"] == automaton.num_states
@@ -108,43 +107,62 @@ def test_both_methods_and_the_language_are_scored_on_the_words_that_neither_aske
 )
 def test_runs_that_stand_side_by_side_share_their_words(extractions, study, setting, values):
     runs = [measured(f"extract-{study}", **{setting: value}) for value in values]
-    words = unasked(extractions)
     for found, result in zip(runs, extractions, strict=True):
-        assert found["unasked words"] == len(words)
-        assert found["C(T,A)"] == pytest.approx(agreement(result.automaton, words).mean())
+        assert found["unasked words"] == len(unasked(extractions))
+        assert found["C(T,A)"] == pytest.approx(agreement(result.automaton, TEST_WORDS).mean())
 
 
 @pytest.mark.slow
-def test_a_balanced_longer_word_that_a_method_asked_is_not_scored(monkeypatch):
+def test_explain_scores_longer_words_that_are_balanced(extractions):
     longer = icl_data.balanced_words(TOMITA_4, lengths=range(31, 51), per_length=50, seed=0).words
-
-    def prying(model, *arguments, **options):
-        if options["method"].name == "auto":
-            model(longer[::4])
-        return lstar_extract.extract(model, *arguments, **options)
-
-    monkeypatch.setattr("dfa_experiments._studies.extraction._extraction.extract", prying)
-    found = measured("extract-explain", method="surrogate")
-    assert 0.7 * len(longer) < found["longer unasked words"] <= 0.75 * len(longer)
+    found, scored = measured("extract-explain"), list(extractions[0].held_out.longer_labels)
+    assert set(scored) <= set(longer) and found["counted words, longer"] == len(scored) > 100
     assert found["longer C(L,T)"] == pytest.approx(agreement(TOMITA_4, longer).mean())
+    assert found["C(T,A), longer"] == pytest.approx(
+        agreement(extractions[0].automaton, scored).mean()
+    )
+
+
+@pytest.mark.slow
+def test_an_automaton_that_has_memorised_the_asked_words_is_scored_on_the_others(monkeypatch):
+    asked, others = TEST_WORDS[::2], TEST_WORDS[1::2]
+
+    def memorising(*arguments, **options):
+        result = lstar_extract.extract(*arguments, **options)
+        labels = result.test_labels
+        known = [word for word in TEST_WORDS if labels[word] == (word in asked)]
+        by_heart = dfa_core.DFA.from_regex(
+            "|".join(f"({''.join(w)})" for w in known), alphabet="01"
+        )
+        held_out = replace(result.held_out, dropped_labels={w: labels[w] for w in asked})
+        return replace(result, automaton=by_heart, held_out=held_out)
+
+    monkeypatch.setattr("dfa_experiments._studies.extraction._extraction.extract", memorising)
+    found = measured("extract-effectiveness")
+    assert (found["C(T,A)"], found["counted words"]) == (0, len(others))
+    assert (found["A alone agrees"], found["L alone agrees"]) == (
+        0,
+        agreement(TOMITA_4, others).sum(),
+    )
 
 
 def test_the_sign_test_is_the_tail_of_a_fair_coin():
-    words = Unasked({("a",) * length: length < 8 for length in range(10)})
+    labels = {("a",) * length: length < 8 for length in range(10)}
     always = dfa_core.DFA("a", [[0]], [0])
-    assert words.sign_test(always, ~always) == (8, 2, (1 + 10 + 45) / 1024)
-    assert words.sign_test(always, always) == (0, 0, 1)
+    assert sign_test(labels, always, ~always) == (8, 2, (1 + 10 + 45) / 1024)
+    assert sign_test(labels, always, always) == (0, 0, 1)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("study", ["effectiveness", "explain"])
 def test_a_fidelity_without_words_is_empty_and_stays_out_of_the_mean(monkeypatch, study):
-    def asking_all_on_seed_1(*arguments, **options):
+    def without_words_on_seed_1(*arguments, **options):
         result = lstar_extract.extract(*arguments, **options)
-        return replace(result, test_labels={}) if options["seed"] else result
+        held_out = replace(result.held_out, dropped_labels={})
+        return replace(result, test_labels={}, held_out=held_out) if options["seed"] else result
 
     monkeypatch.setattr(
-        "dfa_experiments._studies.extraction._extraction.extract", asking_all_on_seed_1
+        "dfa_experiments._studies.extraction._extraction.extract", without_words_on_seed_1
     )
     monkeypatch.setattr("dfa_experiments._execution.launch.run_in_workers", in_this_process)
     settings = "language=tomita-4", "max_states=8", *SMALL

@@ -1,6 +1,5 @@
 """Both papers' pipelines, end to end, at their smallest."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,7 +20,6 @@ from dfa_experiments._studies._shared.wording import (
 )
 from dfa_experiments._studies.extraction._consistency import LONGER, record_rate, record_word
 from dfa_experiments._studies.extraction._extraction import ExtractionSettings, Subject
-from dfa_experiments._studies.extraction._unasked import Unasked
 from dfa_experiments._studies.in_context import _agarwal as agarwal
 from dfa_experiments._work.classifier import LanguageName
 from dfa_experiments._work.settings import ModelName
@@ -78,12 +76,12 @@ def measure(settings: QuickstartSettings, run: Run) -> None:
     run.record("majority rate", result.fidelity.majority, percent=True)
     run.record("test words", result.fidelity.count)
     run.record("states", result.automaton.num_states)
-    longer = Unasked.longer_words(result).fidelity(result.automaton)
-    record_rate(run, "C(T,A), longer", longer)
-    run.record("majority rate, longer", longer.majority, percent=True)
-    small = result.readable.automaton if result.readable else None
-    run.record("readable states", small.num_states if small else math.nan)
-    record_rate(run, "readable C(T,A)", Unasked.test_words(result).fidelity(small))
+    if longer := result.fidelity_longer:
+        record_rate(run, "C(T,A), longer", longer)
+        run.record("majority rate, longer", longer.majority, percent=True)
+    if small := result.readable:
+        run.record("readable states", small.automaton.num_states)
+        record_rate(run, "readable C(T,A)", small.fidelity)
     run.record("equals the language", result.target.distinguishing_word is None)
     run.automaton("Extracted from the BERT", result.automaton)
     run.automaton(f"The language, {settings.language}", bert.language)

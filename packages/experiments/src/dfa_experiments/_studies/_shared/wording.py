@@ -130,7 +130,7 @@ SEQUENCE_TERMS = _SHARED | {
     "the next symbol place differently. 0 is a perfect match, and 1 is the worst.",
     "Moore machine": "An automaton that gives an output in each state.",
     "fidelity": "The share of words on which the extracted automaton gives the model's answer, "
-    "among held-out words that the extraction never asked about.",
+    "among the test words. Those that the extraction never asked guard it against memorising.",
     "majority rate": "What an automaton of one state scores, by always giving the model's "
     "commonest answer.",
 }
@@ -153,11 +153,15 @@ EXTRACTION_TERMS = _SHARED | {
     "C(L,T)": "The transformer's accuracy: the share of held-out words on which the language L "
     "and the transformer T agree.",
     "C(T,A)": "The fidelity: the share of held-out words on which the transformer T and the "
-    "extracted automaton A agree. Only words that the extraction never asked about count.",
+    "extracted automaton A agree. Those that the extraction never asked guard it against "
+    "memorising.",
     "C(T,D)": "The share of held-out words on which the transformer T and its surrogate D agree.",
     "C(D,A)": "The share of held-out words on which the surrogate D and the automaton A agree.",
     "majority": "The rate that one constant answer would score. A rate means little unless it "
     "is above this.",
-    "longer words": "Unasked words of the 20 lengths past those of the data.",
+    "counted words": "The test words that C(T,A) counts: all of them, or the unasked ones.",
+    "unasked words": "The test words that none of the compared extractions asked while learning.",
+    "contradictions": "The words that the extraction asked, and on which its automaton is wrong.",
+    "longer words": "Words of the 20 lengths past those of the data.",
     "readable": "The best automaton of at most 30 states.",
 }

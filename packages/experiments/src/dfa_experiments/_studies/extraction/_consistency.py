@@ -4,19 +4,24 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from dfa_core import Automaton, Word
 from dfa_experiments._api.run import Run
 from dfa_experiments._api.views import Table
-from dfa_experiments._studies.extraction._extraction import ExtractionSettings, Subject
-from dfa_experiments._studies.extraction._rivals import extract_rivals, variations
-from dfa_experiments._studies.extraction._unasked import Unasked
+from dfa_experiments._studies.extraction._extraction import (
+    ExtractionSettings,
+    Subject,
+    extract_rivals,
+    variations,
+)
 from dfa_experiments._studies.extraction._zhang import Published, published
-from lstar_extract import Fidelity, Result
+from lstar_extract import Comparison, Fidelity, Result, compare
 
 RATES = (
-    "C(T,A) is measured on the test words that none of the compared extractions "
-    "asked about, and a dash means that none was left. The paper scores on words "
-    "that L* was given, so its figures are not directly comparable."
+    "C(T,A) counts all test words. Where those that none of the compared extractions asked show "
+    "that figure to be too high, it counts these alone, and a dash means that they are too few to "
+    "tell. The paper scores on words that L* was given, so its figures are not directly comparable."
 )
 SPARSE = (
     "A sparse language has too few members at a length to hold any out. Its "
@@ -29,21 +34,23 @@ _LEARNABLE = 0.9
 
 
 def measure_surrogate(
-    settings: ExtractionSettings, run: Run, *, compare: str, values: Sequence[object]
+    settings: ExtractionSettings, run: Run, *, varied: str, values: Sequence[object]
 ) -> None:
-    """The surrogates with these `values` of the setting `compare` share their unasked words."""
+    """The surrogates with these `values` of the setting `varied` are scored together."""
     subject, paper = Subject(run.trained(settings.training(run.seed))), published(settings)
     record_classifier(run, subject, paper)
-    rivals = variations(settings, compare, values)
-    result, *others = (
-        e.result for e in extract_rivals(subject, [(s, "surrogate") for s in rivals], run)
-    )
-    record_extractions(run, {"": result}, paper, others)
+    rivals = variations(settings, varied, values)
+    result, *others = extract_rivals(subject, [(s, "surrogate") for s in rivals], run)
+    record_extractions(run, subject, {"": result}, paper, others)
     run.automaton("Extracted", result.automaton)
 
 
-def record_rate(run: Run, name: str, found: Fidelity, paper: float | None = None) -> None:
-    run.record(name, found.rate, interval=(found.low, found.high), paper=paper, percent=True)
+def record_rate(
+    run: Run, name: str, found: Fidelity, paper: float | None = None, hits: ArrayLike | None = None
+) -> None:
+    """With the `hits` of each word, a verdict can pair it with another rate on the same words."""
+    interval = found.low, found.high
+    run.record(name, found.rate, samples=hits, interval=interval, paper=paper, percent=True)
 
 
 def record_classifier(run: Run, subject: Subject, paper: Published) -> Fidelity:
@@ -81,41 +88,59 @@ def record_word(run: Run, subject: Subject) -> None:
         )
 
 
-def record_extractions(
-    run: Run, results: Mapping[str, Result], paper: Published, rivals: Sequence[Result] = ()
-) -> Unasked:
-    """Scores each result, under its prefix, on the words that none asked, and returns those.
+def scored(
+    results: Sequence[Result], automata: Sequence[Automaton], words: Sequence[Word] | None = None
+) -> list[Fidelity]:
+    """Each automaton's fidelity on the results' common test words, or on those among `words`."""
+    found = compare([*automata, *results], words).fidelities
+    return [found[place] for place in range(len(automata))]
 
-    The `rivals` are other runs' to record, but the words that they asked are left out too.
+
+def record_extractions(
+    run: Run,
+    subject: Subject,
+    results: Mapping[str, Result],
+    paper: Published,
+    rivals: Sequence[Result] = (),
+) -> Comparison:
+    """Scores each result under its prefix, and the language as "L", on the same test words.
+
+    The `rivals` are other runs' to record, but a word that they asked guards no figure here.
     """
-    every = *results.values(), *rivals
-    test, longer = Unasked.test_words(*every), Unasked.longer_words(*every)
+    readable = {f"{prefix}readable ": r.readable for prefix, r in results.items() if r.readable}
+    found = compare({**results, **readable, **dict(enumerate(rivals)), "L": subject.language})
+    words = sorted(found.test_labels)
+    labels = np.array([found.test_labels[word] for word in words], bool)
+    for prefix, result in {**results, **readable}.items():
+        fidelity, automaton = found.fidelities[prefix], result.automaton
+        hits = np.equal(automaton.outputs(words), labels) if fidelity.count == len(words) else None
+        is_papers = isinstance(result, Result) and result.surrogate
+        record_rate(run, f"{prefix}C(T,A)", fidelity, paper.fidelity if is_papers else None, hits)
+        record_rate(run, f"{prefix}C(T,A), longer", found.fidelities_longer[prefix])
+        run.record(f"{prefix}states", automaton.num_states)
     for prefix, result in results.items():
-        found = test.fidelity(result.automaton)
-        record_rate(run, f"{prefix}C(T,A)", found, paper.fidelity if result.surrogate else None)
-        run.record(f"{prefix}states", result.automaton.num_states)
+        run.record(f"{prefix}counted words", found.fidelities[prefix].count)
+        run.record(f"{prefix}asked words", result.test_words_asked)
         run.record(f"{prefix}seconds", result.seconds)
-        run.record(f"{prefix}dropped words", result.test_words_asked)
-        further = longer.fidelity(result.automaton)
-        record_rate(run, f"{prefix}C(T,A), longer", further)
-        small = result.readable.automaton if result.readable else None
-        run.record(f"{prefix}readable states", small.num_states if small else math.nan)
-        record_rate(run, f"{prefix}readable C(T,A)", test.fidelity(small))
-        record_rate(run, f"{prefix}readable C(T,A), longer", longer.fidelity(small))
+        if result.contradictions:
+            run.record(f"{prefix}contradictions", result.contradictions.count)
         if scores := result.surrogate:
             record_rate(run, "C(T,D)", scores.model_agreement, paper.surrogate)
             record_rate(run, "C(D,A)", scores.automaton_agreement)
             run.record("D's majority", scores.automaton_agreement.majority, percent=True)
             run.record("Diff1", scores.diff1, paper=paper.diff1)
             run.record("Diff2", scores.diff2, paper=paper.diff2)
-    for suffix, words in (("", found), (", longer", further)):
-        run.record(f"T's majority{suffix}", words.majority, percent=True)
-        run.record(f"unasked words{suffix}", words.count)
-    return test
+    common = labels == (2 * labels.sum() > len(labels))
+    run.record("T's majority", common.mean() if words else math.nan, samples=common, percent=True)
+    run.record("unasked words", len(found.unasked))
+    longer = found.fidelities_longer[next(iter(results))]
+    run.record("T's majority, longer", longer.majority, percent=True)
+    run.record("counted words, longer", longer.count)
+    return found
 
 
 def longer_and_readable(
-    title: str = "Longer words, and the readable automaton", prefix: str = ""
+    title: str = "Longer words, and the readable automaton", prefix: str = "", note: str = LONGER
 ) -> Table:
     """The table that follows each table of C(T,A)."""
     return Table(
@@ -128,5 +153,5 @@ def longer_and_readable(
             f"{prefix}readable C(T,A)",
             f"{prefix}readable C(T,A), longer",
         ),
-        note=LONGER,
+        note=note,
     )

@@ -1,8 +1,7 @@
 """What the extraction studies share: their settings, and a trained classifier to take apart."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, TypeVar
 
 from pydantic import Field
 
@@ -22,6 +21,7 @@ from lstar_extract import (
 )
 
 Method = Literal["surrogate", "auto"]
+S = TypeVar("S", bound="ExtractionSettings")
 
 QUICK: dict[str, object] = {"epochs": 25, "surrogate_epochs": 20, "max_queries": 60_000}
 PAPER: dict[str, object] = {"precision": "auto"}
@@ -74,7 +74,13 @@ class Subject:
         )
         _, self._accept = (model.config.id2label or {}).values()
 
-    def extract(self, settings: ExtractionSettings, method: Method, run: Run) -> Result:
+    def extract(
+        self,
+        settings: ExtractionSettings,
+        method: Method,
+        run: Run,
+        longer: Sequence[Word] | None = None,
+    ) -> Result:
         """Learning gets the words without their labels; the language is for comparing after."""
         words = self.data.train.words + self.data.validation.words
         return extract(
@@ -82,6 +88,7 @@ class Subject:
             self.language.alphabet,
             words=words,
             test_words=self.data.test.words,
+            longer_words=longer,
             method=settings.method_of(method, len(words)),
             accept=self._accept,
             target=self.language,
@@ -92,18 +99,37 @@ class Subject:
             progress=lambda now: run.progress(f"extracting, {method}: {now.stage}", 0, 0),
         )
 
-    @contextmanager
-    def listening(self) -> Iterator[Callable[[Word], bool]]:
-        """Gives a test of whether the transformer read a word, for any purpose, in the block."""
-        classifier, read = self.trained.classifier, set[tuple[int, ...]]()
-        tokenizer = classifier.tokenizer
-
-        def note(_: object, inputs: tuple[Any, ...]) -> None:
-            padding = tokenizer.pad_token_id
-            read.update(tuple(t for t in row if t != padding) for row in inputs[0].tolist())
-
-        with classifier.model.get_input_embeddings().register_forward_pre_hook(note):
-            yield lambda word: tuple(tokenizer.encode(classifier.separator.join(word))) in read
-
     def agreement(self, automaton: DFA | MooreMachine, words: WordSet) -> Fidelity:
         return evaluate(automaton, self._model, words.words, accept=self._accept)
+
+
+# The runs of one classifier follow each other in one process, so none need repeat an extraction.
+_latest: dict[tuple[object, ...], Result] = {}
+
+
+def extract_rivals(
+    subject: Subject,
+    rivals: Sequence[tuple[ExtractionSettings, Method]],
+    run: Run,
+    longer: Sequence[Word] | None = None,
+) -> list[Result]:
+    """Extractions that stand side by side in a table, though each is a run of its own.
+
+    The words that none of them asked guard them all, so each run makes all of them. A run's figures
+    thus never depend on which other runs its folder holds.
+    """
+    place = run.seed, run.device, run.folder.parent.resolve()
+    keys = [(settings, method, place) for settings, method in rivals]
+    for stale in _latest.keys() - set(keys):
+        del _latest[stale]
+    for key, (settings, method) in zip(keys, rivals, strict=True):
+        if key not in _latest:
+            _latest[key] = subject.extract(settings, method, run, longer)
+    return [_latest[key] for key in keys]
+
+
+def variations(settings: S, name: str, values: Sequence[object]) -> list[S]:
+    """The settings first, then with each other value. With a value not listed, they stand alone."""
+    own = getattr(settings, name)
+    others = [value for value in values if value != own] if own in values else []
+    return [settings, *(settings.model_copy(update={name: value}) for value in others)]

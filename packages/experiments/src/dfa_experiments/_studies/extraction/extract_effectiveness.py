@@ -1,8 +1,9 @@
 """Table 1: the paper's method on its 16 languages, beside asking the transformer itself."""
 
 import math
+from collections.abc import Mapping
 
-from dfa_core import DFA
+from dfa_core import DFA, Automaton, Label, Word
 from dfa_experiments._api import Curves, Introduction, Preset, Run, Study, Table
 from dfa_experiments._studies._shared.wording import (
     EXTRACTION,
@@ -17,6 +18,7 @@ from dfa_experiments._studies.extraction._consistency import (
     record_classifier,
     record_extractions,
     record_rate,
+    scored,
 )
 from dfa_experiments._studies.extraction._extraction import (
     PAPER,
@@ -26,72 +28,80 @@ from dfa_experiments._studies.extraction._extraction import (
     Subject,
     needs_classifier,
 )
-from dfa_experiments._studies.extraction._unasked import Unasked
 from dfa_experiments._studies.extraction._zhang import SOURCE, published
 from icl_data import PAPER_LANGUAGES
-from lstar_extract import Result
+from lstar_extract import Result, compare
 
 _METHODS: dict[str, Method] = {"": "surrogate", "auto ": "auto"}
 """By the prefix of their metrics."""
 _WELL_LEARNED = 0.98
+_SIGN_TEST = ("A alone agrees", "L alone agrees", "sign test p")
 
 
 def measure(settings: ExtractionSettings, run: Run) -> None:
     subject, paper = Subject(run.trained(settings.training(run.seed))), published(settings)
-    language, learned = (
-        subject.language,
-        record_classifier(run, subject, paper).rate >= _WELL_LEARNED,
-    )
+    language = subject.language
+    learned = record_classifier(run, subject, paper).rate >= _WELL_LEARNED
     results = {prefix: subject.extract(settings, how, run) for prefix, how in _METHODS.items()}
-    test = record_extractions(run, results, paper)
+    found, both = record_extractions(run, subject, results, paper), list(results.values())
+    goal = found.fidelities["L"]
     run.record("L's states", language.num_states)
-    record_rate(run, "C(L,T), unasked", test.fidelity(language))
+    record_rate(run, "L's fidelity", goal)
     for prefix, result in results.items():
-        record_rate(run, f"{prefix}C(T,A), test split", test.fidelity(result.automaton))
-        signs = test.sign_test(result.automaton, language)
-        run.record(f"{prefix}A alone agrees", signs.wins)
-        run.record(f"{prefix}L alone agrees", signs.losses)
-        run.record(f"{prefix}sign test p", signs.p)
-        finds = _finds_language(language, result, test) if learned and test.labels else math.nan
-        run.record(f"{prefix}finds L", finds)
+        own = found.fidelities[prefix]
+        counted = found.unasked if own.basis == "unasked" else found.test_labels
+        labels = {word: found.test_labels[word] for word in counted if own.count}
+        signs = sign_test(labels, result.automaton, language)
+        for name, value in zip(_SIGN_TEST, signs, strict=True):
+            run.record(prefix + name, value)
+        small = [
+            e.automaton for e in result.frontier if e.automaton.num_states <= language.num_states
+        ]
+        finds = any(fidelity.rate >= goal.rate for fidelity in scored(both, small))
+        run.record(f"{prefix}finds L", finds if learned and goal.count else math.nan)
         run.automaton(f"Extracted by {_METHODS[prefix]}", result.automaton)
-    surrogate, auto = (test.fidelity(result.automaton) for result in results.values())
-    run.record("auto falls short", auto.rate < surrogate.low if test.labels else math.nan)
-    _record_unseen_lengths(run, subject, results, test)
+    surrogate, auto = (found.fidelities[prefix] for prefix in results)
+    measured = surrogate.count and auto.count
+    run.record("auto falls short", auto.rate < surrogate.low if measured else math.nan)
+    _record_unseen_lengths(run, subject, results)
     run.automaton("The language", language)
     for prefix, result in results.items():
         if result.readable and result.readable.automaton.num_states < result.automaton.num_states:
             run.automaton(f"Readable, by {_METHODS[prefix]}", result.readable.automaton)
 
 
-def _finds_language(language: DFA, result: Result, test: Unasked) -> bool:
-    goal = test.fidelity(language).rate
-    small = (e.automaton for e in result.frontier if e.automaton.num_states <= language.num_states)
-    return any(test.fidelity(automaton).rate >= goal for automaton in small)
+def sign_test(labels: Mapping[Word, Label], first: Automaton, second: DFA) -> tuple[float, ...]:
+    """The words on which each alone is right, and the chance of as many for the first by luck."""
+    if not labels:
+        return math.nan, math.nan, math.nan
+    rows = zip(
+        labels.values(), first.outputs(list(labels)), second.outputs(list(labels)), strict=True
+    )
+    edges = [(one == label) - (two == label) for label, one, two in rows]
+    wins, losses = edges.count(1), edges.count(-1)
+    ways = sum(math.comb(wins + losses, fewer) for fewer in range(losses + 1))
+    return wins, losses, ways / 2 ** (wins + losses)
 
 
-def _record_unseen_lengths(
-    run: Run, subject: Subject, results: dict[str, Result], test: Unasked
-) -> None:
+def _record_unseen_lengths(run: Run, subject: Subject, results: dict[str, Result]) -> None:
     words = subject.data.unseen_lengths()
     if not len(words):
         return
     record_rate(run, "unseen C(L,T)", subject.agreement(subject.language, words))
-    unseen = test.among(words.words)
+    found = compare(results, words.words)
     for prefix, result in results.items():
-        found = unseen.fidelity(result.automaton)
-        record_rate(run, f"unseen {prefix}C(T,A)", found)
+        record_rate(run, f"unseen {prefix}C(T,A)", found.fidelities[prefix])
         run.record(f"unseen {prefix}states", result.automaton.num_states)
-    run.record("unseen T's majority", found.majority, percent=True)
-    run.record("unseen unasked words", found.count)
+    run.record("unseen T's majority", found.fidelities[""].majority, percent=True)
+    run.record("unseen unasked words", len(found.unasked))
 
 
 def _against_language(title: str, prefix: str) -> Table:
-    own = ("states", "C(T,A)", "A alone agrees", "L alone agrees", "sign test p")
+    own = ("states", "C(T,A)", *_SIGN_TEST)
     return Table(
         title=title,
-        metrics=("L's states", "C(L,T), unasked", *(prefix + name for name in own)),
-        note="Both are scored on the same unasked words. The counts are the words on which only "
+        metrics=("L's states", "L's fidelity", *(prefix + name for name in own)),
+        note="Both are scored by the same rule. The counts are the words of C(T,A) on which only "
         "one of the two agrees with T. The exact, one-sided p is small where A is the more "
         "faithful; results.csv has it for each seed.",
     )
@@ -130,13 +140,15 @@ study = Study(
                 "C(T,A)",
                 "states",
                 "T's majority",
+                "counted words",
                 "unasked words",
+                "contradictions",
                 "C(T,D)",
                 "C(D,A)",
                 "D's majority",
                 "seconds",
             ),
-            note=f"{RATES} The rates of D are on the words that this method did not ask.",
+            note=f"{RATES} The rates of D are guarded by the words that this method did not ask.",
         ),
         longer_and_readable("The surrogate: longer words, and the readable automaton"),
         Table(
@@ -145,7 +157,9 @@ study = Study(
                 "auto C(T,A)",
                 "auto states",
                 "T's majority",
+                "auto counted words",
                 "unasked words",
+                "auto contradictions",
                 "auto seconds",
                 "auto falls short",
             ),

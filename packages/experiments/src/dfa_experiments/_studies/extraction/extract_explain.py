@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 
-from dfa_core import DFA, Word
+from dfa_core import Word
 from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Study, Table
 from dfa_experiments._studies._shared.wording import EXTRACTION, EXTRACTION_TERMS, is_faithful
 from dfa_experiments._studies.extraction._consistency import (
+    LONGER,
     RATES,
     SPARSE,
     longer_and_readable,
     record_classifier,
     record_extractions,
     record_rate,
+    scored,
 )
 from dfa_experiments._studies.extraction._extraction import (
     PAPER,
@@ -19,13 +21,13 @@ from dfa_experiments._studies.extraction._extraction import (
     ExtractionSettings,
     Method,
     Subject,
+    extract_rivals,
     needs_classifier,
+    variations,
 )
-from dfa_experiments._studies.extraction._rivals import Extraction, extract_rivals, variations
-from dfa_experiments._studies.extraction._unasked import Unasked
 from dfa_experiments._studies.extraction._zhang import SOURCE, published
 from icl_data import DataError, balanced_words
-from lstar_extract import Result, TargetComparison
+from lstar_extract import TargetComparison
 
 _BOTH = {"method": ["surrogate", "auto"]}
 _FURTHER_LENGTHS, _PER_LENGTH = 20, 50
@@ -40,28 +42,23 @@ def measure(settings: ExplainSettings, run: Run) -> None:
     subject, paper = Subject(run.trained(settings.training(run.seed))), published(settings)
     record_classifier(run, subject, paper)
     rivals = variations(settings, "method", _BOTH["method"])
-    extractions = extract_rivals(subject, [(s, s.method) for s in rivals], run)
-    result, *others = (extraction.result for extraction in extractions)
-    test = record_extractions(run, {"": result}, paper, others)
+    longer = _balanced_longer_words(run, subject, settings.data_seed)
+    results = extract_rivals(subject, [(s, s.method) for s in rivals], run, longer)
+    result, *others = results
+    found = record_extractions(run, subject, {"": result}, paper, others)
     run.record("L's states", subject.language.num_states)
-    sizes = [entry.automaton.num_states for entry in result.frontier]
-    rates = [test.fidelity(entry.automaton).rate for entry in result.frontier]
-    run.curve("C(T,A)", sizes, rates, percent=True)
-    _draw(run, subject.language, result, test)
+    frontier = [entry.automaton for entry in result.frontier]
+    rates = [fidelity.rate for fidelity in scored(results, frontier)]
+    run.curve("C(T,A)", [automaton.num_states for automaton in frontier], rates, percent=True)
+    run.automaton("The language", subject.language)
+    for name, prefix in ("Extracted", ""), ("Readable", "readable "):
+        automaton, fidelity = found.automata.get(prefix), found.fidelities.get(prefix)
+        if automaton and fidelity and not (prefix and automaton == result.automaton):
+            rate = f"{fidelity.rate:.2%}" if fidelity.count else "not measured"
+            run.automaton(f"{name}: C(T,A) {rate}", automaton)
     assert result.target
     _record_errors(run, result.target)
-    _record_longer_words(run, subject, extractions, settings.data_seed)
     run.extraction("The extraction in full", result)
-
-
-def _draw(run: Run, language: DFA, result: Result, test: Unasked) -> None:
-    run.automaton("The language", language)
-    drawn = {"Extracted": result.automaton}
-    if result.readable and result.readable.automaton.num_states < result.automaton.num_states:
-        drawn["Readable"] = result.readable.automaton
-    for name, automaton in drawn.items():
-        rate = f"{test.fidelity(automaton).rate:.2%}" if test.labels else "not measured"
-        run.automaton(f"{name}: C(T,A) {rate}", automaton)
 
 
 def _record_errors(run: Run, target: TargetComparison) -> None:
@@ -78,25 +75,17 @@ def _spelt(word: Word) -> str:
     return ("" if all(len(s) == 1 for s in word) else " ").join(word) or "the empty word"
 
 
-def _record_longer_words(
-    run: Run, subject: Subject, extractions: Sequence[Extraction], seed: int
-) -> None:
-    """Scores the first extraction on words balanced by L, unlike its own: it never sees L."""
+def _balanced_longer_words(run: Run, subject: Subject, seed: int) -> Sequence[Word] | None:
+    """An extraction's own longer words are not balanced, as it never sees L."""
     first = 1 + int(max(part.lengths.max() for part in (subject.data.train, subject.data.test)))
     lengths = range(first, first + _FURTHER_LENGTHS)
     try:
         words = balanced_words(subject.language, lengths=lengths, per_length=_PER_LENGTH, seed=seed)
     except DataError as error:
-        run.note("No longer words", str(error))
-        return
+        run.note("No balanced longer words", str(error))
+        return None
     record_rate(run, "longer C(L,T)", subject.agreement(subject.language, words))
-    answers = subject.trained.classifier.predict(words.words).astype(bool).tolist()
-    unasked = (word for word in words.words if not any(e.asked(word) for e in extractions))
-    labelled = Unasked(dict(zip(words.words, answers, strict=True)))
-    found = labelled.among(unasked).fidelity(extractions[0].result.automaton)
-    record_rate(run, "longer C(T,A)", found)
-    run.record("longer T's majority", found.majority, percent=True)
-    run.record("longer unasked words", found.count)
+    return words.words
 
 
 study = Study(
@@ -132,6 +121,7 @@ study = Study(
                 "C(T,A)",
                 "states",
                 "T's majority",
+                "counted words",
                 "unasked words",
                 "L's states",
                 "equals L",
@@ -139,21 +129,11 @@ study = Study(
             note=f"{RATES} {SPARSE} The paper finds the language itself for Tomita 4 and D4, and "
             "about 30 states for Tomita 3 and Mod 3.",
         ),
-        longer_and_readable(),
-        Table(
-            title="Errors, and balanced longer words",
-            metrics=(
-                "shortest error",
-                "longer C(L,T)",
-                "longer C(T,A)",
-                "states",
-                "longer T's majority",
-                "longer unasked words",
-            ),
-            note=f"These longer words also have the {_FURTHER_LENGTHS} lengths past those of the "
-            "data, where the position embeddings are untrained, but up to half of them are "
-            "members of L. C(T,A) leaves out any that either method asked about.",
+        longer_and_readable(
+            note=f"{LONGER} Here up to half of them are members of L. Their lengths are past "
+            "those of the data, where the position embeddings are untrained."
         ),
+        Table(title="Errors", metrics=("shortest error", "longer C(L,T)", "contradictions")),
         Curves(
             title="Size against fidelity",
             names=("C(T,A)",),
