@@ -46,7 +46,7 @@ def translated(config: Config) -> Config:
 
 def _settings(study: str, stored: dict[str, Any]) -> dict[str, Any]:
     """With the values that later settings had in effect, and a mark for each fault since mended."""
-    had: dict[str, Any] = {}
+    had: dict[str, Any] = {"start_token": True} if study == "icl-pretrained" else {}
     if not {"model", "task", "curriculum", "stage_gap"} <= stored.keys():
         return stored | had
     had["decay_all"] = True
@@ -115,7 +115,9 @@ def kept_apart(config: Config, results: Mapping[str, Result]) -> tuple[Config, d
             result.metrics = {mean if k == last else k: v for k, v in result.metrics.items()}
     # Version 0.1 names no definition, so a user's study is known by its first newer run.
     built_in = config.study in _EXTRACTING and not any(run.source for run in config.runs)
-    if not (built_in or any(result.fidelity_definition for result in found.values())):
+    # icl-pretrained imports lstar-extract only to load its model.
+    marked = config.study != "icl-pretrained" and any(r.fidelity_definition for r in found.values())
+    if not (built_in or marked):
         return config, found
     runs = [
         run.model_copy(
