@@ -19,6 +19,7 @@ from seq_models import (
     build_model,
     evaluate,
     load_model,
+    runs_to_fill,
     save_model,
     seeded,
     train,
@@ -224,6 +225,18 @@ def test_a_run_resumes_and_loads_into_a_new_model(mixer, tmp_path):
     assert torch.equal(load_model(tmp_path / "1", into=make(1))(TOKENS), resumed.model(TOKENS))
     with pytest.raises(ModelError, match=f"mixer {mixer.__name__}.*into=model"):
         load_model(tmp_path / "1")
+
+
+def test_a_mixer_that_keeps_more_gets_a_smaller_group():
+    class Square(Mean):
+        def forward(self, x):
+            return (x @ x.mT).tril().tanh() @ super().forward(x)
+
+    small, square = (
+        runs_to_fill(decoder([mixer]), batch_size=24, length=1000, device="cpu")
+        for mixer in (Mean, Square)
+    )
+    assert 1 < square < 2**31 / (4 * 24 * 1000 * 1000) < small
 
 
 def test_a_hybrid_of_built_in_mixers_loads_from_its_file_alone(tmp_path):

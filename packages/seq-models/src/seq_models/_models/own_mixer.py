@@ -5,7 +5,7 @@ import logging
 import random
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,7 @@ class OwnMixer(Mixer):
             raise ModelError(f"The mixer {make!r} must make a module, not {self.module!r}.")
         self.label = type(self.module).__name__
         self.runs: tuple[nn.Module, ...] = ()  # in a group: a copy of each run's module
-        self.loops = False
+        self.loops, self._measured = False, (0, 0)
 
     def join(self, runs: Sequence["OwnMixer"]) -> None:
         """Stand for these runs' mixers. vmap sees the attributes of the first alone."""
@@ -71,7 +71,22 @@ class OwnMixer(Mixer):
         return select_rows(out if this.cache is None else out[:, :, -length:], positions)
 
     def floats_per_token(self, length: int, *, training: bool) -> int:
-        return 32 * self.width + 4 * length  # a guess, with room for T x T matrices
+        """Measured on a copy, at the greatest length so far: it may grow with the length."""
+        if length > self._measured[0]:
+            kept: dict[int, int] = {}
+
+            def keep(x: Tensor) -> Tensor:
+                kept[x.untyped_storage().data_ptr()] = x.untyped_storage().nbytes()
+                return x.detach()
+
+            module = copy.deepcopy(self.runs[0] if self.runs else self.module)
+            x = self.norm.weight.new_ones(2, length, self.width).requires_grad_()
+            hooks = torch.autograd.graph.saved_tensors_hooks(keep, lambda x: x)
+            # A kernel may need a device that the planning of a training does not have.
+            with seeded(0, x.device), torch.enable_grad(), hooks, suppress(Exception):
+                module.train()(x)
+            self._measured = length, sum(kept.values()) // (8 * length)
+        return self._measured[1] + 4 * self.width
 
     def floats_cached_per_token(self) -> int:
         return 2 * self.width
@@ -93,8 +108,10 @@ class OwnMixer(Mixer):
     def _of_group(self, rows: Tensor, keys: Tensor | None) -> Tensor:
         """With keys [R, B] it trains, and then brings the buffers up to date in place."""
         buffers = dict(self.module.named_buffers())
-        out, changed = self._mapped(rows, keys) or self._looped(rows, keys)
-        note_backend(f"mixer {self.label}", "loop" if self.loops else "vmap")
+        alone = len(rows) == 1 and rows.is_cpu  # vmap would only add its overhead
+        mapped = None if self.loops or alone else self._mapped(rows, keys)
+        out, changed = mapped or self._looped(rows, keys)
+        note_backend(f"mixer {self.label}", "vmap" if mapped else "alone" if alone else "loop")
         for name, buffer in buffers.items() if keys is not None else ():
             if changed[name].shape != buffer.shape:
                 raise ModelError(f"The mixer {self.label} changed the shape of its buffer {name}.")
@@ -102,8 +119,6 @@ class OwnMixer(Mixer):
         return out
 
     def _mapped(self, rows: Tensor, keys: Tensor | None) -> tuple[Tensor, Tensors] | None:
-        if self.loops:
-            return None
         mapped = vmap(self._call, (None, 0, 0, None if keys is None else 0))
         try:
             with seeded(0), warnings.catch_warnings():

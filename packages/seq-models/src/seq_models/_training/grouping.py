@@ -24,7 +24,7 @@ _USABLE_MEMORY = 0.7
 COPIES_OF_PARAMETERS = 8
 # A multiprocessor is busy with one program of the recurrence kernel: 16 rows of 256 units.
 _UNITS_OF_A_MULTIPROCESSOR = 16 * 256
-_CPU_BYTES = 1 << 30  # for a fused group
+_CPU_BYTES = 1 << 31  # for a fused group
 # Up to this many tokens in a batch, or this many times those of a group's smallest batch, padding
 # costs less than another group would.
 _FEW_TOKENS, _MOST_PADDING = 1024, 4
