@@ -12,11 +12,12 @@ from click.testing import CliRunner
 
 from adapter_models import plain_logits, transformer, wordpiece, words_up_to
 from dfa_core import DFA, MooreMachine, load, save
-from lstar_extract import Fidelity, HeldOut, HuggingFaceClassifier, extract, load_result
+from lstar_extract import Fidelity, HuggingFaceClassifier, extract, load_result
 from lstar_extract._cli import main
 
 RULES = """
 import signal
+from lstar_extract import FunctionModel
 
 def even(words):
     return [word.count("1") % 2 == 0 for word in words]
@@ -52,6 +53,8 @@ def logged(words):
     with open("asked.txt", "a") as log:
         log.writelines("".join(word) + "\\n" for word in words)
     return large(words)
+
+limited = FunctionModel(logged, max_length=30)
 
 def loud(words):
     return ["\\x1b[2J" if label else "[red]" for label in even(words)]
@@ -225,15 +228,18 @@ def test_a_failing_model_leaves_the_result_so_far_and_never_replaces_an_earlier_
     assert written() == before
 
 
-def test_a_second_run_is_answered_from_the_cache():
-    run("user_rules:logged", "--cache", "answers.db")
+@pytest.mark.parametrize("model", ["user_rules:logged", "user_rules:limited"])
+def test_a_second_run_of_a_named_model_is_answered_from_the_cache(model):
+    options = "--cache", "answers.db", "--max-queries", "1500"
+    run(model, *options, "--name", "v1")
     first = load_result("extraction")
     Path("asked.txt").write_text("")
-    result = run("user_rules:logged", "--cache", "answers.db")
+    result = run(model, *options, "--name", "v1")
     sent = len(Path("asked.txt").read_text().splitlines())
     assert sent <= 64 < first.queries
     assert f"{first.queries:,} queries ({sent} sent to the model," in result.stdout
     assert load_result("extraction").automaton == first.automaton
+    assert "its fingerprint is 'v1', and this model's is none" in run(model, *options).stderr
 
 
 def test_fidelity_and_accuracy_are_measured_on_the_test_words():
@@ -267,30 +273,50 @@ def test_labels_cannot_steer_the_terminal():
     assert "\x1b" not in output
 
 
-def test_the_summary_gives_longer_words_the_parts_and_what_was_not_measured(monkeypatch):
-    result = replace(
-        extract(EVEN.outputs, "01", max_queries=500),
-        fidelity=Fidelity(math.nan, 0.0, 1.0, math.nan, 0),
-        fidelity_longer=Fidelity(0.73, 0.7, 0.76, 0.61, 900),
-        test_labels={},
-        held_out=HeldOut(
-            dropped=Fidelity(1.0, 0.2, 1.0, 1.0, 1),
-            dropped_labels={("1",): False},
-            longer_source="words of 22 to 41 symbols",
-        ),
-    )
+def test_the_summary_gives_the_users_longer_words_their_lopsidedness_and_contradictions():
+    longer = [f"{n:b}" for n in range(2**39, 2**39 + 200)]
+    even, odd = ([w for w in longer if EVEN.accepts(w) == label] for label in (True, False))
+    Path("long.txt").write_text("\n".join(even[:57] + odd[:3]))
+    done = run("user_rules:even", "--longer-words", "long.txt", "--max-states", "1")
+    result = load_result("extraction")
+    assert set(result.held_out.longer_labels) == set(map(tuple, even[:57] + odd[:3]))
+    assert "Read 60 words from long.txt" in done.stderr
+    assert "Of the longer words, 95.00% have one label" in done.stdout
+    assert f"It is wrong on {result.contradictions.count:,} of the" in done.stdout
+    assert b"longer_words=&#39;long.txt" in written()["report.html"]
+
+
+def test_an_accuracy_is_not_measured_where_the_fidelity_is_not(monkeypatch):
+    result = extract(EVEN.outputs, "01", test_words=["1", "11"], max_queries=500)
+    result = replace(result, fidelity=Fidelity(math.nan, 0.0, 1.0, math.nan, 0))
     monkeypatch.setattr("lstar_extract._cli.command.extract", lambda *_, **__: result)
     Path("words.csv").write_text("word,label\n1,0\n11,1\n")
     done = run("user_rules:even", "--words", "words.csv")
-    assert row(done, "Automaton and model (fidelity)").endswith("could not be measured")
-    assert row(done, "Automaton and word file").endswith("could not be measured")
-    assert row(done, "Model and word file").split()[5::3] == ["100%", "1"]
-    longer = row(done, "Automaton and model, longer words").split()[-4:]
-    assert longer == ["73.00%", "70.00%-76.00%", "61.00%", "900"]
-    assert "100%" in row(done, "Dropped: ")
-    assert "1 labelled reject" in row(done, "Dropped words")
-    assert "22 to 41" in row(done, "Longer words")
+    assert "could not be measured" in row(done, "Automaton and word file")
+    assert row(done, "Model and word file").split()[5::3] == ["100%", "2"]
     assert "nan" not in done.stdout
+
+
+def test_no_input_and_no_strangers_file_is_replaced():
+    def refused(*options):
+        before = {path: path.read_bytes() for path in Path().glob("*.*")}
+        result = run("user_rules:even", "--out", ".", *options)
+        assert {path: path.read_bytes() for path in Path().glob("*.*")} == before
+        return result.exit_code == 1 and result.stderr.splitlines()[-1]
+
+    save(~EVEN, "automaton.json")
+    assert "replace --target" in refused("--target", "automaton.json")
+    assert "automaton.json is not from an extraction" in refused()
+    Path("automaton.json").unlink()
+    assert "replace --cache" in refused("--cache", "./report.html")
+    assert run("user_rules:even", "--out", ".").exit_code == 0
+    assert "replace --target" in refused("--target", str(Path("automaton.dot").resolve()))
+    save(~EVEN, "automaton.json")
+    assert "automaton.json is not from an extraction" in refused()
+    Path("result.json").write_bytes(bytes(100))
+    assert run("user_rules:even", "--out", ".").exit_code == 0
+    Path("report.html").write_text("mine")
+    assert "report.html is not from an extraction" in refused()
 
 
 def test_bad_input_gets_a_short_message_and_leaves_earlier_results_whole():

@@ -209,8 +209,10 @@ def test_the_command(tmp_path, monkeypatch):
     assert load("extraction/automaton.dot").num_states == 3
     assert "Mean TVD" in Path("extraction/report.html").read_text()
     assert Path("extraction/automaton.svg").exists()
+    assert CliRunner().invoke(main, [*given, "--probabilistic", "--name", "again"]).exit_code == 0
     for more, message in [
         (["--probabilistic", "--accept", "1"], "--accept is for models that label words"),
+        (["--probabilistic", "--longer-words", "x"], "--longer-words is for models that label"),
         (["--prompt", "x"], "--prompt needs --probabilistic"),
         (["--probabilistic", "--end", "."], "Only a Hugging Face name or folder takes --end"),
     ]:

@@ -1,12 +1,13 @@
 """The model and the automaton against a word file's labels.
 
 Both are scored on test words, which the model has already labelled, so that costs no query. The
-model is scored on all of them, and the automaton on those that learning never asked.
+model is scored on all of them, and the automaton on those that its fidelity counts.
 """
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from dfa_core import DFA
 
@@ -17,30 +18,26 @@ from .._regular.result import Result
 
 
 def file_accuracy(
-    result: Result,
-    model: object,
-    accept: str | None,
-    words: Sequence[Word] | None,
-    labels: Sequence[Label] | None,
-) -> tuple[Result, dict[str, Fidelity]]:
+    result: Any, model: object, accept: str | None, words: list[Word], labels: list[Label] | None
+) -> tuple[Any, dict[str, Fidelity]]:
     """Return the result with a note on how the labels were read, and the accuracies by name."""
-    if words is None or labels is None:
+    if labels is None or not isinstance(result, Result):
         return result, {}
     meanings, notes = _meanings(list(dict.fromkeys(labels)), result, model, accept)
     result = replace(result, notes=(*result.notes, *notes))
     if not meanings:
         return result, {}
     pairs = dict.fromkeys(zip(words, labels, strict=True))
-    answers = {**result.held_out.dropped_labels, **result.test_labels}
+    answers, fidelity = result.test_labels, result.fidelity
     tested = [(word, meanings[label]) for word, label in pairs if word in answers]
-    unasked = [(word, label) for word, label in tested if word in result.test_labels]
+    left_out = result.held_out.dropped_labels if fidelity.basis == "unasked" else {}
+    counted = [(word, label) for word, label in tested if fidelity.count and word not in left_out]
+    found = agreement([y for _, y in counted], result.automaton.outputs([w for w, _ in counted]))
     return result, {
         "Model and word file (accuracy)": agreement(
             [label for _, label in tested], [answers[word] for word, _ in tested]
         ),
-        "Automaton and word file (accuracy)": agreement(
-            [label for _, label in unasked], result.automaton.outputs([w for w, _ in unasked])
-        ),
+        "Automaton and word file (accuracy)": replace(found, basis=fidelity.basis),
     }
 
 

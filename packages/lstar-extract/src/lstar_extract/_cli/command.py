@@ -1,7 +1,9 @@
 """The command's options, and the order of its work: check everything cheap, load, extract, save."""
 
-from collections.abc import Callable
-from dataclasses import fields
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,18 +12,16 @@ import click
 
 from dfa_core import AutomatonError
 
+from .._base.codes import Codec
 from .._base.errors import ExtractionError
 from .._course.wording import shown
 from .._probabilistic.extract import extract_probabilistic
 from .._regular.extraction import extract
 from .._regular.methods import resolve_method
-from . import probabilistic_outputs
 from .accuracy import file_accuracy
-from .arguments import parse_alphabet, parse_seconds, read_target, read_words
 from .display import plain_console, progress_display, show_example, show_result, show_words
-from .models import TextOptions, find_model
+from .inputs import find_model, parse_row, parse_seconds, read_target, read_words
 from .outputs import check_folder, folder_after_failure, write_outputs
-from .signals import stopping_early, uninterrupted
 
 _EXAMPLES = """\b
 Examples:
@@ -34,22 +34,46 @@ Examples:
   lstar-extract distilbert/distilgpt2 --probabilistic --alphabet one,two,three \\
       --prompt 'Count with me:' --end .
 """
-_REPORTED = (
-    *("words", "test_words", "word_column", "label_column", "header"),
-    *(
-        "accept",
-        "target",
-        "separator",
-        "template",
-        "answers",
-        "cache",
-        "prompt",
-        "end",
-        "max_length",
-    ),
-)
-_OF_LABELS = ("method", "accept", "target", "template", "answers", "empty_label")
+_WORD_FILES = ("words", "test_words", "longer_words")
+_OF_LABELS = ("method", "accept", "target", "longer_words", "template", "answers", "empty_label")
 _OF_PROBABILITIES = ("prompt", "end", "max_length")
+_UNREPORTED = ("method", "device", "probabilistic")  # they show, or change no result
+
+
+def _option(flag: str, metavar: str | None, text: str, **more: Any) -> click.Option:
+    return click.Option([flag], metavar=metavar, help=text, **more)
+
+
+_count = partial(_option, type=click.IntRange(1))
+_OPTIONS: list[click.Parameter] = [
+    click.Argument(["model"]),
+    _option("--alphabet", "A,B,C", "The symbols, as one CSV row.", required=True),
+    _option("--words", "FILE", "Typical words, labelled or not; else random ones."),
+    _option("--test-words", "FILE", "The words to measure on; else a fifth of --words."),
+    _option("--longer-words", "FILE", "Longer words to measure on; else some are made."),
+    _option("--word-column", "NAME|N", "The word files' column of words, from 1."),
+    _option("--label-column", "NAME|N", "Their column of labels, or 'none'."),
+    _option("--header/--no-header", None, "Whether they have one; else it is found.", default=None),
+    _option("--cache", "FILE", "Keeps the model's answers, for this and later runs."),
+    _option("--name", "NAME", "Vouches for the model's code, so that the cache is trusted."),
+    _option("--out", "DIR", "The folder for the results.", default="extraction"),
+    _option("--method", "M", "auto, direct, passive, surrogate or whitebox.", default="auto"),
+    _option("--accept", "LABEL", "The label that means acceptance, to get a DFA."),
+    _option("--target", "REGEX|FILE", "The intended language, to compare with."),
+    _option("--separator", "S", "The text between symbols, in word files and for the tokenizer."),
+    _option("--template", "TEXT", "The text around the word, which {} stands for."),
+    _option("--answers", "A,B", "For a causal language model: the next tokens to choose from."),
+    _option("--empty-label", "LABEL", "The empty word's label, if the model fails."),
+    _option("--probabilistic", None, "Extract next-symbol probabilities.", is_flag=True),
+    _option("--prompt", "TEXT", "With that, what a Hugging Face model reads before every word."),
+    _option("--end", "TEXT", "A token that ends its words. May be repeated.", multiple=True),
+    _count("--max-length", "N", "The most symbols of its words; else 16."),
+    _count("--max-states", "N", "The most states of the automaton."),
+    _count("--max-queries", "N", "The most words to ask the model."),
+    _option("--time-limit", "S", "Seconds, or 'none'.", default="60"),
+    _option("--seed", "N", "The seed of all random choices.", type=click.IntRange(0), default=0),
+    _option("--device", "D", "cpu, cuda, cuda:1...; by default a GPU if present."),
+]
 
 
 class _Command(click.Command):
@@ -63,70 +87,13 @@ class _Command(click.Command):
 @click.command(
     "lstar-extract",
     cls=_Command,
+    params=_OPTIONS,
     epilog=_EXAMPLES,
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
-@click.argument("model")
-@click.option("--alphabet", required=True, metavar="A,B,C", help="The symbols, as one CSV row.")
-@click.option("--words", metavar="FILE", help="Typical words, labelled or not; else random ones.")
-@click.option(
-    "--test-words", metavar="FILE", help="The words to measure on; else a fifth of --words."
-)
-@click.option("--word-column", metavar="NAME|N", help="The word files' column of words, from 1.")
-@click.option("--label-column", metavar="NAME|N", help="Their column of labels, or 'none'.")
-@click.option(
-    "--header/--no-header", default=None, help="Whether they have a header; else it is found."
-)
-@click.option("--cache", metavar="FILE", help="Keeps the model's answers, for this and later runs.")
-@click.option("--out", default="extraction", metavar="DIR", help="The folder for the results.")
-@click.option(
-    "--method", default="auto", metavar="M", help="auto, direct, passive, surrogate or whitebox."
-)
-@click.option("--accept", metavar="LABEL", help="The label that means acceptance, to get a DFA.")
-@click.option("--target", metavar="REGEX|FILE", help="The intended language, to compare with.")
-@click.option(
-    "--separator",
-    metavar="S",
-    help="The text between symbols, for the tokenizer (by default a space) and in the word file.",
-)
-@click.option("--template", metavar="TEXT", help="The text around the word, which {} stands for.")
-@click.option(
-    "--answers", metavar="A,B", help="For a causal language model: the next tokens to choose from."
-)
-@click.option("--empty-label", metavar="LABEL", help="The empty word's label, if the model fails.")
-@click.option(
-    "--probabilistic", is_flag=True, help="Extract a language model's next-symbol probabilities."
-)
-@click.option(
-    "--prompt",
-    metavar="TEXT",
-    help="For a Hugging Face model with --probabilistic: the text before every word.",
-)
-@click.option(
-    "--end",
-    metavar="TEXT",
-    help="For a Hugging Face model with --probabilistic: the token that ends a word.",
-)
-@click.option(
-    "--max-length",
-    type=click.IntRange(1),
-    metavar="N",
-    help="For a Hugging Face model with --probabilistic: the most symbols of a word; else 16.",
-)
-@click.option(
-    "--max-states", type=click.IntRange(1), metavar="N", help="The most states of the automaton."
-)
-@click.option(
-    "--max-queries", type=click.IntRange(1), metavar="N", help="The most words to ask the model."
-)
-@click.option("--time-limit", default="60", metavar="S", help="Seconds, or 'none'.")
-@click.option(
-    "--seed", type=click.IntRange(0), default=0, metavar="N", help="The seed of all random choices."
-)
-@click.option("--device", metavar="D", help="cpu, cuda, cuda:1...; by default a GPU if present.")
 @click.version_option(package_name="lstar-extract")
-def main(model: str, alphabet: str, out: str, probabilistic: bool, **options: Any) -> None:
+def main(model: str, alphabet: str, out: str, **options: Any) -> None:
     """Extract a finite automaton from MODEL, and measure how faithful it is.
 
     MODEL is a Hugging Face sequence classifier or, with --answers or --probabilistic, causal
@@ -136,57 +103,49 @@ def main(model: str, alphabet: str, out: str, probabilistic: bool, **options: An
     The folder gets result.json, automaton.json, pictures and report.html. Ctrl-C or SIGTERM stops
     early and keeps the best automaton so far, and so does a failure of the model.
     """
-    _refuse_misplaced(probabilistic)
-    symbols, folder = parse_alphabet(alphabet), Path(out).expanduser()
-    limits = {name: options[name] for name in ("max_states", "max_queries", "seed")}
-    limits["time_limit"] = parse_seconds(options["time_limit"])
-    method, accept = resolve_method(options["method"]), options["accept"]
-    words, labels = read_words(options["words"], symbols, options)
-    test_words, test_labels = read_words(options["test_words"], symbols, options)
-    target = read_target(options["target"], symbols)
-    check_folder(folder)
+    _refuse_misplaced(options["probabilistic"])
+    symbols = Codec(parse_row(alphabet, "--alphabet", "symbol")).alphabet
+    options |= {"time_limit": parse_seconds(options["time_limit"]), "end": options["end"] or None}
+    settings = {k: options[k] for k in ("max_states", "max_queries", "time_limit", "seed", "cache")}
+    run: Callable[..., Any] = extract_probabilistic
+    if not options["probabilistic"]:
+        method, target = resolve_method(options["method"]), read_target(options["target"], symbols)
+        run = partial(extract, method=method, accept=options["accept"], target=target)
+    files = {
+        k: read_words(options[k], symbols, options) for k in _WORD_FILES if options[k] is not None
+    }
+    inputs = {name: options[name] for name in (*_WORD_FILES, "target", "cache")}
+    check_folder(folder := Path(out).expanduser(), inputs)
 
     errors = plain_console(stderr=True)
-    show_words(errors, options["words"], symbols, words, labels)
-    show_words(errors, options["test_words"], symbols, test_words, test_labels)
+    for name, (words, labels) in files.items():
+        show_words(errors, options[name], symbols, words, labels)
+        settings[name] = words
     errors.print(shown(f"Loading {model}"))
-    text_options = TextOptions(*(options[f.name] for f in fields(TextOptions)))
-    adapter = find_model(model, text_options, symbols if probabilistic else None)
-    show_example(errors, adapter, symbols, words)
-    failure = None
-    of_labels = partial(extract, method=method, accept=accept, target=target)
-    run: Callable[..., Any] = extract_probabilistic if probabilistic else of_labels
+    adapter, failure = find_model(model, symbols, options), None
+    show_example(errors, adapter, symbols, settings.get("words"))
     try:
-        display = progress_display(errors, limits["time_limit"], limits["max_queries"])
-        with stopping_early(), display as progress:
-            result = run(
-                adapter,
-                symbols,
-                words=words,
-                test_words=test_words,
-                progress=progress,
-                **limits,
-                cache=options["cache"],
-            )
+        # Schedulers end a job with SIGTERM, which so acts as Ctrl-C does.
+        heeded = [signal.SIGINT] * (signal.getsignal(signal.SIGINT) != signal.SIG_IGN)
+        with (
+            _handled(signal.default_int_handler, signal.SIGTERM, *heeded),
+            progress_display(errors, options["time_limit"], options["max_queries"]) as progress,
+        ):
+            result = run(adapter, symbols, progress=progress, **settings)
     except ExtractionError as error:
         if error.result is None:
             raise
-        failure, result, folder = error, error.result, folder_after_failure(folder)
+        failure, result, folder = error, error.result, folder_after_failure(folder, inputs)
 
-    with uninterrupted():
+    with _handled(signal.SIG_IGN, signal.SIGINT, signal.SIGTERM):
         errors.print(shown(f"Writing to {folder}"))
-        given = {name: options[name] for name in _REPORTED} | limits
-        settings = ", ".join(
-            f"{key}={value!r}" for key, value in given.items() if value is not None
-        )
-        facts = {"Model": model, "Settings": settings}
-        if probabilistic:
-            written = probabilistic_outputs.write_outputs(folder, result, facts)
-        else:
-            labelled = (words, labels) if test_words is None else (test_words, test_labels)
-            result, rates = file_accuracy(result, adapter, accept, *labelled)
-            written = write_outputs(folder, result, facts, rates)
-    show_result(result, {} if probabilistic else rates, written)
+        labelled = files.get("test_words") or files.get("words") or ([], None)
+        result, rates = file_accuracy(result, adapter, options["accept"], *labelled)
+        names = (option.name for option in _OPTIONS if option.name not in _UNREPORTED)
+        given = (f"{k}={options[k]!r}" for k in names if k in options and options[k] is not None)
+        facts = {"Model": model, "Settings": ", ".join(given)}
+        closing = write_outputs(folder, result, facts, rates)
+    show_result(result, rates, closing)
     if failure:
         raise ExtractionError(f"{failure} The result so far is in {folder}.") from failure
 
@@ -197,3 +156,14 @@ def _refuse_misplaced(probabilistic: bool) -> None:
         if source(name) is not click.core.ParameterSource.DEFAULT:
             need = "is for models that label words, not for" if probabilistic else "needs"
             raise ExtractionError(f"--{name.replace('_', '-')} {need} --probabilistic.")
+
+
+@contextmanager
+def _handled(handler: Any, *numbers: signal.Signals) -> Iterator[None]:
+    allowed = threading.current_thread() is threading.main_thread()
+    earlier = {number: signal.signal(number, handler) for number in numbers if allowed}
+    try:
+        yield
+    finally:
+        for number, previous in earlier.items():
+            signal.signal(number, previous or signal.SIG_DFL)  # None: set outside Python

@@ -3,7 +3,7 @@
 import io
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any
@@ -12,11 +12,9 @@ from rich import progress as bars
 from rich.console import Console
 
 from .._base.protocols import Label, Word
-from .._course.fidelity import Fidelity
-from .._course.page import summary_of
+from .._course.page import Rates, summary_of
 from .._course.wording import counted, percent, shown, spell
 from .._teacher.budget import Progress
-from .outputs import Written
 
 _SECONDS_BETWEEN_LINES = 5.0
 _MOST_LISTED = 12
@@ -30,11 +28,7 @@ def plain_console(*, stderr: bool) -> Console:
 
 
 def show_words(
-    console: Console,
-    path: str | None,
-    alphabet: Word,
-    words: list[Word] | None,
-    labels: list[Label] | None,
+    console: Console, path: str, alphabet: Word, words: list[Word], labels: list[Label] | None
 ) -> None:
     """Show what a word file was taken to hold, so that a misreading is seen."""
     if not words:
@@ -90,7 +84,7 @@ def progress_display(
         yield show
 
 
-def show_result(result: object, rates: Mapping[str, Fidelity], written: Written) -> None:
+def show_result(result: object, rates: Rates, closing: list[str]) -> None:
     """The report's main figures."""
     console, summary = plain_console(stderr=False), summary_of(result, rates)
     console.print(shown("\n".join(summary.headline)), style="bold")
@@ -106,6 +100,4 @@ def show_result(result: object, rates: Mapping[str, Fidelity], written: Written)
         console.print(shown(line))
     for warning in summary.warnings:
         console.print(shown(f"Warning: {warning}"), style="yellow")
-    if written.missing:
-        console.print(written.missing)
-    console.print(shown(f"Wrote {', '.join(map(str, written.files))}"))
+    console.print(shown("\n".join(closing)))

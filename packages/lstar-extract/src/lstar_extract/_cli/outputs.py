@@ -2,121 +2,102 @@
 
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from dfa_core import (
-    Automaton,
-    GraphvizUnavailable,
-    ProbabilisticAutomaton,
-    atomic_write,
-    can_draw,
-    save,
-)
+from dfa_core import AutomatonError, GraphvizUnavailable, atomic_write, can_draw, draw, load, save
 
 from .._base.errors import ExtractionError
-from .._course.fidelity import Fidelity
-from .._course.page import render_report
-from .._course.result import FILE_NAME, check_replaceable
-from .._probabilistic.result import ProbabilisticResult
+from .._course.page import Rates, render_report
+from .._course.result import FILE_NAME, check_replaceable, load_result
+from .._probabilistic import report as probabilistic
 from .._regular.explanation import draw_result, drawn_entry
 from .._regular.result import Result
 
 _FIRST = (FILE_NAME, "automaton.json")
 _EXPLAINED = ("explained.svg", "explained.tex")
-_LATER = (
-    "automaton.dot",
-    "report.html",
-    "automaton.svg",
-    "smaller.json",
-    "smaller.svg",
-    *_EXPLAINED,
-)
+_PICTURES = ("automaton.svg", "smaller.svg", *_EXPLAINED)
+_LATER = ("automaton.dot", "report.html", "smaller.json", *_PICTURES)
+_ELSEWHERE = "Choose another folder with --out."
 
 
-@dataclass(frozen=True)
-class Written:
-    """The files, and why a picture is not among them."""
+def check_folder(folder: Path, inputs: Mapping[str, str | None]) -> None:
+    """Fail now, not after the extraction, if the results cannot go there or would replace a file.
 
-    files: list[Path]
-    missing: str | None
-
-
-def check_folder(folder: Path) -> None:
-    """Fail now, not after the extraction, if the results cannot go there."""
+    `inputs` holds the paths that the command reads, by their options' names.
+    """
+    outputs = {(folder / name).resolve() for name in (*_FIRST, *_LATER)}
+    for option, text in inputs.items():
+        with suppress(OSError, RuntimeError):  # a regex is no valid path
+            if text is not None and Path(text).expanduser().resolve() in outputs:
+                flag = f"--{option.replace('_', '-')}"
+                raise ExtractionError(f"The results would replace {flag} {text}. {_ELSEWHERE}")
     try:
         with tempfile.TemporaryFile(dir=next(p for p in (folder, *folder.parents) if p.exists())):
             check_replaceable(folder)
+        stranger = _stranger(folder)
     except OSError as error:
         raise ExtractionError(
-            f"Cannot write to {folder}: {error.strerror}. Choose another folder with --out."
+            f"Cannot write to {folder}: {error.strerror}. {_ELSEWHERE}"
         ) from error
-    taken = [name for name in _LATER if (folder / name).exists()]
-    if taken and not (folder / "automaton.json").exists():
+    if stranger:
         raise ExtractionError(
-            f"{folder} holds a {taken[0]} that is not from an extraction and would be lost. "
-            "Choose another folder with --out."
+            f"{folder / stranger} is not from an extraction, and would be lost. {_ELSEWHERE}"
         )
 
 
-def folder_after_failure(folder: Path) -> Path:
+def _stranger(folder: Path) -> str | None:
+    """A file with the name of an output that the command did not write."""
+    taken = [name for name in (*_FIRST, *_LATER) if (folder / name).exists()]
+    if "report.html" in taken and b'class="lx-report"' not in (folder / "report.html").read_bytes():
+        return "report.html"
+    if "automaton.json" not in taken:
+        return next((name for name in taken if name != FILE_NAME), None)
+    try:
+        ours = load(folder / "automaton.json") == load_result(folder).automaton
+    except (AutomatonError, ExtractionError):  # one is damaged, or there is no result.json
+        ours = "report.html" in taken
+    return None if ours else "automaton.json"
+
+
+def folder_after_failure(folder: Path, inputs: Mapping[str, str | None]) -> Path:
     """Where the result of a failed run goes: not in the place of an earlier one."""
     if not any((folder / name).exists() for name in _FIRST):
         return folder
-    check_folder(folder / "failed")
+    check_folder(folder / "failed", inputs)
     return folder / "failed"
 
 
-def write_outputs(
-    folder: Path, result: Result, facts: Mapping[str, str], rates: Mapping[str, Fidelity]
-) -> Written:
-    """Write the files, in place of all those of an earlier extraction."""
-    drawn = entry.automaton if (entry := drawn_entry(result)) else None
-    write_files(folder, result, drawn, facts, rates)
-    return written(folder, _draw(folder, result, drawn))
-
-
-def write_files(
-    folder: Path,
-    result: Result | ProbabilisticResult,
-    drawn: Automaton | ProbabilisticAutomaton | None,
-    facts: Mapping[str, str],
-    rates: Mapping[str, Fidelity],
-) -> None:
-    """Write all but the pictures, and remove those of an earlier extraction."""
-    automaton = result.automaton
+def write_outputs(folder: Path, result: Any, facts: Mapping[str, str], rates: Rates) -> list[str]:
+    """Write the files in place of all those of an earlier extraction, and say what was written."""
+    has_labels, automaton = isinstance(result, Result), result.automaton
+    entry = drawn_entry(result) if has_labels else probabilistic.drawn_entry(result)
+    smaller = entry.automaton if entry and entry.automaton != automaton else None
+    lines = []
     try:
         result.save(folder)
         save(automaton, folder / "automaton.json")
         for name in _LATER:  # what is there describes another automaton
             (folder / name).unlink(missing_ok=True)
         save(automaton, folder / "automaton.dot")
-        if drawn is not None and drawn != automaton:
-            save(drawn, folder / "smaller.json")
+        if smaller is not None:
+            save(smaller, folder / "smaller.json")
         title = f"The automaton of {facts['Model']}"
         page = render_report(result, title=title, facts=facts, rates=rates, page=True)
         with atomic_write(folder / "report.html") as file:
             file.write(page.encode(errors="backslashreplace"))
+        for name in _EXPLAINED if has_labels and entry else ():
+            draw_result(result, folder / name)
+        if smaller is not None:
+            draw(smaller, folder / "smaller.svg", hide_dead=not has_labels)
+        if can_draw(automaton) if has_labels else smaller is None:
+            draw(automaton, folder / "automaton.svg", hide_dead=not has_labels)
+        else:
+            lines.append("The automaton is too large to draw, so there is no automaton.svg.")
+    except GraphvizUnavailable as error:
+        lines.append(str(error))
     except OSError as error:
         raise ExtractionError(f"Cannot write the results to {folder}: {error}.") from error
-
-
-def written(folder: Path, missing: str | None) -> Written:
-    """The files of an extraction that the folder now holds."""
-    return Written([p for name in (*_FIRST, *_LATER) if (p := folder / name).exists()], missing)
-
-
-def _draw(folder: Path, result: Result, legible: Automaton | None) -> str | None:
-    """Draw what can be drawn, and say why anything was not."""
-    try:
-        if legible is not None:
-            for name in _EXPLAINED:
-                draw_result(result, folder / name, automaton=legible)
-            if legible != result.automaton:
-                save(legible, folder / "smaller.svg")
-        if not can_draw(result.automaton):
-            return "The automaton is too large to draw, so there is no automaton.svg."
-        save(result.automaton, folder / "automaton.svg")
-    except GraphvizUnavailable as error:
-        return str(error)
-    return None
+    written = (str(folder / name) for name in (*_FIRST, *_LATER) if (folder / name).exists())
+    return [*lines, f"Wrote {', '.join(written)}"]

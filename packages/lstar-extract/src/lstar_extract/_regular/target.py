@@ -16,6 +16,7 @@ from .._base.labels import plain_label
 from .._base.protocols import Label, Model, Word
 from .._base.sample import Sample
 from .._course.fidelity import agreement
+from .._course.shares import SUSPECTED_ERRORS
 from .._teacher.budget import BudgetSpent
 from .._teacher.model_calls import as_labels
 from .._teacher.oracle import Oracle
@@ -90,7 +91,7 @@ def compare_with_target(
     def search() -> None:
         nonlocal complete
         # Where the automaton differs from the target, the model probably does too.
-        with oracle.budget.share(time=0.5, queries=0.5):
+        with oracle.budget.share(**SUSPECTED_ERRORS):
             errors.update(_errors(oracle, truth, oracle.label(oracle.within_reach(differences))))
         short = words_up_to(codec.letters, depth)
         for length in range(depth + 1):
