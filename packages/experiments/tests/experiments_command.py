@@ -9,6 +9,7 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
+from dfa_experiments._base.contents import known_as
 from dfa_experiments._base.records import Timing
 from dfa_experiments._cli.command import main
 from dfa_experiments._execution.measuring import measure_runs
@@ -31,10 +32,12 @@ def experiments(*arguments, code=0):
 def in_this_process(groups, folder, *_):
     """Stands in for `run_in_workers`, so that a test's patches reach the work."""
     for index, group in groups.items():
-        training = Training(Assignment(index, group, "training"), folder, "cpu", lambda _: None)
-        training.run(lambda *_: None)
-        left = [run for run in group.runs if not folder.has_result(run.entry.id)]
-        measure_runs(Assignment(index, group, "measuring").of(left), folder, "cpu", lambda *_: None)
+        with known_as(group.known):
+            training = Assignment(index, group, "training")
+            Training(training, folder, "cpu", lambda _: None).run(lambda *_: None)
+            left = [run for run in group.runs if not folder.has_result(run.entry.id)]
+            measuring = Assignment(index, group, "measuring").of(left)
+            measure_runs(measuring, folder, "cpu", lambda *_: None)
     return Timing(seconds=0, phases={}, measuring_beside=0)
 
 

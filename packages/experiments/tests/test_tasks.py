@@ -120,7 +120,8 @@ def test_a_users_task_gets_no_curriculum_that_it_did_not_ask_for(study):
         ("icl-compare", {"task.noise": 2}, "task.noise=2"),
         ("icl-compare", {"task": "__main__:make"}, "FILE.py:name"),
         ("icl-extract", {"task": "echo.py:make"}, "Use icl-compare"),
-        ("icl-length", {"task.hidden": 0.5}, "Use icl-compare"),
+        ("icl-absorbing", {"task.hidden": 0.5}, "Use icl-compare"),
+        ("icl-length", {"task": "regbench"}, "no length to set"),
     ],
 )
 def test_what_cannot_work_is_refused(study, settings, message):

@@ -71,11 +71,11 @@ def revision(use: Use) -> str | None:
 
 
 def content_of_files(paths: Iterable[Path]) -> str:
-    """A comment in a Python file makes no difference, and neither does a file's name."""
+    """A comment in a Python file makes no difference, and neither does any file's folder."""
     hashes = {path: identify_file(path) for path in paths if path.is_file()}
     known().files.update(hashes)
     code = {path: identify_code([path.read_bytes()]) for path in hashes if path.suffix == ".py"}
-    return identify(sorted((hashes | code).values()))
+    return identify(sorted(code.get(path) or path.name + hashes[path] for path in hashes))
 
 
 def confirm(use: Use, content: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from dfa_experiments._base.errors import ExperimentError, unknown
-from dfa_experiments._base.user_code import blame
+from dfa_experiments._base.user_code import blame, noting_paths
 
 
 def parameters_of(factory: Any) -> dict[str, Any] | None:
@@ -39,7 +39,7 @@ def call(name: str, factory: Any, seed: int, arguments: Mapping[str, object]) ->
     from seq_models import seeded
 
     try:
-        with seeded(seed % 2**32):
+        with noting_paths(), seeded(seed % 2**32):
             return factory(**arguments)
     except Exception as error:
         raise ExperimentError(

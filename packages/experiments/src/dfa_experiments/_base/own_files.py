@@ -3,7 +3,6 @@
 import ast
 import builtins
 import functools
-import importlib.util
 import os
 import sys
 import sysconfig
@@ -67,12 +66,10 @@ def _imported(file: Path, roots_of: Callable[[str], Sequence[Path]]) -> Iterator
 
 def own_roots(paths: list[str], name: str) -> list[Path]:
     """Where a top-level name is found, in `paths` or else as usual. Nowhere for a library's."""
-    specs = [PathFinder.find_spec(name, paths), None]
-    with suppress(ImportError, ValueError):
-        specs[1] = importlib.util.find_spec(name)
-    if specs[1] and specs[1].origin and not is_own(specs[1].origin):
+    usual = next(filter(None, (finder.find_spec(name, None) for finder in sys.meta_path)), None)
+    if usual and usual.origin and not is_own(usual.origin):
         return []
-    spec = specs[0] or specs[1]
+    spec = PathFinder.find_spec(name, paths) or usual
     places = (spec.submodule_search_locations or [str(spec.origin)]) if spec else []
     return [Path(place).resolve().parent for place in places if is_own(place)]
 
@@ -137,5 +134,6 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
         if reader.startswith("<frozen importlib"):  # what a library reads as it is imported
             return
         if is_own(reader):
-            reads[Path(reader).resolve()] |= {path} if is_own(str(path)) else set()
+            if is_own(str(path)) and ".cache" not in path.parts:
+                reads[Path(reader).resolve()].add(path)
             return

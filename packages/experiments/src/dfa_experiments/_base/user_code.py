@@ -4,7 +4,8 @@ import builtins
 import importlib
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -42,6 +43,7 @@ class Code:
 _loaded: dict[tuple[str, Path], Code] = {}
 _read_on_import = Reads(set)
 _hashes: dict[Path, str] = {}  # of the files behind every module that has been loaded
+_searched: set[str] = set()  # what users' code has added to `sys.path`
 
 
 def is_reference(text: str) -> bool:
@@ -84,8 +86,9 @@ def files_of(reference: str, used: Iterable[object] = ()) -> set[Path]:
     files = set(code.sources)
     for value in (*vars(code.module).values(), *used):
         home = sys.modules.get(str(getattr(value, "__module__", ""))) if callable(value) else value
-        if isinstance(home, ModuleType) and is_own(file := file_of(home)):
-            files.add(Path(str(file)).resolve())
+        file = file_of(home) if isinstance(home, ModuleType) else None
+        if file and is_own(file) and home.__name__ != code.module.__name__:  # type: ignore[union-attr]
+            files.add(Path(file).resolve())
     files = {file for file in files if file.is_file()}
     files.update(*[imported_files(file, partial(own_roots, code.paths)) for file in files])
     files.update(*[filter(Path.is_file, _read_on_import[file]) for file in files])
@@ -100,6 +103,8 @@ def loaded_code() -> list[Code]:
 def forget_code() -> None:
     """A notebook outlives many versions of a file. An edit drops the imported helpers too."""
     _loaded.clear()
+    sys.path[:] = [path for path in sys.path if path not in _searched]
+    _searched.clear()
     if any(not file.is_file() or identify_file(file) != own for file, own in _hashes.items()):
         for name, module in list(sys.modules.items()):
             file = file_of(module)
@@ -107,6 +112,16 @@ def forget_code() -> None:
                 del sys.modules[name]
         _hashes.clear()
         _read_on_import.clear()
+
+
+@contextmanager
+def noting_paths() -> Iterator[None]:
+    """So that the next command finds the helpers that a new process would."""
+    before = set(sys.path)
+    try:
+        yield
+    finally:
+        _searched.update(set(sys.path) - before)
 
 
 def blame(error: BaseException, *files: Path) -> str:
@@ -127,7 +142,7 @@ def _load(place: str) -> Code:
             raise ExperimentError(f"There is no file {place} (looked from {Path.cwd()}).")
         path = Path(place).resolve()
         try:
-            with noting_reads(_read_on_import):
+            with noting_paths(), noting_reads(_read_on_import):
                 _loaded[key] = _load_file(path) if place.endswith(".py") else _load_module(place)
         except (Exception, SystemExit) as error:
             raise ExperimentError(f"Cannot import {place}: {blame(error, path)}") from error

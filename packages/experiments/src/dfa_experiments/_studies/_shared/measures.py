@@ -76,7 +76,7 @@ def record_accuracy(
     found: Hits = np.equal(predictions, data.targets)
     record_hits(run, "accuracy", found, paper=paper)
     record_hits(run, "exact match", found.all(axis=1, keepdims=True))
-    record_hits(run, "ceiling", solver_hits(data))
+    record_hits(run, "ceiling" if data.solver_is_ceiling else "solver", solver_hits(data))
     return found
 
 

@@ -1,5 +1,7 @@
 """Figure 8, and whether a model trained with absorbing states only repeats the state."""
 
+from typing import Any, ClassVar
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,6 +24,7 @@ from dfa_experiments._studies.in_context._agarwal import (
     SOURCE,
     TRANSFORMER,
 )
+from dfa_experiments._tasks.trajectories import is_new
 from icl_data import TrajectorySet
 
 _BOTH = {"absorbing": [True, False]}
@@ -34,7 +37,15 @@ _PARTS = {
 }
 
 
-def measure(settings: TrajectorySettings, run: Run) -> None:
+class AbsorbingSettings(TrajectorySettings):
+    _refused: ClassVar[set[str]] = {"files", "fresh", "hidden", "noise"}
+
+    def splits(self, *, absorbing: bool) -> Any:
+        """The task's data, as it is with this value of `absorbing`."""
+        return self.model_copy(update={"absorbing": absorbing})._sources()[-1].make().data
+
+
+def measure(settings: AbsorbingSettings, run: Run) -> None:
     from seq_models import evaluate
 
     trained = run.trained(settings.training(run.seed))
@@ -42,8 +53,7 @@ def measure(settings: TrajectorySettings, run: Run) -> None:
     trapped = settings.splits(absorbing=True).test
     usual = settings.splits(absorbing=False)
     # Each data set keeps only its own splits apart, and the usual one has absorbing states too.
-    known = {table.tobytes() for part in (usual.train, usual.validation) for table in part.tables}
-    trapped = trapped.subset([table.tobytes() not in known for table in trapped.tables])
+    trapped = trapped.subset(is_new(trapped, (usual.train, usual.validation)))
     free = usual.test.subset(~_absorbing(usual.test).any(axis=1))
     absorbed = np.take_along_axis(_absorbing(trapped), trapped.queries.states[:, :-1], axis=1)
     run.record("steps absorbed", absorbed.mean(), percent=True)
@@ -69,7 +79,7 @@ def _absorbing(data: TrajectorySet) -> NDArray[np.bool_]:
 study = Study(
     name="icl-absorbing",
     summary="What a model learns from automata with an absorbing state (Figure 8).",
-    settings=TrajectorySettings,
+    settings=AbsorbingSettings,
     needs=needs_training,
     measure=measure,
     quick=Preset(

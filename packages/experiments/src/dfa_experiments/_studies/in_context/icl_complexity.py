@@ -1,5 +1,7 @@
 """The paper's future work: what makes an automaton hard to learn in context."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from dfa_core import TransitionSystem
@@ -41,7 +43,11 @@ _LEAST_AUTOMATA = 10
 _TASKS = [f"{states}S{actions}A" for states in (3, 5, 10, 20) for actions in (3, 5, 10)]
 
 
-def measure(settings: TrajectorySettings, run: Run) -> None:
+class ComplexitySettings(TrajectorySettings):
+    _refused: ClassVar[set[str]] = {"files"}
+
+
+def measure(settings: ComplexitySettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
     test, accuracies = trained.data.test, trained.histories[-1].accuracies
     run.record("transitions", test.task.num_states * test.task.num_actions)
@@ -67,7 +73,7 @@ def measure(settings: TrajectorySettings, run: Run) -> None:
 study = Study(
     name="icl-complexity",
     summary="Training steps and error against states, actions and Oprea's measures.",
-    settings=TrajectorySettings,
+    settings=ComplexitySettings,
     needs=needs_training,
     measure=measure,
     quick=Preset(

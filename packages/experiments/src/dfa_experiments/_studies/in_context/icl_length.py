@@ -1,6 +1,7 @@
 """Tables 4 and 7, Figures 3 and 7: queries longer than in training."""
 
 import math
+from dataclasses import replace
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -13,9 +14,9 @@ from dfa_experiments._studies._shared.measures import (
     needs_training,
     record_accuracy,
     record_hits,
+    record_tests,
     solver_hits,
 )
-from dfa_experiments._studies._shared.trajectory_settings import TrajectorySettings
 from dfa_experiments._studies._shared.wording import (
     IN_CONTEXT,
     MODEL_NAMES,
@@ -23,25 +24,31 @@ from dfa_experiments._studies._shared.wording import (
     SEQUENCE_TERMS,
 )
 from dfa_experiments._studies.in_context import _agarwal as paper
+from dfa_experiments._tasks import registry
+from dfa_experiments._tasks.trajectories import TrajectoryOptions, is_trajectories
+from dfa_experiments._work.in_context import InContextSettings
 
 _SHORT = {"query_length": paper.QUERY_LENGTHS}
 _ALL = {"query_length": [*paper.QUERY_LENGTHS, 3000, 10000]}
 
 
-class LengthSettings(TrajectorySettings):
+class LengthSettings(InContextSettings):
     query_length: int = Field(100, ge=1, le=1_000_000)
-    """The test query's steps. The demonstrations stay as in training."""
+    """The test query's steps, or the test words' length. Demonstrations stay as in training."""
     long_samples: int = Field(20, ge=1)
     """The test samples used for a query of over 600 steps."""
     free_running_length: int = Field(100, ge=0)
     """The longest query that is also run free."""
 
     @model_validator(mode="after")
-    def _within_learned_positions(self) -> Self:
-        if self.model_options.get("position") == "learned" and ":" not in self.model:
+    def _has_the_length(self) -> Self:
+        if not ((family := registry.family_of(self.task)) and family.length_option):
+            raise ValueError(f"{self.task} has no length to set. Use icl-compare with test.*.")
+        learned = self.model_options.get("position") == "learned" and ":" not in self.model
+        if learned and is_trajectories(self.task):
             from seq_models import TransformerConfig
 
-            task = self.trajectory_task()
+            task = TrajectoryOptions.model_validate(self.task_options).tasks(self.task)[-1]
             demonstration = 2 * math.floor(task.demo_steps * (1 + task.variation) + 0.5) + 2
             tokens = task.num_demos * demonstration + 2 * self.query_length + 2
             most = self.model_options.get("max_length", TransformerConfig.max_length)
@@ -55,6 +62,10 @@ class LengthSettings(TrajectorySettings):
 
 def measure(settings: LengthSettings, run: Run) -> None:
     trained, length = run.trained(settings.training(run.seed)), settings.query_length
+    if not is_trajectories(settings.task):
+        drawing = replace(settings._drawing(), test_length=length)
+        record_tests(run, trained.model, registry.sources(settings._stages(), drawing)[-1].make())
+        return
     test = trained.data.test
     if length > paper.QUERY_LENGTHS[-1]:
         test = test.subset(slice(settings.long_samples))
@@ -115,7 +126,7 @@ study = Study(
         ),
         Table(
             title="Teacher-forced",
-            metrics=("accuracy", "exact match", "ceiling", "samples"),
+            metrics=("accuracy", "exact match", "ceiling", "solver", "baseline *", "samples"),
             note=f"{SCORING} The paper's deviations are about 2.4 points for the small LSTM and "
             "0.5 for the large one. The transformer's grows from 0.01 at 100 steps to 6.2 at 600. "
             f"{paper.INIT}",
