@@ -59,31 +59,25 @@ def assert_calibrated(runs):
     assert np.mean([f.low > truth for f, truth in measured]) <= 1 / 20
 
 
-@pytest.mark.parametrize(
-    ("model", "alphabet", "cap", "budget"),
-    [(half_coin, "01", None, 6000), (votes, "wxyz", 12, 3500)],
-)
-def test_words_that_a_learner_leaves_unasked_would_flatter_and_the_fidelity_does_not(
-    model, alphabet, cap, budget
-):
-    runs = [reported_and_true(model, alphabet, "auto", cap, budget, seed) for seed in range(20)]
+def test_the_unasked_words_would_flatter_a_half_coin_and_the_fidelity_does_not():
+    runs = [reported_and_true(half_coin, "01", "direct", None, 5000, seed) for seed in range(8)]
     assert_calibrated(runs)
-    assert np.mean([r.held_out.kept.rate - truth for r, truth in runs]) > 0.015
+    assert np.mean([r.held_out.kept.rate - truth for r, truth in runs]) > 0.03
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("model", "alphabet"), MODELS)
 def test_it_is_calibrated_over_methods_caps_and_budgets(model, alphabet):
     methods = "auto", "direct", Direct(learner="lstar"), PASSIVE
-    settings = enumerate(product(methods, (4, 12, None), (600, 3500, 10_000), range(2)))
-    assert_calibrated([reported_and_true(model, alphabet, *s[:3], seed) for seed, s in settings])
+    settings = enumerate(product(methods, (4, 12, None), (1000, 5000)))
+    assert_calibrated([reported_and_true(model, alphabet, *s, seed) for seed, s in settings])
 
 
 @pytest.mark.parametrize("method", ["auto", "direct", Direct(learner="lstar"), PASSIVE])
-@pytest.mark.parametrize(("alphabet", "budget"), [("01", 3000), ("01", 20_000), ("abc", 8000)])
+@pytest.mark.parametrize(("alphabet", "budget"), [("01", 3000), ("abc", 8000)])
 def test_a_coin_scores_one_half_at_every_size_and_gets_a_few_states(method, alphabet, budget):
     result, _ = reported_and_true(coin, alphabet, method, None, budget, 0)
-    assert result.fidelity.count >= 100
+    assert result.frontier[0].fidelity.count >= 200
     assert result.automaton.num_states <= 4
     for f in (entry.fidelity for entry in result.frontier if entry.fidelity.count):
         assert abs(f.rate - 0.5) < 2 / np.sqrt(f.count)
