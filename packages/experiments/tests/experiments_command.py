@@ -12,9 +12,8 @@ from click.testing import CliRunner
 from dfa_experiments._base.contents import known_as
 from dfa_experiments._base.records import Timing
 from dfa_experiments._cli.command import main
-from dfa_experiments._execution.measuring import measure_runs
 from dfa_experiments._execution.messages import Assignment
-from dfa_experiments._execution.training import Training
+from dfa_experiments._execution.stages import Training, measure_runs
 
 COMMAND = [sys.executable, "-m", "dfa_experiments"]
 TOY = "toy.py:study"

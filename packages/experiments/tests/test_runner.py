@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from dfa_experiments._storage.provenance import cores
+from dfa_experiments._storage.config import cores
 from experiments_command import TOY, calls, experiments, metric, rows, started, until
 
 RUN = "run", TOY, "--out", "out"

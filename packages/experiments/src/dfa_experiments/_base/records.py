@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
@@ -148,6 +149,11 @@ class Timing(StoredFile):
     """The seconds of a job, as a mean over the jobs. They add up to `seconds`."""
     measuring_beside: float
     """The seconds of the processes that only measure, summed."""
+
+    def describe(self) -> str:
+        ranked = sorted(self.phases.items(), key=lambda item: -item[1])
+        shares = ", ".join(f"{phase} {spent / self.seconds:.0%}" for phase, spent in ranked)
+        return f"The work took {timedelta(seconds=round(self.seconds))}: {shares}."
 
 
 class SlurmRecord(StoredFile):

@@ -15,22 +15,20 @@ from dfa_experiments._base.errors import ExperimentError, is_disk_failure
 from dfa_experiments._base.identity import identify
 from dfa_experiments._base.user_code import forget_code
 from dfa_experiments._execution import slurm
-from dfa_experiments._execution.display import show_progress
-from dfa_experiments._execution.failures import disk_message
 from dfa_experiments._execution.local import Sharing, Slots, check_device, keep_busy, share_machine
+from dfa_experiments._execution.messages import disk_message
 from dfa_experiments._execution.precision import Choice, choose_precision
+from dfa_experiments._execution.progress import show_progress
 from dfa_experiments._execution.scheduling import run_in_workers
 from dfa_experiments._execution.slurm_settings import slurm_settings
-from dfa_experiments._execution.timing import describe_timing
 from dfa_experiments._planning.groups import Group, make_groups
 from dfa_experiments._planning.plan import Plan, make_plan
 from dfa_experiments._planning.precision import leaves_precision_open, precision_in, with_precision
 from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._planning.stored_runs import reconciled
-from dfa_experiments._storage.config import Command, Config, RunEntry
+from dfa_experiments._storage.config import Command, Config, RunEntry, hardware, versions
 from dfa_experiments._storage.folder import Folder
 from dfa_experiments._storage.migrations import aliases, caveat
-from dfa_experiments._storage.provenance import hardware, versions
 from dfa_experiments._tasks.source import forget_tasks
 
 
@@ -165,7 +163,7 @@ def execute(launch: Launch, line: str, console: Console) -> None:
             timing = run_in_workers(groups, folder, launch.executor, display)
         if timing.phases.get("steps"):
             timing.write(folder.timing)
-            console.print(describe_timing(timing), soft_wrap=True)
+            console.print(timing.describe(), soft_wrap=True)
     finally:
         shutil.rmtree(folder.status, ignore_errors=True)
 

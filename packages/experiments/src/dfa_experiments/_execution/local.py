@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._planning.groups import Group
-from dfa_experiments._storage.provenance import cores
+from dfa_experiments._storage.config import cores
 
 MOST_STREAMS = 8  # CUDA's hardware queues
 

@@ -12,10 +12,16 @@ from multiprocessing.connection import wait
 
 from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.records import Result, Timing
-from dfa_experiments._execution.failures import disk_message, fail
 from dfa_experiments._execution.local import Slots
-from dfa_experiments._execution.messages import Assignment, DeviceFailed, DiskFailed, Done, Trained
-from dfa_experiments._execution.timing import timing_of
+from dfa_experiments._execution.messages import (
+    Assignment,
+    DeviceFailed,
+    DiskFailed,
+    Done,
+    Trained,
+    disk_message,
+    fail,
+)
 from dfa_experiments._execution.workers import Worker
 from dfa_experiments._planning.groups import Group
 from dfa_experiments._planning.plan import PlannedRun
@@ -38,7 +44,9 @@ def run_in_workers(
         for worker in schedule.workers:
             worker.kill()
     seconds = time.monotonic() - start
-    return timing_of(seconds, schedule.seconds, len(slots.devices), schedule.seconds_beside)
+    phases = {phase: spent / len(slots.devices) for phase, spent in schedule.seconds.items()}
+    phases["idle"] = max(0.0, seconds - sum(phases.values()))
+    return Timing(seconds=seconds, phases=phases, measuring_beside=schedule.seconds_beside)
 
 
 class _Schedule:

@@ -3,22 +3,38 @@
 import importlib
 import multiprocessing
 import os
+import signal
 import threading
+import time
 import traceback
 import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING
 
 from dfa_experiments._base.contents import known_as
 from dfa_experiments._base.errors import ExperimentWarning, is_disk_failure
-from dfa_experiments._execution.failures import as_result, is_device_failure
-from dfa_experiments._execution.measuring import measure_runs
-from dfa_experiments._execution.messages import Assignment, DeviceFailed, DiskFailed, Done, Message
-from dfa_experiments._execution.pending import pending_runs
-from dfa_experiments._execution.signals import disregard_signals
-from dfa_experiments._execution.status import StatusWriter
-from dfa_experiments._execution.timing import Clock
-from dfa_experiments._execution.training import Training
+from dfa_experiments._execution.messages import (
+    Assignment,
+    DeviceFailed,
+    DiskFailed,
+    Done,
+    Message,
+    as_result,
+    is_device_failure,
+)
+from dfa_experiments._execution.progress import StatusWriter
+from dfa_experiments._execution.stages import Training, measure_runs, pending_runs
 from dfa_experiments._storage.folder import Folder
+
+if TYPE_CHECKING:
+    from seq_models import Stopwatch
+
+_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGUSR2") if hasattr(signal, n)]
+_HAS_MASKS = hasattr(signal, "pthread_sigmask")
 
 
 def serve(pipe: Connection, folder: Folder, device: str, number: int) -> None:
@@ -93,3 +109,76 @@ def _exit_with_parent() -> None:
     assert parent is not None
     parent.join()
     os._exit(1)
+
+
+class Clock:
+    """A worker's seconds by phase. Each moment counts once, however many threads train."""
+
+    def __init__(self) -> None:
+        self._lock, self._threads, self._open = threading.Lock(), 0, ExitStack()
+        self._watch: Stopwatch | None = None
+        self._taken: dict[str, float] = {}
+        self._untaken = defaultdict[str, float](float)
+
+    @contextmanager
+    def training(self) -> Iterator[None]:
+        from seq_models import Stopwatch
+
+        with self._lock:
+            if not self._threads:
+                self._watch, self._taken = self._open.enter_context(Stopwatch()), {}
+            self._threads += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._threads -= 1
+                if not self._threads:
+                    self._open.close()
+                self._read()
+
+    @contextmanager
+    def measuring(self) -> Iterator[None]:
+        start = time.monotonic()
+        try:
+            yield
+        finally:
+            self._untaken["measuring"] += time.monotonic() - start
+
+    def take(self) -> dict[str, float]:
+        """The seconds of each phase, from the last call to the end of the latest block."""
+        with self._lock:
+            seconds, self._untaken = dict(self._untaken), defaultdict(float)
+        return seconds
+
+    def _read(self) -> None:
+        assert self._watch is not None
+        now = dict(self._watch.seconds)
+        for phase, seconds in now.items():
+            self._untaken[phase] += seconds - self._taken.get(phase, 0.0)
+        self._taken = now
+
+
+@contextmanager
+def signals_held() -> Iterator[None]:
+    """A process that starts in the block gets no signal before it calls `disregard_signals`."""
+    if not _HAS_MASKS:
+        yield
+        return
+    resource_tracker.ensure_running()  # Its own start would let the signals through again.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def disregard_signals() -> None:
+    """The parent decides what a signal means.
+
+    A handler, unlike SIG_IGN or a mask, is not inherited by the programs that a study starts.
+    """
+    for number in _SIGNALS:
+        signal.signal(number, lambda *_: None)
+    if _HAS_MASKS:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)

@@ -4,22 +4,22 @@ Results come back through the run folder, and the queue is read with `squeue`, s
 no accounting database. A job that is requeued resumes like any other interrupted run.
 """
 
+import getpass
 import logging
 import math
 import os
+import re
 import shutil
+import subprocess
 import time
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 from dfa_experiments._base.errors import DamagedFile, ExperimentError, warn
 from dfa_experiments._base.records import Result, SlurmRecord
-from dfa_experiments._execution import slurm_commands
-from dfa_experiments._execution.display import Display
-from dfa_experiments._execution.failures import fail
 from dfa_experiments._execution.local import (
     MOST_STREAMS,
     Sharing,
@@ -27,9 +27,10 @@ from dfa_experiments._execution.local import (
     keep_busy,
     share_machine,
 )
+from dfa_experiments._execution.messages import fail
+from dfa_experiments._execution.progress import Display
 from dfa_experiments._execution.scheduling import run_in_workers
 from dfa_experiments._execution.slurm_settings import SlurmSettings
-from dfa_experiments._execution.timing import describe_timing
 from dfa_experiments._planning.groups import Group
 from dfa_experiments._storage.folder import Folder
 
@@ -40,6 +41,7 @@ _NO_BF16 = (
     "precision=auto took bf16, which this node's GPU lacks. Choose another GPU with "
     "slurm.gpu_type, or give precision=float32 and a new --out."
 )
+_USUAL_TASKS = 1000  # Slurm's default MaxArraySize is 1001.
 
 
 def check_slurm() -> None:
@@ -59,13 +61,13 @@ def jobs_at_work(folder: Folder) -> str | None:
     try:
         name = SlurmRecord.read(path).job_name
     except DamagedFile:
-        others = slurm_commands.queued()
+        others = _queued()
         if others is None or any(job.name.startswith(_NAME) for job in others):
             raise  # They may be this folder's.
         warn(f"{path} is damaged. None of your studies is in Slurm's queue, so it is dropped.")
         path.unlink()
         return None
-    queued = slurm_commands.queued(name)
+    queued = _queued(name)
     if queued is None:
         raise ExperimentError(
             f"`squeue` fails, so the Slurm jobs {name} may still be working in {folder.path}. "
@@ -78,7 +80,7 @@ def await_jobs(name: str, folder: Folder, display: Display) -> None:
     """Ctrl-C cancels the jobs. Any other end of this process leaves them running."""
     pause, told = 1.0, set[str | None]()
     try:
-        while (jobs := slurm_commands.queued(name)) != []:
+        while (jobs := _queued(name)) != []:
             # While some tasks run, the others wait their turn, which needs no telling.
             reasons = {job.waits_for for job in jobs or ()}
             if reasons and reasons.isdisjoint([None, "None"]) and reasons != told:
@@ -89,7 +91,7 @@ def await_jobs(name: str, folder: Folder, display: Display) -> None:
                 time.sleep(1)
             pause = min(pause * 1.1, _MOST_SECONDS_BETWEEN_POLLS)
     except KeyboardInterrupt:
-        slurm_commands.cancel(name)
+        _cancel(name)
         raise
     (folder.slurm / "jobs.json").unlink(missing_ok=True)
 
@@ -107,7 +109,7 @@ class JobArray:
         # The name is stored first, so that no job exists of which the folder does not know.
         name = f"{_NAME}{uuid.uuid4().hex[:8]}"
         SlurmRecord(job_name=name).write(folder.slurm / "jobs.json")
-        shares = self.tasks(groups, slurm_commands.most_tasks())
+        shares = self.tasks(groups, most_tasks())
         jobs = self._submit(name, folder, shares)
         await_jobs(name, folder, display)
         for job, share in zip(jobs, shares, strict=True):
@@ -160,7 +162,7 @@ class JobArray:
         except FailedJobError as error:
             raise ExperimentError(f"Slurm refused the jobs: {str(error).strip()}") from None
         except KeyboardInterrupt:
-            slurm_commands.cancel(name)
+            _cancel(name)
             raise
 
 
@@ -180,10 +182,52 @@ class _Job:
             return
         slots = keep_busy(slots, self.sharing, groups.values(), self.cpus)
         timing = run_in_workers(groups, self.folder, slots, tick=lambda: None)
-        logging.getLogger("submitit").info(describe_timing(timing))
+        logging.getLogger("submitit").info(timing.describe())
 
     def checkpoint(self, groups: dict[int, Group]) -> object:
         """submitit calls this on pre-emption and at the time limit, and requeues what it gets."""
         from submitit.helpers import DelayedSubmission
 
         return DelayedSubmission(self, groups)
+
+
+class _QueuedJob(NamedTuple):
+    name: str
+    waits_for: str | None
+    """Slurm's reason, for a job that is pending."""
+
+
+def _queued(name: str | None = None) -> list[_QueuedJob] | None:
+    """This user's live jobs, or those of one name. None when the controller does not answer."""
+    answer = _run("squeue", "--noheader", "--all", "--format=%T|%r|%j", *_mine(name))
+    if answer is None:
+        return None
+    rows = (line.split("|", 2) for line in answer.splitlines() if line.count("|") > 1)
+    return [_QueuedJob(job, reason if state == "PENDING" else None) for state, reason, job in rows]
+
+
+def _cancel(name: str) -> None:
+    # submitit's jobs ignore the SIGTERM of a plain scancel.
+    for signal in (["--full", "--signal=KILL", "--state=RUNNING"], []):
+        _run("scancel", *signal, *_mine(name))
+
+
+def most_tasks() -> int:
+    """In one array. 1 on a cluster that allows no arrays, since one task is submitted plainly."""
+    config = _run("scontrol", "show", "config") or ""
+    limits = re.findall(r"(?:^MaxArraySize\s*= |max_array_tasks=)(\d+)", config, re.MULTILINE)
+    return max(1, min([_USUAL_TASKS, *map(int, limits)]))
+
+
+def _mine(name: str | None) -> list[str]:
+    return [f"--user={getpass.getuser()}", *([f"--name={name}"] if name else [])]
+
+
+def _run(*command: str) -> str | None:
+    """Shielded from the variables with which users adjust the output of Slurm's commands."""
+    own = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
+    try:
+        answer = subprocess.run(command, capture_output=True, text=True, check=True, env=own)
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return answer.stdout

@@ -10,11 +10,9 @@ from multiprocessing.connection import Connection
 from types import ModuleType
 
 from dfa_experiments._base.records import Result
-from dfa_experiments._execution.failures import cause_of_death
-from dfa_experiments._execution.messages import Assignment, Message
-from dfa_experiments._execution.serving import serve
-from dfa_experiments._execution.signals import signals_held
-from dfa_experiments._execution.status import StatusWriter
+from dfa_experiments._execution.messages import Assignment, Message, cause_of_death
+from dfa_experiments._execution.progress import StatusWriter
+from dfa_experiments._execution.serving import serve, signals_held
 from dfa_experiments._storage.folder import Folder
 
 _THREAD_VARIABLES = tuple(f"{name}_NUM_THREADS" for name in ("OMP", "MKL", "OPENBLAS", "NUMBA"))

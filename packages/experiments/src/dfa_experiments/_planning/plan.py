@@ -21,8 +21,7 @@ from dfa_experiments._planning.resolve import as_sweeps, flatten, keys_of, resol
 from dfa_experiments._planning.stored_runs import with_kept_defaults
 from dfa_experiments._planning.studies import find_study
 from dfa_experiments._planning.study_file import read_study_file
-from dfa_experiments._storage.config import RunEntry
-from dfa_experiments._storage.provenance import release
+from dfa_experiments._storage.config import RunEntry, release
 
 MOST_RUNS = 100_000
 

@@ -8,8 +8,7 @@ from typing import Any
 from dfa_experiments._api.settings import Settings
 from dfa_experiments._api.study import Preset
 from dfa_experiments._base.identity import identify
-from dfa_experiments._storage.config import RunEntry
-from dfa_experiments._storage.provenance import release
+from dfa_experiments._storage.config import RunEntry, release
 
 Values = dict[str, object]
 Flat = dict[str, Any]

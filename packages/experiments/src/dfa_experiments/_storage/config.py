@@ -1,11 +1,23 @@
-"""`config.json`: what a run folder was asked for."""
+"""`config.json`: what a run folder was asked for, and on which software and hardware."""
 
+import functools
+import os
+import platform
+import sys
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
 
 from dfa_experiments._api.views import View
 from dfa_experiments._base.records import StoredFile
+
+_PACKAGES = (
+    *("dfa-experiments", "dfa-core", "icl-data", "seq-models", "lstar-extract"),
+    *("torch", "numpy", "numba", "transformers", "triton"),
+)
 
 
 class RunEntry(BaseModel):
@@ -48,3 +60,46 @@ class Config(StoredFile):
     """For today's hashes of users' code, those under which the folder first knew it."""
     contents: dict[str, str] = Field(default_factory=dict)
     """By use, the data, helpers and files that the plain names in `runs` stand for."""
+
+
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for name in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
+
+
+@functools.cache
+def release() -> str:
+    return versions().get("dfa-experiments", "unknown")
+
+
+def cores() -> int:
+    """The cores that this process may use, which a scheduler or a container may have limited."""
+    count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    with suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        count = min(count, max(1, quota // period))
+    return count
+
+
+def hardware(device: str = "cpu") -> dict[str, str]:
+    found = {
+        "system": f"{platform.system()} {platform.machine()}",
+        "processor": _processor(),
+        "cores": str(cores()),
+    }
+    if device.startswith("cuda"):
+        import torch
+
+        found["gpu"] = torch.cuda.get_device_name(device)
+    return found
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()

@@ -1,24 +1,59 @@
-"""Training the models that a group lacks, and handing on each run as soon as it has its models."""
+"""The two stages of a group: training the models that it lacks, and measuring its runs."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dfa_experiments._api.work import Monitor, Work
+from dfa_experiments._api.cohort import Cohort
+from dfa_experiments._api.run import Run
+from dfa_experiments._api.work import Monitor, Progress, Work
+from dfa_experiments._base.contents import confirm_files
+from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.records import Result, WorkRecord
-from dfa_experiments._execution.failures import failure_of
-from dfa_experiments._execution.messages import Assignment, Trained
-from dfa_experiments._execution.pending import pending_runs
-from dfa_experiments._execution.status import StatusWriter
+from dfa_experiments._execution.messages import Assignment, Trained, failure_of
+from dfa_experiments._execution.progress import StatusWriter
+from dfa_experiments._planning.groups import Group
+from dfa_experiments._planning.plan import make_entry
+from dfa_experiments._planning.resolve import resolve
+from dfa_experiments._planning.studies import find_study
 from dfa_experiments._storage import cache
 from dfa_experiments._storage.checksums import RECORD, of_model
+from dfa_experiments._storage.config import RunEntry, hardware
 from dfa_experiments._storage.folder import Folder
-from dfa_experiments._storage.provenance import hardware
+from dfa_experiments._storage.migrations import definition_in_use
+
+
+@dataclass(frozen=True)
+class PendingRun:
+    entry: RunEntry
+    settings: Any
+    works: dict[str, Work[Any]]
+    """By their keys."""
+
+
+def pending_runs(group: Group, folder: Folder) -> list[PendingRun]:
+    confirm_files()
+    study, pending = find_study(group.study), []
+    for run in (run for run in group.runs if not folder.is_finished(run.entry.id)):
+        settings = resolve(study.settings, run.values)
+        now = make_entry(group.study, settings, run.entry.seed, run.entry.preset)
+        if (
+            now.source != run.entry.source
+            or run.entry.settings | now.settings != run.entry.settings
+        ):
+            raise ExperimentError(
+                "A file of the task, model or study was edited after the command started. "
+                "Run it again."
+            )
+        works = {work.key: work for work in study.needs(settings, run.entry.seed)}
+        pending.append(PendingRun(run.entry, settings, works))
+    return pending
 
 
 class Training:
@@ -126,3 +161,25 @@ class Training:
         self._waiting = waiting
         if needs:
             self._send(Trained(self._assignment.index, needs, self._hardware))
+
+
+def measure_runs(assignment: Assignment, folder: Folder, device: str, progress: Progress) -> None:
+    """A run's error is stored as its result."""
+    study, runs = find_study(assignment.group.study), pending_runs(assignment.group, folder)
+    device = "cpu" if study.measure_on_cpu else device
+    machine = assignment.hardware or hardware(device)
+    cohort = Cohort([run.works for run in runs], folder.models, device)
+    for done, run in enumerate(runs):
+        progress("measuring", done, len(runs))
+        place = folder.run(run.entry.id)
+        place.mkdir(parents=True, exist_ok=True)
+        models = {key: folder.models / key for key in run.works}
+        handle = Run(run.entry.seed, device, place, models, progress)
+        try:
+            with cohort.next_run():
+                study.measure(run.settings, handle)
+            result = handle._result
+        except Exception as error:
+            result = failure_of(error, folder)
+        result.hardware, result.fidelity_definition = machine, definition_in_use()
+        folder.write_result(run.entry.id, result)

@@ -1,10 +1,16 @@
-"""Progress: bars with the time left on a terminal, plain lines in a log."""
+"""Progress: bars with the time left on a terminal, plain lines in a log.
 
+Workers report it through small files, which also reach across a cluster.
+"""
+
+import json
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
@@ -12,11 +18,59 @@ from rich.progress import TimeRemainingColumn as TimeLeft
 from rich.table import Column
 
 from dfa_experiments._base.printing import escaped
-from dfa_experiments._execution.status import Lane, Status, read_statuses
 from dfa_experiments._planning.groups import Group
 from dfa_experiments._storage.folder import Folder
 
+_SECONDS_BETWEEN_WRITES = 0.25
 _MOST_BARS = 12
+
+
+class Lane(NamedTuple):
+    """Several workers can be at work on one group."""
+
+    group: int
+    worker: str
+
+
+class Status(NamedTuple):
+    label: str
+    done: int
+    total: int
+    loss: float | None = None
+
+
+class StatusWriter:
+    """A progress callback. Status is a courtesy, so its errors are dropped."""
+
+    def __init__(self, folder: Folder, group: int, worker: int) -> None:
+        self._path = folder.status / f"{group}-{worker}.json"
+        self._label = ""
+        self._written = 0.0
+
+    def __call__(self, label: str, done: int, total: int, loss: float | None = None) -> None:
+        now = time.monotonic()
+        if label == self._label and now - self._written < _SECONDS_BETWEEN_WRITES:
+            return
+        self._label, self._written = label, now
+        with suppress(OSError):
+            self._path.write_text(json.dumps([str(label), int(done), int(total), loss]))
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+
+
+def read_statuses(folder: Folder) -> dict[Lane, Status | None]:
+    """None for a file caught in the middle of a write."""
+    found = {path.stem.partition("-"): _read(path) for path in folder.status.glob("[0-9]*.json")}
+    return {Lane(int(group), worker): status for (group, _, worker), status in found.items()}
+
+
+def _read(path: Path) -> Status | None:
+    try:
+        return Status(*json.loads(path.read_text()))
+    except (OSError, ValueError):
+        return None
 
 
 @dataclass
