@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from dfa_experiments._base.contents import Known
 from dfa_experiments._execution import local
 from dfa_experiments._execution.local import Sharing, Slots, keep_busy
 from dfa_experiments._execution.messages import Assignment, Done
@@ -72,7 +73,7 @@ def test_ctrl_c_ends_every_process_and_finished_models_are_kept():
 
 def test_ctrl_c_does_not_reach_a_worker_that_is_still_starting():
     worker = Worker(Folder(Path("out")), "cpu", 1, 0)
-    worker.start(Assignment(0, Group(STUDY, "", [], [], {}), "measuring"))
+    worker.start(Assignment(0, Group(STUDY, "", [], {}, Known()), "measuring"))
     try:
         os.kill(worker._process.pid, signal.SIGINT)
         answer = worker.receive()

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.identity import identify, identify_code, identify_file
+from dfa_experiments._base.own_files import own_modules
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,15 @@ def revision(use: Use) -> str | None:
 
 def content_of_files(paths: Iterable[Path]) -> str:
     """A comment in a Python file makes no difference, and neither does any file's folder."""
-    hashes = {path: identify_file(path) for path in paths if path.is_file()}
+    hashes = {path: _content_of(path) for path in paths if path.is_file()}
     known().files.update(hashes)
-    code = {path: identify_code([path.read_bytes()]) for path in hashes if path.suffix == ".py"}
-    return identify(sorted(code.get(path) or path.name + hashes[path] for path in hashes))
+    return identify(sorted(hashes.values()))
+
+
+def _content_of(path: Path) -> str:
+    if path.suffix == ".py":
+        return identify_code([path.read_bytes()])
+    return path.name + identify_file(path)
 
 
 def confirm(use: Use, content: str) -> None:
@@ -88,6 +94,8 @@ def confirm(use: Use, content: str) -> None:
 
 
 def confirm_files() -> None:
+    """Code that this process has imported already may be edited."""
+    imported = set(own_modules().values())
     for path, content in known().files.items():
-        if not path.is_file() or identify_file(path) != content:
+        if path not in imported and (not path.is_file() or _content_of(path) != content):
             raise ExperimentError(f"{path} was edited after the command started. Run it again.")

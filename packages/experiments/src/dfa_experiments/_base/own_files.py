@@ -26,16 +26,19 @@ _reads = ContextVar[Reads | None]("reads", default=None)
 
 
 @functools.cache
-def is_own(file: str | None) -> bool:
-    path = Path(file or "")
+def is_own(file: str) -> bool:
+    path = Path(file)
     installed = _INSTALLED & {*path.parts} or any(map(path.is_relative_to, _SYSTEM))
     return path.is_absolute() and not installed
 
 
-def file_of(module: object) -> str | None:
-    """Without asking the module, since a lazy one would import on being asked."""
-    file = getattr(module, "__dict__", {}).get("__file__")
-    return file if isinstance(file, str) else None
+def own_modules() -> dict[str, Path]:
+    """The imported ones' files, without asking a module, since a lazy one would then import."""
+    files = {
+        name: getattr(m, "__dict__", {}).get("__file__") for name, m in sys.modules.copy().items()
+    }
+    own = {name: file for name, file in files.items() if isinstance(file, str) and is_own(file)}
+    return {name: Path(file).resolve() for name, file in own.items() if name != "__main__"}
 
 
 def imported_files(path: Path, roots_of: Callable[[str], Sequence[Path]]) -> list[Path]:
@@ -95,13 +98,11 @@ def importer(own_paths: Callable[[], list[str]]) -> Callable[..., Any]:
 
 
 def _drop_namesakes(paths: list[str]) -> None:
-    clashing = set()
-    for name, module in list(sys.modules.items()):
-        top, file = name.partition(".")[0], file_of(module)
-        if file and is_own(file) and top != "__main__" and PathFinder.find_spec(top, paths):
+    clashing = set[str]()
+    for name, file in own_modules().items():
+        if PathFinder.find_spec(top := name.partition(".")[0], paths):
             places = [root / n for root in own_roots(paths, top) for n in (top, f"{top}.py")]
-            if not any(map(Path(file).resolve().is_relative_to, places)):
-                clashing.add(top)
+            clashing |= set() if any(map(file.is_relative_to, places)) else {top}
     for name in [name for name in sys.modules if name.partition(".")[0] in clashing]:
         del sys.modules[name]
 

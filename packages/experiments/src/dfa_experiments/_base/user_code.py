@@ -17,11 +17,10 @@ from dfa_experiments._base.errors import ExperimentError, unknown
 from dfa_experiments._base.identity import identify, identify_code, identify_file
 from dfa_experiments._base.own_files import (
     Reads,
-    file_of,
     imported_files,
     importer,
-    is_own,
     noting_reads,
+    own_modules,
     own_roots,
 )
 
@@ -83,13 +82,12 @@ def files_of(reference: str, used: Iterable[object] = ()) -> set[Path]:
     The modules of its globals and of the `used` objects count too, however they were imported.
     """
     code = _load(reference.rpartition(":")[0])
-    files = set(code.sources)
-    for value in (*vars(code.module).values(), *used):
-        home = sys.modules.get(str(getattr(value, "__module__", ""))) if callable(value) else value
-        file = file_of(home) if isinstance(home, ModuleType) else None
-        if file and is_own(file) and home.__name__ != code.module.__name__:  # type: ignore[union-attr]
-            files.add(Path(file).resolve())
-    files = {file for file in files if file.is_file()}
+    values = (*vars(code.module).values(), *used)
+    homes = {v.__name__ if isinstance(v, ModuleType) else str(type(v).__module__) for v in values}
+    homes |= {str(getattr(value, "__module__", "")) for value in filter(callable, values)}
+    homes -= {code.module.__name__}
+    files = {*code.sources, *(f for name, f in own_modules().items() if name in homes)}
+    files = set(filter(Path.is_file, files))
     files.update(*[imported_files(file, partial(own_roots, code.paths)) for file in files])
     files.update(*[filter(Path.is_file, _read_on_import[file]) for file in files])
     _hashes.update({file: identify_file(file) for file in files - _hashes.keys()})
@@ -106,9 +104,8 @@ def forget_code() -> None:
     sys.path[:] = [path for path in sys.path if path not in _searched]
     _searched.clear()
     if any(not file.is_file() or identify_file(file) != own for file, own in _hashes.items()):
-        for name, module in list(sys.modules.items()):
-            file = file_of(module)
-            if name != "__main__" and file and is_own(file) and Path(file).resolve() in _hashes:
+        for name, file in own_modules().items():
+            if file in _hashes:
                 del sys.modules[name]
         _hashes.clear()
         _read_on_import.clear()
