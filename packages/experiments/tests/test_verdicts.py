@@ -113,6 +113,16 @@ def test_a_perfect_score_on_few_rows_does_not_prove_99_percent():
     assert verdicts(view, *runs) == ["unclear", "yes", "no"]
 
 
+def test_paired_rows_show_a_small_gap_but_not_one_of_three_rows():
+    def run(more):
+        own, baseline = sampled(first(1000 + more, 2000)), sampled(first(1000, 2000))
+        return {"more": more}, {"accuracy": own, "baseline x: accuracy": baseline}
+
+    assert verdicts(BEATS, *map(run, (0, 3, 10, -10))) == ["unclear", "unclear", "yes", "no"]
+    low, high = difference(*[figure(first(5, 20))] * 2)
+    assert -low == high >= stats.binomtest(0, 20).proportion_ci(method="wilson").high
+
+
 def test_a_margin_moves_the_threshold_and_a_given_interval_counts():
     run = {}, {"m": Metric(value=5, interval=(4, 7))}
     bars = [("beats", 3, 0), ("beats", 3, 1.5), ("reaches", 8, 0), ("reaches", 8, 4.5)]

@@ -57,7 +57,7 @@ class Run:
             name: Metric(value=_finite(value), percent=name.endswith("accuracy"))
             for name, value in work.figures(outcome).items()
         }
-        return outcome
+        return work.picked(outcome)
 
     def record(
         self,

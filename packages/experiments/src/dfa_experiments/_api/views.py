@@ -101,6 +101,7 @@ class Comparison(_View):
         metric: What the cells show. With a `*`, each metric that matches counts as a task.
         lowest: Whether lower is better.
         over: The settings that tell the rivals apart. The others tell the tasks apart.
+        baseline: Metrics, as a bar of `Answer` names them. The best stands beside the models.
         groups: Names of tasks under the heading of their class, in the order in which to show them.
         best_seed: Whether to give the best seed's figure too, as some papers do.
         note: Text under the heading.
@@ -110,6 +111,7 @@ class Comparison(_View):
     metric: str = "accuracy*"
     lowest: bool = False
     over: tuple[str, ...] = ("model", "model.*")
+    baseline: str = ""
     groups: dict[str, tuple[str, ...]] = {}
     best_seed: bool = False
 

@@ -105,6 +105,10 @@ class Work(Settings, Generic[T]):
     def open(self, folder: Path, device: str) -> T:
         """Loads what `perform` left in the folder."""
 
+    def picked(self, outcome: T) -> T:
+        """The part of a shared outcome that this description asks for."""
+        return outcome
+
     def figures(self, outcome: T) -> dict[str, float]:
         """Its "validation accuracy" and "validation loss", which choose a rate, and its size."""
         return {}

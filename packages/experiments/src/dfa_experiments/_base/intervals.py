@@ -89,17 +89,21 @@ def difference(one: Figure, other: Figure, *, same_runs: bool = False) -> Interv
     """
     if one.errors is None and other.errors is None:
         return None
-    mean = one.mean - other.mean
+    mean, are_rates = one.mean - other.mean, one.is_rate and other.is_rate
     spreads = [one.seeds - other.seeds] if same_runs else [one.seeds, other.seeds]
     seeds = [(_error(own) ** 2, len(own) - 1.0) for own in spreads]
     if one.rows is not None and other.rows is not None and len(one.rows) == len(other.rows):
-        # Rows that happen to agree prove no more of a difference than they would of a rate.
-        floor = max(_wilson(abs(mean), len(one.rows))) if one.is_rate and other.is_rate else 0
-        error = max(_error(one.rows - other.rows), floor)
-        below = above = [(error**2, _freedom(one))]
+        # Rows that happen to agree prove no more of a difference than they would of a rate of its
+        # size, nor that rows of the opposite sign are rarer than Wilson's interval about 0 allows.
+        towards, away = _wilson(abs(mean), len(one.rows)) if are_rates else (0, 0)
+        towards = max(towards, _wilson(0, len(one.rows))[1] * are_rates)
+        below, above = (
+            [(max(_error(one.rows - other.rows), floor) ** 2, _freedom(one))]
+            for floor in ((towards, away) if mean > 0 else (away, towards))
+        )
     else:
         below, above = [_term(one, 0), _term(other, 1)], [_term(one, 1), _term(other, 0)]
-    most = 1 if one.is_rate and other.is_rate else math.inf
+    most = 1 if are_rates else math.inf
     return max(mean - _reach([*below, *seeds]), -most), min(mean + _reach([*above, *seeds]), most)
 
 

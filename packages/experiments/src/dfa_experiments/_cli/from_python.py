@@ -15,6 +15,7 @@ from dfa_experiments._base.printing import PlainConsole
 from dfa_experiments._execution.launch import execute, holding, plan_in_folder, prepare
 from dfa_experiments._execution.local import Sharing
 from dfa_experiments._planning.study_file import dotted
+from dfa_experiments._planning.tuning import unsettled
 from dfa_experiments._report.exports import answer_rows, curve_rows, result_rows
 from dfa_experiments._report.results import Results, read_results
 from dfa_experiments._storage.folder import Folder
@@ -119,13 +120,11 @@ def run_study(
         force_jupyter=False,
     )
     with holding(launch):
-        execute(launch, f"run_study({os.fspath(study)!r}, {values!r}{given})", log)
+        plan = execute(launch, f"run_study({os.fspath(study)!r}, {values!r}{given})", log)
         if undrawn := write_reports(read_results(folder)):
             warn(undrawn)
     results = load_results(folder.path)
-    if errors := [
-        results.failures[r.entry.id] for r in plan.runs if r.entry.id in results.failures
-    ]:
+    if errors := [results.failures[k] for k in unsettled(plan, folder) if k in results.failures]:
         warn(f"{len(errors)} of {len(plan.runs)} runs failed. The first error: {errors[0]}")
     return results
 

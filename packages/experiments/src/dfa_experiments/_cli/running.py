@@ -8,7 +8,9 @@ from dfa_experiments._cli.terminal import console, print_table
 from dfa_experiments._execution.estimates import estimates, span
 from dfa_experiments._execution.launch import Launch, execute, holding
 from dfa_experiments._execution.local import Slots
+from dfa_experiments._planning.grids import FIRST_RATES, RATES
 from dfa_experiments._planning.resolve import show
+from dfa_experiments._planning.tuning import unsettled
 from dfa_experiments._report.answers import make_answers
 from dfa_experiments._report.results import describe, read_results, varying
 from dfa_experiments._report.tables import Winner, make_tables
@@ -41,9 +43,9 @@ def run_and_report(launch: Launch, line: str) -> int:
     raise_at_ctrl_c()
     with holding(launch):
         log.print(_heading(launch), soft_wrap=True)
-        execute(launch, line, log)
+        plan = execute(launch, line, log)
         report(folder)
-    return int(not all(folder.is_finished(run.entry.id) for run in launch.plan.runs))
+    return int(bool(unsettled(plan, folder)))
 
 
 def report(folder: Folder) -> None:
@@ -93,6 +95,11 @@ def _heading(launch: Launch) -> str:
     changed = f" with {' '.join(plan.overrides)}" if plan.overrides else ""
     auto = launch.auto
     chosen = f"\nprecision=auto takes {auto.precision}, {auto.reason}." if auto else ""
+    if any(run.entry.tuned for run in plan.runs):
+        rates = ", ".join(map(str, FIRST_RATES))
+        chosen += (
+            f"\nlr=auto tries {rates} for each model and task, and more if the best is at an edge."
+        )
     return (
         f"{plan.study.name}, preset {plan.preset}{changed}: {counted(len(plan.runs), 'run')}, "
         f"{len(plan.runs) - todo} already finished, {todo} to do in "
@@ -120,13 +127,20 @@ def show_estimates(launch: Launch) -> None:
     streams = where.streams if isinstance(where, Slots) else where.sharing.streams
     # Jobs on one GPU take turns on it.
     at_once = len({*where.devices}) if isinstance(where, Slots) and launch.device != "cpu" else jobs
+    seconds = span([estimate.seconds for estimate in known], at_once)
     notes = ["It leaves out starting, compiling, storing and measuring."]
+    if any(run.entry.tuned for group in launch.groups for run in group.runs):
+        most = (len(RATES) + len(FIRST_RATES)) / 2 / len(FIRST_RATES)
+        notes.append(
+            f"It counts the first rates of lr=auto, and would be about {_clock(most * seconds)} "
+            "if every grid were widened to its end."
+        )
     if unknown:
         notes.append(f"It also leaves out the {unknown} of the groups that have no estimate.")
     if launch.device != "cpu" and streams != 1 and len(known) > at_once:
         notes.append("Groups that share a GPU end sooner, and their memory adds up.")
     out.print(
-        f"Training takes about {_clock(span([e.seconds for e in known], at_once))} on "
+        f"Training takes about {_clock(seconds)} on "
         f"{launch.device} if no run stops early, and up to "
         f"{_size(max(e.peak_bytes for e in known))} for a group. {' '.join(notes)}",
         soft_wrap=True,

@@ -1,7 +1,7 @@
 """`experiments run`: take the folder, note the command, do what is missing, write the report."""
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,6 +26,7 @@ from dfa_experiments._planning.plan import Plan, make_plan
 from dfa_experiments._planning.precision import leaves_precision_open, precision_in, with_precision
 from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._planning.stored_runs import reconciled
+from dfa_experiments._planning.tuning import widened
 from dfa_experiments._storage.config import Command, Config, RunEntry, hardware, versions
 from dfa_experiments._storage.folder import Folder
 from dfa_experiments._storage.migrations import aliases, caveat
@@ -42,6 +43,8 @@ class Launch:
     groups: list[Group]
     remeasure: bool
     """Whether finished runs are measured again, their results set aside first."""
+    again: Callable[..., "Launch"]
+    """Prepares a wider plan for the same place."""
     auto: Choice | None = None
     """What `precision=auto` came to, if the plan had it."""
 
@@ -79,7 +82,11 @@ def prepare(
     remeasure: bool = False,
     tensorboard: bool = False,
     sharing: Sharing = Sharing(),  # noqa: B008
+    tried: Collection[str] = (),
 ) -> Launch:
+    """`tried` has the ids of runs that this command has seen to, even if they failed."""
+    flags = {"device": device, "jobs": jobs, "tensorboard": tensorboard, "sharing": sharing}
+    again = partial(prepare, folder=folder, executor=executor, **flags)  # type: ignore[arg-type]
     if tensorboard and find_spec("tensorboard") is None:
         raise ExperimentError("TensorBoard logs need its package: pip install tensorboard")
     cluster = slurm_settings(plan.slurm)
@@ -102,13 +109,16 @@ def prepare(
         if isinstance(where, slurm.JobArray):
             where = replace(where, assumes_bf16=auto.precision == "bf16" and device != "cpu")
     plan, _ = _reconciled(plan, stored)
+    while len((wider := _reconciled(widened(plan, folder), stored)[0]).runs) > len(plan.runs):
+        plan = wider
     todo = [run for run in plan.runs if remeasure or not folder.is_finished(run.entry.id)]
+    todo = [run for run in todo if run.entry.id not in tried]
     # A cluster has cores to spare, and on a CPU runs side by side beat runs fused.
     spread = jobs or (len(todo) if device == "cpu" else 1)
     groups = [replace(g, tensorboard=tensorboard) for g in make_groups(plan, todo, spread, device)]
     if isinstance(where, Slots):
         where = keep_busy(where, sharing, groups)
-    return Launch(plan, folder, where, groups, remeasure, auto)
+    return Launch(plan, folder, where, groups, remeasure, again, auto)
 
 
 @contextmanager
@@ -125,8 +135,20 @@ def holding(launch: Launch) -> Iterator[None]:
         raise
 
 
-def execute(launch: Launch, line: str, console: Console) -> None:
-    """The caller holds the folder's lock."""
+def execute(launch: Launch, line: str, console: Console) -> Plan:
+    """Returns the plan with the rates that `lr=auto` added. The caller holds the folder's lock."""
+    while True:
+        _execute(launch, line, console)
+        plan = launch.plan
+        if len(widened(plan, launch.folder).runs) == len(plan.runs):
+            return plan
+        launch = launch.again(plan, tried={run.entry.id for run in plan.runs})
+        if not (more := len(launch.plan.runs) - len(plan.runs)):
+            return plan
+        console.print(f"Where the best rate is at an edge, the next is tried: {more:,} more runs.")
+
+
+def _execute(launch: Launch, line: str, console: Console) -> None:
     folder, groups = launch.folder, dict(enumerate(launch.groups))
     if name := slurm.jobs_at_work(folder):
         if isinstance(launch.executor, Slots):

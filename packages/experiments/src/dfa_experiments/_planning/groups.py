@@ -116,6 +116,8 @@ def _needs(plan: Plan, run: PlannedRun) -> _Needs:
     try:
         works = plan.study.needs(resolve(plan.study.settings, run.values), run.entry.seed)
         return {work.key: work for work in works}
+    except ExperimentError:
+        raise
     except Exception as error:
         raise ExperimentError(
             f"The study's `needs` must return a list of trainings, such as "

@@ -1,8 +1,10 @@
 """The `KEY=VALUE` arguments: `lr=1e-3,2e-3` sweeps, `language=a{2,3}` is one value."""
 
+import re
 from collections.abc import Iterable
 
 from dfa_experiments._base.errors import ExperimentError
+from dfa_experiments._base.user_code import is_reference
 
 Sweeps = dict[str, list[object]]
 """The values that each setting takes."""
@@ -30,7 +32,34 @@ def parse_overrides(arguments: Iterable[str]) -> Sweeps:
     return sweeps
 
 
-def split_values(text: str, key: str) -> list[str]:
+def models_apart(sweeps: Sweeps) -> list[Sweeps]:
+    """If any model has options of its own, as `deltanet(negative=true)`, the sweeps for each."""
+    own = [_model_and_options(model) for model in sweeps.get("model", [])]
+    plain = all(
+        found == {"model": [m]} for found, m in zip(own, sweeps.get("model", []), strict=True)
+    )
+    return [sweeps] if plain else [sweeps | found for found in own]
+
+
+def _model_and_options(model: object) -> Sweeps:
+    if not isinstance(model, str) or "(" not in model or is_reference(model):
+        return {"model": [model]}
+    if match := re.fullmatch(r"(.+?)\s*\(\s*(\w+\s*=.*|)\)", model):
+        found: Sweeps = {"model": [match[1]]}
+        for option in split_values(match[2], "model", after="=") if match[2] else ():
+            key, equals, text = (part.strip() for part in option.partition("="))
+            if not (equals and key.isidentifier()) or f"model.{key}" in found:
+                break
+            found[f"model.{key}"] = [_value(text, f"model.{key}")]
+        else:
+            return found
+    raise ExperimentError(
+        f"Cannot read the model {model!r}. Give each of its options once, with one value, as in "
+        "deltanet(negative=true,layers=1)."
+    )
+
+
+def split_values(text: str, key: str, after: str = ",") -> list[str]:
     """Splits at commas outside brackets and quotes. A quoted value stays a plain string."""
     parts, start, quote, escaped, opened = [], 0, "", False, list[str]()
     for at, char in enumerate(text):
@@ -40,7 +69,7 @@ def split_values(text: str, key: str) -> list[str]:
             escaped = True
         elif quote:
             quote = "" if char == quote else quote
-        elif char in "'\"" and text[:at].rstrip()[-1:] in ("", ",", "["):
+        elif char in "'\"" and text[:at].rstrip()[-1:] in ("", ",", "[", after):
             quote = char
         elif char in _CLOSING:
             opened.append(_CLOSING[char])

@@ -15,13 +15,14 @@ from dfa_experiments._base.contents import Known, Use, known_as, revision
 from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.identity import identify
 from dfa_experiments._base.user_code import fingerprint, is_reference
-from dfa_experiments._planning.grids import grids_of
-from dfa_experiments._planning.overrides import Sweeps, parse_overrides
+from dfa_experiments._planning.grids import grids_of, spelt_out, tuned_alike
+from dfa_experiments._planning.overrides import Sweeps, models_apart, parse_overrides
 from dfa_experiments._planning.resolve import as_sweeps, flatten, keys_of, resolve, show
 from dfa_experiments._planning.stored_runs import with_kept_defaults
 from dfa_experiments._planning.studies import find_study
 from dfa_experiments._planning.study_file import read_study_file
 from dfa_experiments._storage.config import RunEntry, release
+from dfa_experiments._work.in_context import InContextSettings
 
 MOST_RUNS = 100_000
 
@@ -71,15 +72,17 @@ def make_plan(
         overrides.append(f"--seeds {seeds}")
     runs: dict[str, PlannedRun] = {}
     with known_as(known := known or Known()):
-        combinations = _combinations(grids_of(chosen, sweeps), seeds)
-        fitted = [_fitted(study.settings, values, sweeps.keys()) for values in combinations]
+        combinations = list(_combinations(study, chosen, sweeps, seeds, stored))
+        fitted = [_fitted(study.settings, values, given) for values, given, _ in combinations]
+        given = {key for _, own, _ in combinations for key in own}
         source = fingerprint(reference) if is_reference(reference) else None
         alike = (run for run in stored if (run.source, run.preset) == (source, name))
-        for values in with_kept_defaults(fitted, alike, chosen, sweeps.keys()):
+        kept = with_kept_defaults(fitted, alike, chosen, given)
+        for values, (_, own, tuned) in zip(kept, combinations, strict=True):
             settings = resolve(study.settings, values)
             for seed in range(seeds):
                 entry = make_entry(reference, settings, seed, name)
-                entry.given = sorted(sweeps)
+                entry.given, entry.tuned = sorted(own), tuned
                 runs.setdefault(entry.id, PlannedRun(entry, values))
     return Plan(
         reference,
@@ -131,15 +134,40 @@ def make_entry(reference: str, settings: Settings, seed: int, preset: str) -> Ru
     )
 
 
+def changed(plan: Plan, run: PlannedRun, changes: Mapping[str, object]) -> PlannedRun:
+    values, old = run.values | {**changes}, run.entry
+    with known_as(plan.known):
+        new = make_entry(plan.reference, resolve(plan.study.settings, values), old.seed, old.preset)
+    new.given, new.tuned = old.given, old.tuned
+    return PlannedRun(new, values)
+
+
 def _taken(sweeps: Sweeps, prefix: str) -> Sweeps:
     """Removes the keys that are no settings of the study, and so no part of a run's identity."""
     return {k.removeprefix(prefix): sweeps.pop(k) for k in list(sweeps) if k.startswith(prefix)}
 
 
-def _combinations(grids: list[Sweeps], seeds: int) -> Iterator[dict[str, object]]:
-    for sweeps in grids:
-        count = seeds * math.prod(map(len, sweeps.values()))
+def _combinations(
+    study: Study[Any], preset: Preset, sweeps: Sweeps, seeds: int, stored: Sequence[RunEntry]
+) -> Iterator[tuple[dict[str, object], set[str], bool]]:
+    """Each comes with the keys that its preset may not change, and whether its rate is tuned."""
+    trains = issubclass(study.settings, InContextSettings)
+    has_training = hasattr(study.settings, "training")
+    parts = models_apart(sweeps) if trains else [sweeps]
+    grids, keys = [], []
+    for part in parts:
+        grids += grids_of(preset, part)
+        keys += [{*part}] * (len(grids) - len(keys))
+    if trains and "lr" not in sweeps:
+        if stored and stored[0].release != release() and not stored[0].tuned:  # a changed default
+            grids = [{k: v for k, v in g.items() if (k, v) != ("lr", ["auto"])} for g in grids]
+        else:
+            grids = tuned_alike(grids, study)
+    for grid, given in zip(grids, keys, strict=True):
+        count = seeds * math.prod(map(len, grid.values()))
         if count > MOST_RUNS:
             raise ExperimentError(f"That is {count:,} runs; the limit is {MOST_RUNS:,} a grid.")
-        for values in itertools.product(*sweeps.values()):
-            yield dict(zip(sweeps, values, strict=True))
+        for values in itertools.product(*grid.values()):
+            plain = dict(zip(grid, values, strict=True))
+            for own, tuned in spelt_out(plain) if has_training else [(plain, False)]:
+                yield own, given | {"lr"} if tuned else given, tuned

@@ -7,9 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from dfa_experiments._api.settings import CHOSEN_BY_DEVICE
-from dfa_experiments._base.contents import known_as
-from dfa_experiments._planning.plan import Plan, PlannedRun, make_entry
-from dfa_experiments._planning.resolve import resolve
+from dfa_experiments._planning.plan import Plan, PlannedRun, changed
 from dfa_experiments._storage.config import RunEntry
 from dfa_experiments._storage.folder import Folder
 
@@ -30,14 +28,7 @@ def precision_in(folder: Folder, stored: Iterable[RunEntry], preset: str) -> str
 
 
 def with_precision(plan: Plan, precision: str) -> Plan:
-    def settled(run: PlannedRun) -> PlannedRun:
-        values = run.values | {_KEY: precision}
-        settings = resolve(plan.study.settings, values)
-        entry = make_entry(plan.reference, settings, run.entry.seed, plan.preset)
-        return PlannedRun(entry.model_copy(update={"given": run.entry.given}), values)
-
-    with known_as(plan.known):
-        runs = [settled(run) if _is_open(run) else run for run in plan.runs]
+    runs = [changed(plan, run, {_KEY: precision}) if _is_open(run) else run for run in plan.runs]
     return replace(plan, runs=list({run.entry.id: run for run in runs}.values()))
 
 

@@ -1,6 +1,7 @@
 """TOML files that name a study and its settings."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -100,6 +101,8 @@ def _rebase(value: Any, base: Path, may_be_file: bool) -> Any:
         return [_rebase(item, base, may_be_file) for item in value]
     if not isinstance(value, str):
         return value
+    if value.endswith(")") and ".py:" in value:  # a model with options
+        return re.sub(r"[^,=(\[\s][^,=(\[]*\.py:\w+", lambda m: os.fspath(base / m[0]), value)
     names_file = may_be_file and is_file(os.fspath(base / value))
     names_code = ".py:" in value and is_reference(value)
     return os.fspath(base / value) if names_file or names_code else value

@@ -121,18 +121,20 @@ def _interval(one: Figure, other: Figure, metric: str, *, same_runs: bool) -> In
     return found
 
 
-def _bars(view: Answer, metric: str, variant: Variant) -> list[tuple[list[float | str], bool]]:
+def counterparts(given: str, pattern: str, metric: str, variant: Variant) -> list[str]:
+    """The recorded metrics that `given` names, for a `metric` that matched the `pattern`."""
+    if pattern.endswith("*") and given.endswith("*"):
+        given = given[:-1] + metric.removeprefix(pattern[:-1])
+    return matching([given], variant.metrics)
+
+
+def _bars(view: Answer, metric: str, variant: Variant) -> list[tuple[Sequence[float | str], bool]]:
     """The levels of each bar, none if the runs lack it, and whether a tie falls short."""
-    recorded = dict.fromkeys(name for run in variant.finished for name in run.result.metrics)
-    bars: list[tuple[list[float | str], bool]] = []
-    for given, strict in ((view.reaches, False), (view.beats, True)):
-        if isinstance(given, str):
-            if view.metric.endswith("*") and given.endswith("*"):
-                given = given[:-1] + metric.removeprefix(view.metric[:-1])
-            bars.append(([*matching([given], recorded)], strict))
-        elif given is not None:
-            bars.append(([given], strict))
-    return bars if metric in recorded else [([], False)]
+    return [
+        (counterparts(at, view.metric, metric, variant) if isinstance(at, str) else [at], strict)
+        for at, strict in ((view.reaches, False), (view.beats, True))
+        if at is not None
+    ]
 
 
 def _judged(view: Answer, variant: Variant, metric: str) -> Verdict | None:
@@ -170,7 +172,12 @@ def _answer(results: Results, view: Answer) -> TextAnswer | None:
     keys = results.naming_of(variants)
     unfinished = sum(variant.planned for variant in variants if not variant.finished)
     fit = [v for v in variants if view.pool or not v.finished or v.reaches(view.at_least)]
-    asked = [(v, m) for v in fit for m in metrics if all(at for at, _ in _bars(view, m, v))]
+    asked = [
+        (v, m)
+        for v in fit
+        for m in metrics
+        if m in v.metrics and all(at for at, _ in _bars(view, m, v))
+    ]
     if ranks := view.reaches is None and view.beats is None:
         cases = [(v.having([metric]), metric) for v, metric in asked if v.summary(metric)]
         found = rankings(results, cases, view.over, lowest=view.lowest)

@@ -146,9 +146,11 @@ def fit_x(
     axes.set_xlabel(label)
 
 
-def fit_y(axes: Axes, label: str, values: Iterable[float | None], *, percent: bool) -> None:
+def fit_y(
+    axes: Axes, label: str, values: Iterable[float | None], *, percent: bool, stretch: bool = True
+) -> None:
     found = _finite(values)
-    if percent and found.size and 0 <= found.min() < 0.95 and 0.99 <= found.max() <= 1:
+    if stretch and percent and found.size and 0 <= found.min() < 0.95 and 0.99 <= found.max() <= 1:
         axes.set_yscale("function", functions=(_stretch, _unstretch))
         axes.set_ylim(1 - 1.25 * (1 - found.min()), 1 + _LEAST_MISS / 4)
         axes.yaxis.set_major_locator(FixedLocator(_RATES))

@@ -155,7 +155,7 @@ def draw_curves(results: Results, view: Curves, *, narrow: bool = False) -> Figu
     # A line for each combination of settings, or for each seed of the only one.
     panels: dict[tuple[str, str], dict[str, list[Curve]]] = {}
     owners: dict[str, Variant] = {}
-    for name, variant in itertools.product(names, variants):
+    for variant, name in itertools.product(variants, names):
         for run in (run for run in variant.finished if name in run.result.curves):
             label = _name(variant, keys) if keys or view.band else f"seed {run.entry.seed}"
             label = f"{name}, {label}".rstrip(", ") if view.together else label
@@ -182,7 +182,7 @@ def draw_curves(results: Results, view: Curves, *, narrow: bool = False) -> Figu
         drawn = [curve for curves in lines.values() for curve in curves]
         ranges = {curve.trained for curve in drawn if curve.trained}
         for low, high in ranges:
-            axes.axvspan(max(low, view.log_x), high, color=_TRAINED, lw=3, zorder=0)
+            axes.axvspan(max(low, view.log_x), high, color=_TRAINED, lw=3 * (low == high), zorder=0)
         fit_x(axes, view.x, (x for curve in drawn for x in curve.x), log=view.log_x)
         # A curve that was stored without the flag takes that of the metric of its name.
         percent = any(curve.percent for curve in drawn) or any(
@@ -194,7 +194,7 @@ def draw_curves(results: Results, view: Curves, *, narrow: bool = False) -> Figu
         heights = np.array([y for c in (every if view.y else drawn) for y in c.y], dtype=float)
         axes.update_datalim(np.column_stack([heights, heights]), updatex=False)
         axes.autoscale(axis="y")
-        fit_y(axes, view.y or name, heights, percent=percent)
+        fit_y(axes, view.y or name, heights, percent=percent, stretch=not ranges)
     return figure
 
 

@@ -54,6 +54,10 @@ class Variant:
     chosen: bool = True
     tried: int = 1
 
+    @cached_property
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys(name for run in self.finished for name in run.result.metrics))
+
     def having(self, metrics: Sequence[str]) -> Self:
         """With only the seeds that have a value for each."""
         whole = [run for run in self.finished if all(_valued([run], name) for name in metrics)]
@@ -235,8 +239,7 @@ def unused_by(settings: Mapping[str, Any]) -> list[str]:
         "stage_gap": not settings["curriculum"],
         "decay_all": not settings.get("weight_decay"),
         "snapshots": not settings.get("snapshots"),
-        "parameters": settings.get("parameters") is None,
-    }
+    } | {key: settings.get(key) is None for key in ("parameters", "snapshot")}
     return [*unused_settings(settings), *(key for key in unused if unused[key])]
 
 

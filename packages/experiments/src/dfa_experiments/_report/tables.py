@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from dfa_experiments._api.views import Answer, Comparison, Table
 from dfa_experiments._planning.tuning import VALIDATION
-from dfa_experiments._report.answers import rankings
+from dfa_experiments._report.answers import counterparts, rankings
 from dfa_experiments._report.naming import differing, matching
 from dfa_experiments._report.numbers import Format
 from dfa_experiments._report.results import Results, Summary, Variant, pooled
@@ -99,7 +99,7 @@ def _comparison(results: Results, view: Comparison) -> TextTable | None:
     winners = {
         place(r.variants[0], r.metric) for r in found if r.verdict and r.verdict.word == "yes"
     }
-    form, cells = Format.of(v.summary(metric) for v, metric in cases), {}
+    form, cells, baselines = Format.of(v.summary(metric) for v, metric in cases), {}, {}
     classes = {task: heading for heading, tasks in view.groups.items() for task in tasks}
     headings: dict[str, str] = {}
     for variant, metric in cases:
@@ -111,7 +111,10 @@ def _comparison(results: Results, view: Comparison) -> TextTable | None:
         text += f"; {len(seeds)} of {variant.planned} seeds" * (len(seeds) < variant.planned)
         cells[at] = Winner(text) if at in winners else text
         headings[at[1]] = classes.get(variant.settings.get("task", ""), "")
-    order = [*view.groups, ""]
+        named = counterparts(view.baseline, view.metric, metric, variant)
+        if means := [own.mean for name in named if (own := variant.summary(name))]:
+            baselines["best baseline", at[1]] = form.number((min if view.lowest else max)(means))
+    cells, order = cells | baselines, [*view.groups, ""]
     tasks = sorted(headings, key=lambda task: order.index(headings[task]))
     models = list(dict.fromkeys(model for model, _ in cells))
     rows = [["task", *models], *([t, *(cells.get((m, t), "-") for m in models)] for t in tasks)]
@@ -131,8 +134,7 @@ def _table(results: Results, view: Table) -> TextTable | None:
     variants = [
         variant
         for variant in results.variants
-        if not variant.finished
-        or any(n in r.result.metrics for r in variant.finished for n in names)
+        if not variant.finished or {*names} & {*variant.metrics}
     ]
     if view.pool:
         if all(name.startswith("baseline ") for name in names):  # any one model's run has them

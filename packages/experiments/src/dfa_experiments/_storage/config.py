@@ -31,6 +31,8 @@ class RunEntry(BaseModel):
     """The one whose defaults it has."""
     given: list[str] = Field(default_factory=list)
     """The settings that it has from a command, and not by default."""
+    tuned: bool = False
+    """Whether its rate is one of those of `lr=auto`."""
 
 
 class Command(BaseModel):

@@ -19,8 +19,8 @@ class Score(NamedTuple):
     """A metric as `Run.record` takes it. A task's own metrics have no value for each row."""
 
     value: float
-    samples: NDArray[np.float64] | None = None
-    weights: NDArray[np.int64] | None = None
+    samples: NDArray[Any] | None = None
+    weights: NDArray[Any] | None = None
     percent: bool = False
 
 
@@ -54,8 +54,13 @@ def hits(data: Any, predictions: Predictions) -> NDArray[np.bool_]:
 def scores(task: Task, data: Any, predictions: Predictions) -> dict[str, Score]:
     scored = scored_in(data)
     found = {"accuracy": by_rows(hits(data, predictions), scored)}
-    whole = np.equal(found["accuracy"].samples, 1).astype(float)
-    found["exact match"] = Score(float(whole.mean()), whole, percent=True)
+    rows, weights = np.asarray(found["accuracy"].samples), getattr(data, "row_weights", None)
+    if weights is not None:
+        weights = np.asarray(weights)[scored.any(axis=1)]
+        found["accuracy"] = Score(float(np.average(rows, weights=weights)), rows, weights, True)
+    found["exact match"] = Score(
+        float(np.average(rows == 1, weights=weights)), rows == 1, weights, True
+    )
     if not needs_probabilities(task, data):
         return found
     if predictions.ndim == 2:

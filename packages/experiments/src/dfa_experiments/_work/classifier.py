@@ -164,6 +164,13 @@ class ClassifierWork(Work[TrainedClassifier]):
         history = hf.ClassifierHistory(tuple(hf.ClassifierEpoch(**epoch) for epoch in epochs))
         return TrainedClassifier(classifier, self._data(), history)
 
+    def figures(self, outcome: TrainedClassifier) -> dict[str, float]:
+        best = outcome.history.best
+        return {
+            "validation accuracy": best.validation_accuracy,
+            "validation loss": best.validation_loss,
+        }
+
     def _data(self) -> icl_data.WordSplits:
         settings = self.settings
         sizes = settings.lengths, settings.per_length, settings.near_misses

@@ -1,9 +1,13 @@
 """Training a sequence model on a task, as shared work. torch is imported only when it is needed."""
 
+import inspect
 import json
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import Field
 
 from dfa_experiments._api.work import Estimate, Monitor, Work
 from dfa_experiments._base.contents import Use
@@ -24,6 +28,7 @@ class InContextTraining(Work["TrainedModel"]):
     kind: str = "in-context"
     settings: InContextSetUp
     seed: int
+    snapshot: int | None = Field(None, exclude=True)
 
     def shape(self) -> Hashable:
         shared = self.settings.model_dump(mode="json", exclude=_PER_RUN)
@@ -79,6 +84,20 @@ class InContextTraining(Work["TrainedModel"]):
 
         return estimate([(work.settings, work.seed) for work in works], device)
 
+    def picked(self, outcome: "TrainedModel") -> "TrainedModel":
+        if self.snapshot is None:
+            return outcome
+        step = sorted(outcome.snapshots)[: self.snapshot + 1][-1]  # It may have stopped early.
+        return replace(outcome, model=outcome.snapshots[step], step=step)
+
+    def figures(self, outcome: "TrainedModel") -> dict[str, float]:
+        last, width = outcome.histories[-1], self.settings.model_options.get("width")
+        return {
+            "validation accuracy": last.validation_accuracies[last.best_epoch or 0],
+            "validation loss": last.validation_losses[last.best_epoch or 0],
+            "parameters": sum(own.numel() for own in outcome.model.parameters()),
+        } | ({"width": width} if isinstance(width, int) else {})
+
     def open(self, folder: Path, device: str) -> "TrainedModel":
         from dfa_experiments._work.sequence_training import Member, open_trained
 
@@ -111,14 +130,42 @@ class InContextSettings(InContextSetUp):
     `icl_data.TrajectorySplits`) and the `.histories` of its stages (`seq_models.History`).
     """
 
+    parameters: int | None = Field(None, ge=1, le=500_000_000)
+    """Sets each model's width so that it has about this many parameters."""
+    snapshot: int | None = Field(None, ge=0)
+    """Measures this one of the snapshots, counted from 0, in place of the best model; or all."""
+
+    @classmethod
+    def _declares(cls, name: str) -> bool:
+        """Whether a subclass has a setting of that name of its own."""
+        return sum(name in inspect.get_annotations(base) for base in cls.__mro__) > 1
+
+    @classmethod
+    def _fitted(cls, values: dict[str, object], given: Collection[str]) -> dict[str, object]:
+        values = super()._fitted(values, given)
+        if cls._declares("parameters") or str(values.get("parameters")).lower() == "none":
+            return values
+        if "model.width" in given:
+            raise ExperimentError("parameters= sets the width. Give it or model.width, not both.")
+        widths = {"model.width", "model.mlp_width"} - {*given}
+        return {key: value for key, value in values.items() if key not in widths}
+
     def training(self, seed: int) -> InContextTraining:
         """The training that these settings describe. A subclass's own fields are no part of it."""
         own = {name: getattr(self, name) for name in InContextSetUp.model_fields}
+        if self.parameters and not self._declares("parameters"):
+            from dfa_experiments._work.sizing import sized
+
+            options = sized(self.model, self.model_options, self._sizes(), self.parameters)
+            own["model_options"] = options
         # An option that changes nothing must not make this another training.
-        if self.model_options and not is_reference(self.model):
+        elif self.model_options and not is_reference(self.model):
             from dfa_experiments._work.sequence_model import usual_options
 
             own["model_options"] = unusual(self.model_options, usual_options(self.model))
         if self.task_options and set(self.curriculum) <= {self.task}:
             own["task_options"] = unusual(self.task_options, option_defaults(self.task))
-        return InContextTraining(settings=InContextSetUp(**own), seed=seed)
+        snapshot = None if self._declares("snapshot") else self.snapshot
+        if snapshot is not None and snapshot >= self.snapshots:
+            raise ExperimentError(f"snapshot={snapshot} needs snapshots={snapshot + 1} or more.")
+        return InContextTraining(settings=InContextSetUp(**own), seed=seed, snapshot=snapshot)

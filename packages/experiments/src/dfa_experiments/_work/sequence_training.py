@@ -27,6 +27,8 @@ class TrainedModel:
     task: Task
     histories: list[History]
     open_snapshots: Callable[[], dict[int, nn.Module]] = dict
+    step: int | None = None
+    """That of the model, if it is a snapshot."""
 
     @cached_property
     def snapshots(self) -> dict[int, nn.Module]:

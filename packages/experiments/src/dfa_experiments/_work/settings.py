@@ -109,7 +109,7 @@ class InContextSetUp(Settings):
     data_seed: int = Field(0, ge=0)
     """Seeds the data, which all runs share. A run's seed decides its weights and data order."""
     lr: float = Field(_OTHER_RATE, gt=0)
-    """AdamW's rate. By default the built-in model's own, and 0.001 for yours."""
+    """AdamW's rate. auto tunes it; default is the built-in model's own, or 0.001 for yours."""
     schedule: Literal["constant", "cosine", "one-cycle"] = "constant"
     """How the rate changes over each stage's budget. lr is its peak."""
     warmup_steps: int = Field(0, ge=0)

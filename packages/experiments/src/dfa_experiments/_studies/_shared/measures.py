@@ -12,6 +12,7 @@ from dfa_experiments._api.task import Task
 from dfa_experiments._api.work import Work
 from dfa_experiments._studies._shared.example import record_prompt
 from dfa_experiments._studies._shared.together import evaluate_in_group
+from dfa_experiments._studies._shared.wording import RENAMED, SEEN
 from dfa_experiments._tasks.scoring import (
     Score,
     baseline_predictions,
@@ -21,6 +22,7 @@ from dfa_experiments._tasks.scoring import (
     scored_in,
     scores,
 )
+from dfa_experiments._tasks.source import seen_in_training
 from dfa_experiments._work.in_context import InContextSettings
 from icl_data import TrackingSet, TrajectorySet, TrajectorySplits
 
@@ -83,6 +85,9 @@ def record_accuracy(
 def record_training(run: Run, trained: "TrainedModel", parameters: int | None = None) -> None:
     """The size, the steps taken, and the curves over all stages, their steps counted on."""
     run.record("parameters", sum(p.numel() for p in trained.model.parameters()), paper=parameters)
+    if trained.step is not None:
+        run.record("steps", trained.step)
+        return
     run.record("steps", sum(len(history.losses) for history in trained.histories))
     last = trained.histories[-1]
     run.record(
@@ -115,24 +120,18 @@ def step_reaching(accuracies: NDArray[np.floating[Any]], level: float) -> float:
     return float(reached[0] + window) if len(reached) else np.nan
 
 
-RENAMED = "renamed training automata"
-RENAMED_NOTE = (
-    "The share of test samples whose automaton is a training automaton with other names for its "
-    "states and actions. With task.disjoint=renaming there are none."
-)
-
-
 def record_tests(
     run: Run,
-    model: "nn.Module",
-    task: Task,
+    trained: "TrainedModel",
+    task: Task | None = None,
     paper: float | None = None,
     papers: Mapping[str, float] | None = None,
 ) -> None:
-    """A task without tests is scored on its validation data, under that name.
+    """On the model's own task unless given another. One without tests is scored on validation.
 
     `paper` is a published accuracy, and `papers` has published figures by the metric's name.
     """
+    model, task, last = trained.model, task or trained.task, trained.histories[-1]
     cited = {"accuracy": paper, **(papers or {})}
     for place, (suffix, data) in enumerate(_tests(task).items()):
         found = evaluate_in_group(model, data, probabilities=needs_probabilities(task, data))
@@ -141,36 +140,51 @@ def record_tests(
         answers = found.predictions if found.probabilities is None else found.probabilities
         for name, score in scores(task, data, answers).items():
             run.record(name + suffix, **score._asdict(), paper=cited.get(name + suffix))
-        if isinstance(data, TrackingSet):  # Its test leaves out the lengths of training.
-            data = TrackingSet(data.machine, data.tokens[:, 1:])
-            answers = evaluate_in_group(model, data).predictions
-        record_lengths(run, task, data, answers, suffix)
+        parts, lengths = [(data, answers)], _lengths(data)[0]
+        if _lengths(task.validation)[0].max() <= lengths.min() and data is not task.validation:
+            parts.append((task.validation, evaluate_in_group(model, task.validation).predictions))
+        record_lengths(run, f"accuracy by length{suffix}", task, *parts)
     record_baselines(run, task, papers)
+    for suffix, share in _overlaps(task, -(-len(last.losses) // last.steps_per_epoch)).items():
+        run.record(SEEN + suffix, share, percent=True)
 
 
-def record_lengths(
-    run: Run, task: Task, data: Any, predictions: NDArray[Any], suffix: str = ""
-) -> None:
-    """The accuracy at each length. Rare lengths share a point, but never across training's end."""
-    lengths, right = _lengths(data), hits(data, predictions)
-    seen = _lengths(task.validation if callable(task.train) else task.train)
-    values, places, counts = np.unique(lengths, return_inverse=True, return_counts=True)
-    points, size = np.zeros(len(values), int), 0
+@lru_cache(maxsize=1)
+def _overlaps(task: Task, epochs: int) -> dict[str, float]:
+    """Trajectories keep their automata apart, and so their rows."""
+    tests = {} if isinstance(task.data, TrajectorySplits) else _tests(task)
+    return {suffix: seen_in_training(task, data, epochs) for suffix, data in tests.items()}
+
+
+def record_lengths(run: Run, name: str, task: Task, *parts: tuple[Any, NDArray[Any]]) -> None:
+    """The accuracy at each length, over some data sets with their predictions.
+
+    Lengths that few rows have share a point, but never across the end of the training range.
+    """
+    lengths, shares = map(np.concatenate, zip(*(_lengths(d) for d, _ in parts), strict=True))
+    right = np.concatenate([hits(data, predictions) for data, predictions in parts])
+    seen = _lengths(task.validation if callable(task.train) else task.train)[0]
+    values, places = np.unique(lengths, return_inverse=True)
+    rows, points, size = np.bincount(places, shares), np.zeros(len(values), int), 0.0
     for at in range(1, len(values)):
-        size += counts[at - 1]
+        size += rows[at - 1]
         apart = size >= _LEAST_IN_A_POINT or values[at - 1] <= seen.max() < values[at]
         points[at], size = points[at - 1] + apart, size * (not apart)
     x, y = (np.bincount(points[places], v) / np.bincount(points[places]) for v in (lengths, right))
-    run.curve(f"accuracy by length{suffix}", x, y, percent=True, trained=(seen.min(), seen.max()))
+    run.curve(name, x, y, percent=True, trained=(seen.min(), seen.max()))
 
 
-def _lengths(data: Any) -> NDArray[np.int64]:
-    """For each scored position, its row's `input_lengths`, or else the tokens read so far."""
+def _lengths(data: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """For each scored position, its length, and its share of its row's positions of that length.
+
+    The length is the row's `input_lengths`, or else the number of tokens read so far.
+    """
     scored = scored_in(data)
-    if hasattr(data, "input_lengths"):
-        return np.repeat(data.input_lengths, scored.sum(axis=1))
+    if getattr(data, "input_lengths", None) is not None:
+        counts = scored.sum(axis=1)
+        return np.repeat(data.input_lengths, counts), 1 / np.repeat(counts, counts)
     has_start = isinstance(data, TrackingSet)
-    return np.asarray(np.asarray(data.positions)[scored] + (not has_start))
+    return np.asarray(data.positions)[scored] + (not has_start), np.ones(scored.sum())
 
 
 def record_baselines(run: Run, task: Task, papers: Mapping[str, float] | None = None) -> None:

@@ -1,6 +1,6 @@
 """The names, descriptions, questions and terms that the built-in reports share."""
 
-from dfa_experiments._api.views import Answer, Curves
+from dfa_experiments._api.views import Answer, Comparison, Curves, Table
 
 MODEL_NAMES = {
     "transformer-52k": "Transformer",
@@ -50,6 +50,17 @@ BEATS_BASELINES = Answer(
     metric="accuracy*",
     beats="baseline *: accuracy*",
 )
+BY_TASKS = Comparison(title="Models by tasks", over=OF_TRAINING, baseline="baseline *: accuracy*")
+OF_THE_MODEL = (*OF_TRAINING, "parameters", "snapshot")
+SEEN, RENAMED = "test rows seen in training", "renamed training automata"
+OVERLAP = Table(
+    title="Overlap",
+    metrics=(RENAMED, f"{SEEN}*"),
+    pool=OF_THE_MODEL,
+    note="A model can get a row that it has seen right from memory. A test automaton counts as "
+    "renamed if it is a training automaton with other names for its states and actions. With "
+    "task.disjoint=renaming there are none.",
+)
 OF_THE_TASK = ("task", "task.*", "test", "test.*")
 BY_LENGTH = Curves(
     title="Accuracy against length",
@@ -59,7 +70,8 @@ BY_LENGTH = Curves(
     by=OF_THE_TASK,
     band=True,
     note="A line is the mean over the seeds, in a band from the lowest to the highest. Unless the "
-    "task gives the lengths of its inputs, a length is the number of tokens read so far.",
+    "task gives the lengths of its inputs, a length is the number of tokens read so far. If a test "
+    "has only longer inputs than training, the shorter ones are those of the validation data.",
 )
 LEARNS_LANGUAGE = Answer(
     title="Is the transformer right on at least 90% of held-out words, and more often than one "

@@ -1,10 +1,8 @@
-"""Any models on any task, with the same budget for each."""
+"""Any models on any task, with the same budget and tuning for each."""
 
-from dfa_experiments._api import Comparison, Curves, Introduction, Plot, Preset, Run, Study, Table
+from dfa_experiments._api import Curves, Introduction, Plot, Preset, Run, Study, Table
 from dfa_experiments._studies._shared.measures import (
     AUTO,
-    RENAMED,
-    RENAMED_NOTE,
     needs_training,
     record_tests,
     record_training,
@@ -12,10 +10,14 @@ from dfa_experiments._studies._shared.measures import (
 from dfa_experiments._studies._shared.wording import (
     BEATS_BASELINES,
     BY_LENGTH,
+    BY_TASKS,
     MODEL_NAMES,
     MOST_ACCURATE,
-    OF_TRAINING,
+    OF_THE_MODEL,
+    OVERLAP,
     REACHES_CEILING,
+    RENAMED,
+    SEEN,
     SEQUENCE_TERMS,
 )
 from dfa_experiments._studies.compare._other_task import TestedSettings
@@ -24,7 +26,7 @@ from dfa_experiments._studies.compare._other_task import TestedSettings
 def measure(settings: TestedSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
     record_training(run, trained)
-    record_tests(run, trained.model, settings.tested(trained.task))
+    record_tests(run, trained, settings.tested(trained.task))
 
 
 study = Study(
@@ -33,8 +35,8 @@ study = Study(
     settings=TestedSettings,
     needs=needs_training,
     measure=measure,
-    quick=Preset({"model": list(MODEL_NAMES)[:3], "task": "3S3A", "epochs": 3}),
-    paper=Preset(AUTO | {"model": list(MODEL_NAMES), "epochs": 20}, seeds=5),
+    quick=Preset({"model": list(MODEL_NAMES)[:3], "task": "3S3A", "epochs": 3, "lr": "auto"}),
+    paper=Preset(AUTO | {"model": list(MODEL_NAMES), "epochs": 20, "lr": "auto"}, seeds=5),
     names=MODEL_NAMES,
     views=[
         Introduction(
@@ -51,22 +53,23 @@ study = Study(
         MOST_ACCURATE,
         REACHES_CEILING,
         BEATS_BASELINES,
-        Comparison(title="Models by tasks", over=OF_TRAINING),
+        BY_TASKS,
         Table(
             title="Models",
             metrics=("accuracy*", "exact match*", "*"),
-            without=("baseline *", "ceiling", "ceiling (*", RENAMED),
+            without=("baseline *", "ceiling", "ceiling (*", RENAMED, f"{SEEN}*"),
             note="A model reads the data's own tokens, whatever it predicted earlier. A name in "
             "brackets is that of a test set. The steps are those of the whole training.",
         ),
         Table(
             title="Baselines",
             metrics=("baseline *",),
-            pool=OF_TRAINING,
+            pool=OF_THE_MODEL,
             note="The task's baselines, scored on the same samples as the models.",
         ),
-        Table(title="Overlap", metrics=(RENAMED,), pool=OF_TRAINING, note=RENAMED_NOTE),
+        OVERLAP,
         BY_LENGTH,
+        Plot(title="Accuracy by snapshot", x="snapshot*", y=("accuracy", "accuracy (*")),
         Plot(title="Accuracy by the test's setting", x="test.*", y=("accuracy", "accuracy (*")),
         Plot(title="Accuracy by the task's setting", x="task.*", y=("accuracy", "accuracy (*")),
         Curves(

@@ -12,6 +12,7 @@ from dfa_experiments._studies._shared.measures import (
 from dfa_experiments._studies._shared.wording import (
     IN_CONTEXT,
     MODEL_NAMES,
+    OVERLAP,
     REACHES_CEILING,
     SEQUENCE_TERMS,
 )
@@ -31,7 +32,7 @@ _VARIED = {"model.layers": [2, 3], "model.init": ["shared", "paper"]}
 
 def measure(settings: InContextSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
-    record_tests(run, trained.model, trained.task, paper_accuracy(settings))
+    record_tests(run, trained, paper=paper_accuracy(settings))
     record_training(run, trained)
     *earlier, last = trained.histories
     if earlier:
@@ -72,6 +73,7 @@ study = Study(
             "that it never does, or that there is no first stage. The paper finds them at "
             "steps 500 to 1,000 and 0 to 500, with batches of 24.",
         ),
+        OVERLAP,
         Curves(
             title="Training",
             names=("training loss", "training accuracy", "validation loss", "validation accuracy"),

@@ -64,7 +64,7 @@ def measure(settings: LengthSettings, run: Run) -> None:
     trained, length = run.trained(settings.training(run.seed)), settings.query_length
     if not is_trajectories(settings.task):
         drawing = replace(settings._drawing(), test_length=length)
-        record_tests(run, trained.model, registry.sources(settings._stages(), drawing)[-1].make())
+        record_tests(run, trained, registry.sources(settings._stages(), drawing)[-1].make())
         return
     test = trained.data.test
     if length > paper.QUERY_LENGTHS[-1]:

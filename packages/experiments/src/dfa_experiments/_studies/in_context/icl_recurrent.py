@@ -5,8 +5,6 @@ import math
 from dfa_experiments._api import Curves, Introduction, Preset, Run, Study, Table
 from dfa_experiments._studies._shared.measures import (
     AUTO,
-    RENAMED,
-    RENAMED_NOTE,
     SCORING,
     needs_training,
     record_tests,
@@ -16,6 +14,7 @@ from dfa_experiments._studies._shared.wording import (
     IN_CONTEXT,
     MODEL_NAMES,
     MOST_ACCURATE,
+    OVERLAP,
     REACHES_CEILING,
     SEQUENCE_TERMS,
 )
@@ -35,7 +34,7 @@ _PAPER_LOSS = {("rnn-68k", "3S3A"): 0.8, ("rnn-68k", "5S5A"): 1.6}
 
 def measure(settings: InContextSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
-    record_tests(run, trained.model, trained.task, paper_accuracy(settings))
+    record_tests(run, trained, paper=paper_accuracy(settings))
     record_training(run, trained)
     history = trained.histories[-1]
     published = None if settings.task_options else _PAPER_LOSS.get((settings.model, settings.task))
@@ -78,9 +77,7 @@ study = Study(
             ),
             note=f"{SCORING} The authors' code stops after 10 epochs.",
         ),
-        Table(
-            title="Overlap", metrics=(RENAMED,), pool=("model", "lr", "epochs"), note=RENAMED_NOTE
-        ),
+        OVERLAP,
         Curves(title="Training", names=("training loss", "validation accuracy")),
     ],
 )

@@ -29,7 +29,7 @@ class RegBenchSettings(InContextSettings):
 def measure(settings: RegBenchSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
     record_training(run, trained)
-    record_tests(run, trained.model, trained.task, papers=NGRAMS)
+    record_tests(run, trained, papers=NGRAMS)
 
 
 _BOTH_SIZES = AUTO | SET_UP | {"train_samples": [2500, 40_000], "epochs": 200}

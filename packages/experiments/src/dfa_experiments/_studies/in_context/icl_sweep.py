@@ -11,6 +11,7 @@ from dfa_experiments._studies._shared.measures import (
 from dfa_experiments._studies._shared.wording import (
     IN_CONTEXT,
     MODEL_NAMES,
+    OVERLAP,
     REACHES_CEILING,
     SEQUENCE_TERMS,
 )
@@ -48,7 +49,7 @@ _METRICS = ("parameters", "validation accuracy", "accuracy*", "ceiling*")
 
 def measure(settings: InContextSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
-    record_tests(run, trained.model, trained.task)
+    record_tests(run, trained)
     record_training(run, trained, paper_parameters(settings))
 
 
@@ -103,6 +104,7 @@ study = Study(
             "for its transformers, other than 51,717, are for an older vocabulary of 21 "
             f"tokens and 8 classes. {SCORING}",
         ),
+        OVERLAP,
         Plot(
             title="Accuracy against parameters",
             x="parameters",

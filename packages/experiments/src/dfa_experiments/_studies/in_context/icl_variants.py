@@ -41,7 +41,7 @@ def _with_bayes(task: Task) -> Task:
 def measure(settings: VariantSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
     record_training(run, trained)
-    record_tests(run, trained.model, _with_bayes(trained.task))
+    record_tests(run, trained, _with_bayes(trained.task))
 
 
 def _variants(size: str, mix: str, shared: dict[str, object]) -> list[dict[str, object]]:

@@ -4,7 +4,7 @@ from typing import cast
 
 import numpy as np
 
-from dfa_experiments._api import Answer, Comparison, Introduction, Preset, Run, Study, Table
+from dfa_experiments._api import Answer, Introduction, Preset, Run, Study, Table
 from dfa_experiments._studies._shared.example import record_prompt
 from dfa_experiments._studies._shared.measures import (
     AUTO,
@@ -15,9 +15,9 @@ from dfa_experiments._studies._shared.measures import (
 )
 from dfa_experiments._studies._shared.wording import (
     BY_LENGTH,
+    BY_TASKS,
     MODEL_NAMES,
     MOST_ACCURATE,
-    OF_TRAINING,
     SEQUENCE_TERMS,
 )
 from dfa_experiments._studies.tracking._grazzi import MEDIANS, SOURCE, paper_scaled_accuracy
@@ -48,7 +48,8 @@ def measure(settings: TrackingSettings, run: Run) -> None:
     scaled = (accuracy - chance) / (1 - chance) if chance < 1 else np.nan
     run.record("chance", chance, percent=True)
     run.record("scaled accuracy", scaled, paper=paper_scaled_accuracy(settings))
-    record_lengths(run, trained.task, whole, predictions)
+    name = f"accuracy on {settings.task_options.get('source', settings.task)}"
+    record_lengths(run, name, trained.task, (whole, predictions))
 
     tracker = Tracker(trained.model, test)
     first_errors = [whole.subset(row).words[0][:n] for n, row in np.argwhere(wrong.T)[:1]]
@@ -133,7 +134,7 @@ study = Study(
             also=("fidelity", "states", "true states"),
         ),
         MOST_ACCURATE,
-        Comparison(title="Models by tasks", over=OF_TRAINING),
+        BY_TASKS,
         Table(
             title="Accuracy on long words",
             metrics=(
@@ -152,7 +153,7 @@ study = Study(
         ),
         Table(
             title="Extracted machines",
-            metrics=("exact", "states", "true states", "fidelity", "shortest *"),
+            metrics=("exact", "states", "true states", "fidelity", "shortest *", "steps"),
             note="The extraction asks the model about words of up to the training length. Where "
             "its machine is not the true one, the shortest difference is the length of a "
             "shortest word that tells them apart. The shortest error is the length of the "
@@ -160,6 +161,6 @@ study = Study(
             "model itself is wrong. Where the task scores no output, as after an operator, the "
             "extraction is told so and the model is not asked.",
         ),
-        BY_LENGTH,
+        BY_LENGTH.model_copy(update={"names": ("accuracy on *",), "by": (), "log_x": True}),
     ],
 )
