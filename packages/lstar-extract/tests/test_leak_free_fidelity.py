@@ -36,14 +36,14 @@ def test_noisy_parity_gives_two_states(method, seed):
 
 
 def test_fresh_words_join_the_guard_only_where_the_words_were_drawn_too():
-    model = Recorded(coin)
+    model = Recorded(long_cycle := matching("(a{90})*"))
     settings = {"method": "direct", "max_queries": 3000, "time_limit": None}
-    drawn = extract(FunctionModel(model, max_length=9), "01", **settings)
+    drawn = extract(model, "a", **settings)
     parts = drawn.held_out
     assert parts.kept.count + parts.dropped.count == parts.all.count == len(drawn.test_labels)
     assert parts.kept.count + parts.fresh.count == parts.unasked.count
     assert parts.dropped.count >= parts.fresh.count > 0
-    assert parts.fresh == evaluate(drawn.automaton, coin, parts.fresh_words)
+    assert parts.fresh == evaluate(drawn.automaton, long_cycle, parts.fresh_words)
     assert not drawn.test_labels.keys() & parts.fresh_labels
     assert all(model.words.count(word) == 1 for word in parts.fresh_words)
     given = extract(coin, "01", words=all_words("01", 8), **settings)
