@@ -224,6 +224,7 @@ OTHER_KINDS = [
     ("att", "0 1 a 1\n1 0 b 0\n1\n", "outputs, or else weights"),
     ("att", "0 1 97 97\n1 2 0 0\n2\n", "OpenFst's numbers"),
     ("att", "0 1 5 0.1\n1 2 -1 0.2\n2\n", "k2"),
+    ("att", "0 1 a:x\n1 1 b:y\n1\n", "transducer"),
     ("att", "0 1 eps\n1 1 a\n1\n", "empty move"),
     ("jff", jflap([(7, "a+b", 3)]), "set of symbols"),
     ("jff", jflap([(7, "(ab)*", 3)]), "regex"),
@@ -244,11 +245,12 @@ def test_a_file_that_seems_to_be_no_dfa_is_read_only_on_request(read, extension,
     [
         ('p -> p [label="a/0.5"]', "mealy", "0.5"),
         ('p -> p [label="a/x:0.9"]', "mealy", "x:0.9"),
+        ('p -> p [label="a/x (0.9)"]', "mealy", "x (0.9)"),
         ('p -> p [label="a/b,R"]', "mealy", "b,R"),
         ('p -> q [label="a,Z/AZ"]', "mealy", "AZ"),
         ('p [label="p|x|7", shape=record]; p -> p [label=a]', "moore", "x|7"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_outputs_in_another_notation_are_read_only_on_request(read, body, kind, output):
     with pytest.raises(AutomatonError, match=f'Line 4: .*kind="{kind}"'):

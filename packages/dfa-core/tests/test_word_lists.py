@@ -16,6 +16,7 @@ SAME = {
     "signs.csv": "word,label\n007,+\n,-\n10,+\n",
     "numbers.csv": "word;label\n007;1E+00\n;0,0\n10;\uff11\n",
     "joined.csv": "word,label\n007,1\nword,label\n,0\n10,1\n",
+    "joined-other.csv": "seq,y\n007,1\nseq,y\n,0\n10,1\n",
     "tabs.TSV": "word\tlabel\n007\t1\n\t0\n10\t1\n",
     "tabs.txt": "007\tTRUE\n\tFALSE\n10\tTRUE\n",
     "commas.txt": "007,1\n,0\n10,1\n",
@@ -52,6 +53,7 @@ def test_every_form_gives_the_same_words_and_labels(read, name, encoding, newlin
     ("name", "text"),
     [
         ("a.txt", "007\nε\n\n10\n"),
+        ("a.txt", '"007"\n""\n"10"\n'),
         ("a.csv", 'word\n007\n""\n10\n'),
         ("a.csv", 'Words\n\nword\n007\n""\n10\n'),
         ("a.csv", "id,word\n1,007\n2,\n3,10\n"),
@@ -99,6 +101,7 @@ def test_a_word_may_hold_the_delimiter_or_a_header_name(read):
     [
         ("0 2 -1", [0, 2, -1]),
         ("spam Ham SPAM spam", ["spam", "Ham", "spam", "spam"]),
+        ("né ne\u0301 né. \uff4eé", ["né"] * 4),
         ("A a 01", ["A", "a", "01"]),
     ],
 )
@@ -116,7 +119,7 @@ UNCLEAR = [
     ("a.csv", "x,y\nabba,pos\nab,neg\nbab,neg\n", "may be a header or a word.*header=True"),
     ("a.csv", "x,y\nabba,y\nab,n\nbab,n\n", "may be a header"),
     ("a.csv", "ab,maybe\na,1\nb,0\n", "may be a header"),
-    ("a.csv", "ab,1\nword,label\nb,1\n", "may be a header"),
+    ("a.csv", "ab,1\nword,label\nb,0\n", "may be a header"),
     ("a.txt", "seq\n0110\n", "may be a header"),
     ("a.txt", "A,1,C\nB,2,C\nA,2,D\n", "separator=','"),
     ("a.txt", "A,1,C\nB,2\nA,2\n", "give it as the separator"),
@@ -126,6 +129,7 @@ UNCLEAR = [
     ("a.txt", "a-b-a\nb-b\na\n", "Line 1.*'-'"),
     ("a.csv", 'word,label\n"a,b",1\na,0\n', "Line 2.*','"),
     ("a.txt", "a b b 1\nb a 0\na 1\n", "last symbol.*label_column=False"),
+    ("a.txt", "+ab\n-b\n+aa\n", "first symbol"),
     ("a.txt", "1 a b\n2 b\n3 a a\n", "first symbol"),
     ("a.csv", "w1,ab\nw2,ab\nw3,b\nw4,ab\nw5,b\n", "which columns"),
     ("a.csv", "input,output,target\nab,1,0\n", "2 columns are named like labels"),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .._dfa import DFA
 from .._errors import AutomatonError, brief
 from .listing import Kind, Listing
-from .notation import EMPTY_BY_NAME, EMPTY_MOVES, refusal
+from .notation import EMPTY_BY_NAME, EMPTY_MOVES, other_notation, refusal
 from .text import numbered_lines
 
 _SPECIAL = dict.fromkeys([*EMPTY_MOVES, "", "@0@", "@_EPSILON_SYMBOL_@"])
@@ -124,6 +124,9 @@ def _refuse_other_readings(arcs: list[_Line]) -> None:
                 "the symbols seem to be OpenFst's numbers for them, where 0 is the empty move",
                 "Print the file with its symbol table.",
             )
-    for symbol, number in first.items():
-        if symbol not in _SPECIAL and re.fullmatch(EMPTY_BY_NAME, symbol):
-            raise refusal(number, f"{brief(symbol)} seems to be an empty move", "Write it <eps>.")
+    seems = {symbol: other_notation(symbol, ()) for symbol in first if symbol not in _SPECIAL}
+    all_odd = all(seems.values())
+    for symbol in seems:  # a symbol table may hold anything, but hardly nothing else
+        if all_odd or re.fullmatch(EMPTY_BY_NAME, symbol):
+            finding = f"{brief(symbol)} seems to be {seems[symbol]}"
+            raise refusal(first[symbol], finding, "Give each line one plain symbol.")

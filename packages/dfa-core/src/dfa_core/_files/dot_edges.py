@@ -6,7 +6,16 @@ from collections.abc import Iterable
 from .._errors import AutomatonError, brief
 from .dot_graph import DotGraph, Edge, unescape
 from .listing import Kind, Listing
-from .notation import A_STACK, A_WEIGHT, EMPTY_MOVES, FRACTION, STACK, other_notation, refusal
+from .notation import (
+    A_STACK,
+    A_WEIGHT,
+    EMPTY_MOVES,
+    FRACTION,
+    STACK,
+    WEIGHT,
+    other_notation,
+    refusal,
+)
 
 _ITEM = r"(?:\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|[^,])+"  # a comma inside brackets parts nothing
 BREAK = r"<(?i:br)\b[^<>]*>"
@@ -41,7 +50,7 @@ class EdgeLabels:
         origins = []
         for index, (tail, label, head) in enumerate(edges):
             for symbol in listed[label]:
-                empty = symbol in EMPTY_MOVES and not literal
+                empty = symbol in EMPTY_MOVES and not whole
                 self._listing.add_edge(tail, None if empty else symbol, head)
                 origins.append(index)
         if self._kind is None and (found := self._other_notation(listed, literal)):
@@ -62,7 +71,7 @@ class EdgeLabels:
         if self._kind is None:
             # `a,Z/AZ` lists the inputs a and Z only if that completes the table.
             lists = len(origins) > len(steps) and not self._is_table(self._listing.edges)
-            weighted = all(re.fullmatch(rf"(?:.*:)?(?:{FRACTION}|\d+)", y) for _, y in steps)
+            weighted = all(re.fullmatch(rf"{WEIGHT}|{FRACTION}|\d+", y) for _, y in steps)
             for edge in lines:
                 symbol, _, output = edge.label.partition(divider)
                 if re.fullmatch(STACK, edge.label) or (lists and len(_items(symbol)) > 1):
@@ -92,7 +101,7 @@ class EdgeLabels:
         # Labels such as `a,12` and `0,1,R` keep each kind of thing in its own place.
         firsts, lasts = ({items[place] for items in listed.values()} for place in (0, -1))
         if len(listed) > 1 and firsts.isdisjoint(lasts):
-            if all(map(str.isdigit, lasts)) and not any(map(str.isdigit, firsts)):
+            if all(s.lstrip("+-").isdigit() for s in lasts) and not any(map(str.isdigit, firsts)):
                 return min(listed), A_WEIGHT
             if self._listing.nondeterminism():
                 return min(listed), A_STACK

@@ -2,7 +2,7 @@
 
 import html
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .._errors import AutomatonError, brief
@@ -38,6 +38,7 @@ class DotGraph:
     nodes: Nodes
     edges: list[Edge]  # in the direction of their arrows
     unknown: str | None  # an attribute that is neither read nor visual
+    spacers: set[Edge] = field(default_factory=set)  # unseen and unlabelled, to steer the layout
 
     def line(self, *parts: object) -> int:
         """Graphviz keeps no lines, so this is the first that holds the most of these texts."""
@@ -77,11 +78,10 @@ def parse_dot(text: str) -> DotGraph:
                     f"Line {parsed.line(tail, head, 'dir')}: the edge {brief(tail)} -> "
                     f"{brief(head)} has dir={direction}. Give each transition an arrow of its own."
                 )
-            # An unseen edge with no label between two states only steers the layout.
-            spacer = not label and "style" in on_edges and "invis" in (edge.attr["style"] or "")
-            if not spacer or tail.startswith("__start"):
-                turned = direction == "back"
-                parsed.edges.append(Edge(head, label, tail) if turned else Edge(tail, label, head))
+            turned = direction == "back"
+            parsed.edges.append(Edge(head, label, tail) if turned else Edge(tail, label, head))
+            if not label and "style" in on_edges and "invis" in (edge.attr["style"] or ""):
+                parsed.spacers.add(parsed.edges[-1])
         return parsed
 
 

@@ -99,7 +99,7 @@ def _without_markers(graph: DotGraph, trusted: bool) -> tuple[Nodes, list[Edge],
             "The graph has no start state. Add `__start0 [shape=none]` and `__start0 -> STATE`. If "
             "it is a drawing by OpenFst, foma or HFST, export AT&T text as an .att file instead."
         )
-    edges = [edge for edge in graph.edges if edge.tail in states]
+    edges = [edge for edge in graph.edges if edge.tail in states and edge not in graph.spacers]
     for tail, label, head in edges:
         if not label:
             raise AutomatonError(

@@ -8,7 +8,7 @@ from .._errors import AutomatonError
 EMPTY_MOVES = {"ε", "ϵ", "λ", "<eps>", "<epsilon>"}
 EMPTY_BY_NAME = r"(?i)[<$\\]*(?:(?:var)?epsilon|eps|lambda)[>$]?"
 FRACTION = r"[-+]?(?:\d*\.\d+(?:[eE][-+]?\d+)?|\d+[eE]-\d+)"
-WEIGHT = rf".*(?:[\s:/,;=|(\[]{FRACTION}[)\]]?|\d ?%\)?|(?:: ?| #)\d+| [(\[]\d+[)\]])"
+WEIGHT = rf".*(?:[\s:/,;=|(\[]{FRACTION}[)\]]?|\d ?%\)?|(?:: ?| #)\d+| [(\[]\d+[)\]])|{FRACTION} .*"
 STACK = r".+ / (?:(?:push|pop)\(.*\)|\('.*', .*\))"
 
 A_WEIGHT = "a probability, a weight or a count, as in an MDP or a weighted automaton"
@@ -36,7 +36,7 @@ def other_notation(text: str, others: Collection[str]) -> str | None:
         return None
     if re.fullmatch(rf"(?s){STACK}|\w+\({FRACTION}\)", text):
         return A_STACK if " / " in text else A_WEIGHT
-    if text[0] in "!~¬" and text[1:] in others:
+    if (negated := re.fullmatch("(?:[!~¬]|not )(.+)", text)) and negated[1] in others:
         return "a regex or a formula"
     if not text.isdigit() and all(character in others for character in text):
         return "a word of several symbols"

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
+from unicodedata import normalize
 
 from .._errors import AutomatonError, brief
 from .._files.listing import typed_outputs
@@ -152,9 +153,12 @@ def typed_labels(entries: list[Entry]) -> list[Label] | None:
     if all(map(is_truth, texts)):
         values: list[Label] = [_TRUTH[text.lower()] for text in texts]
     else:
-        # `Spam` and `spam` are one class, under its commonest spelling; `A` and `a` stay two.
+        # `Spam` and `spam.` are one class, under its commonest spelling; `A` and `a` stay two.
         spellings: dict[str, str] = {}
-        texts = [spellings.setdefault(t.casefold(), t) if len(t) > 1 else t for t in texts]
+        keys = (re.sub(r"\b\.$", "", normalize("NFKC", text).casefold()) for text in texts)
+        texts = [
+            spellings.setdefault(k if t[1:] else t, t) for k, t in zip(keys, texts, strict=True)
+        ]
         values = list(typed_outputs(texts))
     meaning = dict(zip(written, values, strict=True))
     return [meaning[entry.label or ""] for entry in entries]

@@ -39,22 +39,25 @@ def find_header(rows: list[Row], mark: str, layout: Layout, spelling: Spelling) 
     elif place is None:
         place, verdict = _names_a_list(column(rows, 0), mark, spelling)
     # What stands above is no title if it has a label like those below.
-    if verdict is None or (verdict and ends.get(place - 1) in [ends[i] for i in ends if i > place]):
+    above = ends.get(place - 1, "")
+    if verdict is None or (verdict and (is_truth(above) or [*ends.values()].count(above) > 1)):
         verdict = layout.header
     if verdict is None:
         raise AutomatonError(
             f"Line {rows[place][0]}, {brief(rows[place][1])}, may be a header or a word. Say which "
-            "with header=True or header=False (--header or --no-header). Remove any title."
+            "with header=True or header=False (--header or --no-header). Remove any title, "
+            "and give the separator if one stands between the symbols."
         )
     return place if verdict or layout.header else None
 
 
 def _names_columns(rows: list[Row], mark: str, spelling: Spelling) -> bool | None:
     """Whether the first row of several columns is a header; None where it may be."""
+    rows = [rows[0], *(row for row in rows if row[1] != rows[0][1])]  # a header may be repeated
     every = ([cell.strip() for cell in column(rows, i)] for i in range(min(len(rows[0][1]), 50)))
     columns = [cells for cells in every if any(cells)]
     if len(rows) < 2 or not columns:
-        return False
+        return False if any(_is_value(cell.lower(), set()) for cell in rows[0][1]) else None
     tops, first, label = [cells[0] for cells in columns], columns[0], columns[-1][0].lower()
     labels, foreign = {cell.lower() for cell in columns[-1][1:]}, spelling.is_foreign(first)
     coded = [any(cells[1:]) and all(map(is_code, filter(None, cells[1:]))) for cells in columns]

@@ -146,8 +146,9 @@ def refuse_glued(entries: list[Entry], words: list[Word], alphabet: Word | None)
         ends, inner = [word[place] for word in words], {s for word in words for s in word[rest]}
         apart = len(words) > 2 and len(set(ends)) > 1 and inner.isdisjoint(ends)
         codes = apart and (all(map(is_number, ends)) or all(map(is_truth, ends)))
+        signs = not alphabet and set(ends) in ({"+", "-"}, {"0", "1"})
         spaced = uneven and all(p and is_code(p[place]) and len(p[place]) == 1 for p in parts)
-        if spaced or (tokens and inner and (codes or counts_up(ends))):
+        if spaced or (inner and (tokens or signs) and (codes or counts_up(ends))):
             raise AutomatonError(
                 f"The {'last' if place else 'first'} symbol of each line, as {brief(ends[0])} on "
                 f"line {entries[0].line}, may belong to the word or be its label or id. If it "
@@ -161,7 +162,7 @@ def _plain_separator(entries: list[Entry], empty: set[str]) -> str | None:
     long = [text for _, text in texts if len(text) > 1 and text not in empty]
     spaced = all(len(part) == 1 for text in long for part in text.split())
     # Other punctuation separates only if it stands inside most words.
-    inside = (m for m in "-_./>" if 2 * sum(m in text[1:-1] for text in long) > len(long))
+    inside = (m for m in "-_./>=" if 2 * sum(m in text[1:-1] for text in long) > len(long))
     marks = re.compile(f"[,;|:{re.escape(''.join(inside))}]" + r"|\s" * (not spaced))
     for line, text in texts:
         if found := marks.search(text, 1, len(text) - 1):

@@ -87,7 +87,8 @@ def _delimiter(text: str, usual: str, layout: Layout, spelling: Spelling) -> str
     head, separator = "\n".join(text.split("\n", SAMPLE)[:SAMPLE]), spelling.separator
     if all(list_items(line) is not None for _, line in numbered_lines(head)):
         return ""
-    ranks = {"" if usual == separator else usual: 0}
+    quoted = re.fullmatch(r'(?:"[^"]*"\s*)+', head) and not spelling.has('"')
+    ranks = {"," if quoted else "" if usual == separator else usual: 0}
     for mark in "\t;|,: ":
         rows = _cut(head, mark, spelling, strict=False)
         wide = [cells for _, cells in rows if len(cells) > 1]
