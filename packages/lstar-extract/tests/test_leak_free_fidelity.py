@@ -37,7 +37,7 @@ def test_noisy_parity_gives_two_states(method, seed):
 
 def test_fresh_words_join_the_guard_only_where_the_words_were_drawn_too():
     model = Recorded(long_cycle := matching("(a{90})*"))
-    settings = {"method": "direct", "max_queries": 3000, "time_limit": None}
+    settings = {"method": Direct(checks=[GivenWords()]), "max_queries": 3000, "time_limit": None}
     drawn = extract(model, "a", **settings)
     parts = drawn.held_out
     assert parts.kept.count + parts.dropped.count == parts.all.count == len(drawn.test_labels)
