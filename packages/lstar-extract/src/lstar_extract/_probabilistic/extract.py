@@ -1,18 +1,17 @@
 """`extract_probabilistic`: check the arguments, and run one extraction."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from .._base.codes import Codec
-from .._base.protocols import Model, Predictor
+from .._base.protocols import Model
 from .._course.extraction import checked_budget
 from .._teacher.budget import Progress
 from .._teacher.distributions import PrefixOracle
 from .result import ProbabilisticResult
-from .words import Words
+from .words import Words, forgetting
 
 
 def extract_probabilistic(
@@ -64,14 +63,3 @@ def extract_probabilistic(
     parts = Words(oracle, words, test_words, rng)
     with forgetting(model):
         return Probabilistic(oracle, parts, max_states, rng).run(cache)
-
-
-@contextmanager
-def forgetting(model: Model) -> Iterator[None]:
-    """An adapter's kept states must not outlive a call, as its weights may change."""
-    forget = model._forget if isinstance(model, Predictor) else lambda: None
-    forget()
-    try:
-        yield
-    finally:
-        forget()

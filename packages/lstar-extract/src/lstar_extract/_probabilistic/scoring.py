@@ -17,13 +17,12 @@ from .._course.result import StopReason
 from .._course.split import encoded
 from .._teacher.budget import Budget
 from .._teacher.distributions import PrefixOracle
-from .extract import forgetting
 from .ngrams import Ngrams
 from .prefix_tree import Machine, PrefixTree
 from .ranking import Judged, Ranking
 from .report import warnings_of
 from .result import ProbabilisticEntry, ProbabilisticFidelity, ProbabilisticResult
-from .words import Words
+from .words import Words, forgetting
 
 _KL_FLOOR = 1e-6
 _TIE = 1e-6

@@ -4,13 +4,15 @@ Words come in waves, so that each symbol of a wave is one batch. Waves are sized
 budget. One that is cut short counts as far as it got, and the result says so.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import cycle, islice
 from typing import Literal
 
 import numpy as np
 
 from .._base.codes import Code, Ints
+from .._base.protocols import Model, Predictor
 from .._course import shares
 from .._course.split import encoded, origin_of_tests, shuffled
 from .._teacher.budget import BudgetSpent
@@ -171,3 +173,14 @@ class Words:
             if holds_out or part == "training":
                 self.paths[part].append(path)
                 self._unfinished += part == "test" and not whole
+
+
+@contextmanager
+def forgetting(model: Model) -> Iterator[None]:
+    """An adapter's kept states must not outlive a call, as its weights may change."""
+    forget = model._forget if isinstance(model, Predictor) else lambda: None
+    forget()
+    try:
+        yield
+    finally:
+        forget()
