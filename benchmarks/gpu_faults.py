@@ -13,7 +13,7 @@ from seq_models import (
     Stage,
     train,
 )
-from seq_models._training.replay import GraphReplay
+from seq_models._training.fused import GraphReplay
 
 
 def faults(report: Report) -> None:

@@ -74,7 +74,7 @@ def _ngram_case(full: FullSize) -> Case:
 
     tokens = full.draw(full.batch, full.length).mul(3).long().abs()
     arguments = (full.draw(full.batch, full.length, 64), tokens)
-    ours, plain = (partial(means, path.ngram_means) for path in (by_sorting, ngram_reference))
+    ours, plain = (partial(means, path) for path in (by_sorting, ngram_reference.ngram_means))
     variant = Variant(full.device, full.dtype)
     return Case("n-gram means", "3 orders", variant, {"sorting": ours}, plain, arguments)
 

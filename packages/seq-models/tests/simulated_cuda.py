@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_leaves
 
 from kernel_fixtures import take_the_gpu_path
 from seq_models._training import fused, grouping
-from seq_models._training.replay import GraphReplay
+from seq_models._training.fused import GraphReplay
 
 _WAITS = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 

@@ -8,7 +8,7 @@ import torch
 
 from seq_fixtures import echo_data, small, users_model
 from seq_models import ModelError, Run, Stage, estimate_training, train
-from seq_models._inference import evaluation
+from seq_models._inference import stacked
 from seq_models._training import group
 from simulated_cuda import train_on_a_simulated_card
 
@@ -31,7 +31,7 @@ def clock(monkeypatch):
         monkeypatch.setattr(owner, name, charged)
 
     charge(group, "adamw", lambda state, *_: len(state.parameters))
-    charge(evaluation, "evaluate_samples", lambda _, samples: len(samples) / 100)
+    charge(stacked, "in_passes", lambda _, table, keep: len(table.data[0]) / 100)
     return clock
 
 

@@ -32,8 +32,8 @@ def one_at_a_time(model, data, free_running):
 @pytest.mark.parametrize("free_running", [False, True])
 @pytest.mark.parametrize("kind", [*SMALL, "own"])
 def test_predictions_and_loss_equal_the_plain_loop(kind, free_running, monkeypatch):
-    monkeypatch.setattr("seq_models._inference.evaluation._CPU_FLOATS", 40_000)  # several batches
-    monkeypatch.setattr("seq_models._inference.free_running.PIECE", 4)
+    monkeypatch.setattr("seq_models._inference.stacked._CPU_FLOATS", 40_000)  # several batches
+    monkeypatch.setattr("seq_models._inference.evaluation.PIECE", 4)
     with torch.random.fork_rng():
         torch.manual_seed(0)
         model = (users_model() if kind == "own" else shaken(kind)).eval()

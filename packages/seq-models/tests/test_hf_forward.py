@@ -16,7 +16,7 @@ from seq_models.hf import (
     train_classifier,
 )
 from seq_models.hf._architectures import LAYOUTS
-from seq_models.hf._encoder_weights import ManyRuns, OneRun
+from seq_models.hf._encoder import ManyRuns, OneRun
 from seq_models.hf._packed import Packed
 
 WORDS = ["", "b", "abba", "bab" * 21, "aaaaaab"]

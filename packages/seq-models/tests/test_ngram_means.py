@@ -11,11 +11,11 @@ def random_tokens(vocab, *shape):
     return torch.randint(vocab, shape, generator=torch.Generator().manual_seed(0))
 
 
-@pytest.mark.parametrize("path", [reference, by_sorting, cpu])
+@pytest.mark.parametrize("path", [reference.ngram_means, by_sorting, cpu.ngram_means])
 @pytest.mark.parametrize(("vocab", "length"), [(1, 9), (2, 40), (5, 63), (3, 1), (3, 2)])
 def test_a_mean_is_of_the_rows_that_followed_earlier_occurrences(path, vocab, length):
     tokens, x = random_tokens(vocab, 1, 2, length), normal(0, 1, 2, length, 16)
-    means, counts = path.ngram_means(x, tokens, 4)
+    means, counts = path(x, tokens, 4)
     expected, numbers = torch.zeros_like(means), torch.zeros_like(counts)
     for row, word in enumerate(tokens[0].tolist()):
         for t in range(length):
@@ -27,7 +27,7 @@ def test_a_mean_is_of_the_rows_that_followed_earlier_occurrences(path, vocab, le
     torch.testing.assert_close(means, expected)
 
 
-@pytest.mark.parametrize("path", [by_sorting, cpu])
+@pytest.mark.parametrize("path", [by_sorting, cpu.ngram_means])
 @pytest.mark.parametrize(("length", "scored"), [(63, False), (63, True), (10_000, True)])
 def test_means_and_gradients_equal_those_of_the_mask(path, length, scored):
     tokens = 50_000 * random_tokens(3, 2, 2, length)  # five of these overflow a plain code

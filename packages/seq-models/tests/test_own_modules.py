@@ -120,6 +120,12 @@ def test_late_gated_and_training_only_leaks_are_refused(leak, length, message):
         train(lambda seed: wrapped(Mixing(leak)), [stage])
 
 
+def test_a_leak_that_only_later_epochs_are_long_enough_for_is_refused():
+    stage = Stage(lambda epoch: echo_data(8, longest=30 + 300 * epoch), echo_data(8), max_epochs=2)
+    with pytest.raises(ModelError, match="read the answers"):
+        train(lambda seed: wrapped(Mixing(lambda _, x: ahead(x, lambda at: at > 64))), [stage])
+
+
 def test_noise_from_a_modules_own_generator_is_no_leak():
     noise = torch.Generator()
     block = Mixing(lambda self, x: self.training * torch.rand(x.shape, generator=noise))

@@ -8,8 +8,7 @@ from seq_models._base.stopwatch import Stopwatch
 from seq_models._files.model_files import load_model, save_model
 from seq_models._files.tensor_files import is_damaged
 from seq_models._inference.causality import check_causal
-from seq_models._inference.evaluation import Evaluation, evaluate
-from seq_models._inference.many import evaluate_many
+from seq_models._inference.evaluation import Evaluation, evaluate, evaluate_many
 from seq_models._models.cache import Cache
 from seq_models._models.config import (
     MIXER_NAMES,
@@ -27,7 +26,7 @@ from seq_models._training.checkpoints import load_snapshots
 from seq_models._training.curriculum import Run, Stage
 from seq_models._training.estimate import Estimate, estimate_training
 from seq_models._training.grouping import runs_to_fill
-from seq_models._training.results import History, Progress, RunResult
+from seq_models._training.state import History, Progress, RunResult
 from seq_models._training.trainer import train
 
 __all__ = [

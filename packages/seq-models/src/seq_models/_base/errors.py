@@ -1,15 +1,15 @@
 """The package's error, and the checks of single settings that raise it."""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral, Real
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 
 class ModelError(ValueError):
     """A model, setting, data set or checkpoint that cannot be used as given."""
-
-
-class NotFinite(ModelError):
-    """A model's output is NaN. In a validation that is a divergence, and ends only its run."""
 
 
 def require_count(name: str, value: object, least: int = 1) -> None:
@@ -30,3 +30,9 @@ def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
     """Refuse anything but one of the names in `choices`."""
     if value not in choices:
         raise ModelError(f"Unknown {name} {value!r}. Choose from: {', '.join(choices)}.")
+
+
+def list_of(kind: type[Item], items: Sequence[Item], name: str) -> list[Item]:
+    if not (isinstance(items, Sequence) and items and all(isinstance(i, kind) for i in items)):
+        raise ModelError(f"{name} must be a list of one or more {kind.__name__} objects.")
+    return list(items)

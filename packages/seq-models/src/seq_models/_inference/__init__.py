@@ -1,1 +1,1 @@
-"""Using a trained model: evaluation, running free, and its hidden states."""
+"""Using a model: passes of one run or many, evaluation, and the probes that it must pass."""

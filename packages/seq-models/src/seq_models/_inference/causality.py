@@ -18,8 +18,17 @@ _TOKENS_OF_A_PASS = 8192
 _ALL_CUTS, _SOME_CUTS = 256, 48
 
 
-def require_sizes(model: nn.Module, samples: Samples) -> None:
-    """Refuse data that the model cannot read or predict. A first call fills in lazy modules."""
+def holds_other_code(model: nn.Module) -> bool:
+    """Whether any part of it is not this package's."""
+    ours = ("seq_models.", nn.ModuleList.__module__)
+    return not all(type(module).__module__.startswith(ours) for module in model.modules())
+
+
+def require_fit(model: nn.Module, samples: Samples, causal_up_to: int) -> int:
+    """Refuse data that the model cannot read or predict, or in which it could read ahead.
+
+    A first call fills in lazy modules. Returns the length up to which it is now known to be causal.
+    """
     samples.require_within(model.config.vocab_size if is_built_in(model) else None, None)
     device = device_of(model)
     longest, highest = samples.needed.argmax(), samples.tokens.max(axis=1).argmax()
@@ -32,6 +41,9 @@ def require_sizes(model: nn.Module, samples: Samples) -> None:
             f"{samples.name}: the model cannot read {tokens.shape[1]} tokens with ids up to "
             f"{int(tokens.max())} ({error}). Enlarge its vocabulary or its position table."
         ) from error
+    if tokens.shape[1] > causal_up_to and holds_other_code(model):
+        check_causal(model, vocab_size=int(samples.tokens.max()) + 1, length=tokens.shape[1])
+    return max(causal_up_to, tokens.shape[1])
 
 
 def check_causal(model: nn.Module, *, vocab_size: int, length: int = 48) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import nullcontext
 from typing import Any, TypeGuard, cast
 
 import numpy as np
@@ -11,14 +12,17 @@ from torch import Tensor, nn
 
 from seq_models._base.data import Samples
 from seq_models._base.losses import score
+from seq_models._base.seeding import seeded
 from seq_models._models.base import Pass, RunModel
+from seq_models._models.modules import evaluating, logits_at
 from seq_models._models.presets import is_built_in
 from seq_models._ops import streams
+from seq_models._ops.threads import Workers, workers
 
 # The activations of one pass. On a GPU they hide the host's launches and leave room for other
 # streams, and on a CPU they stay near its cache.
 _SHARE_OF_MEMORY = 1 / 16
-_MOST_FLOATS, _CPU_FLOATS = 1 << 31, 1 << 22
+_MOST_FLOATS, _CPU_FLOATS = 1 << 31, 1 << 24
 # The logits, and what scoring makes of them.
 _COPIES_OF_LOGITS = 6
 # Of all runs in one pass. PyTorch's attention lays them along an axis of a grid that ends here.
@@ -36,22 +40,14 @@ class Stack:
     whole_batches = False  # whether the step that takes runs one by one must not cut a batch
 
     def __init__(self, models: Sequence[Any], flat: Tensor, *, fused: bool = True) -> None:
-        self.model: Any = models[0]._viewing(flat, models)
+        self.model: Any = models[0]._viewing(flat, models).train()
         self.parameters: list[Tensor] = list(self.model.parameters())  # in the order of a row
         self.buffers: list[Tensor] = list(self.model.buffers())  # each [R, ...]
 
     def logits(self, tokens: Tensor, positions: Tensor, keys: Tensor | None = None) -> Tensor:
         """[R, B, T] and [R, B, Q] -> [R, B, Q, classes]. With dropout keys [R, B], it trains."""
-        view = self.model
-        if view.training != (keys is not None):
-            view.train(keys is not None)
-        this = Pass() if keys is None else Pass.training(view, keys[:, : tokens.shape[1]])
-        return cast(Tensor, view._logits(tokens, positions.clamp(min=0), this))
-
-    @property
-    def capturable(self) -> bool:
-        """Whether a CUDA graph can hold its pass."""
-        return getattr(self.model, "_capturable", True)
+        this = Pass() if keys is None else Pass.training(self.model, keys)
+        return cast(Tensor, self.model._logits(tokens, positions.clamp(min=0), this))
 
     @staticmethod
     def shape(model: Any) -> Hashable:
@@ -94,6 +90,33 @@ class Stack:
                 start = end + parameter.numel()
             end += parameter.numel()
         return [p for p in (*parts, slice(start, end)) if p.start < p.stop] if parts else None
+
+
+class Alone(Stack):
+    """Any module as a stack of one, through its own forward. It needs `flat` only to train."""
+
+    whole_batches = True
+
+    def __init__(
+        self, models: Sequence[Any], flat: Tensor | None = None, *, fused: bool = False
+    ) -> None:
+        self.model, self._flat = models[0], flat
+        self.parameters, self.buffers = list(trained_parameters(self.model)), []
+
+    def logits(self, tokens: Tensor, positions: Tensor, keys: Tensor | None = None) -> Tensor:
+        if self._flat is not None:
+            unflatten(self._flat[0], self.parameters)
+        return logits_at(self.model, tokens[0], positions[0])[None]
+
+    @staticmethod
+    def shape(model: Any) -> Hashable:
+        return id(model)
+
+    @staticmethod
+    def floats(model: Any, length: int, *, training: bool, queries: int = 0) -> int:
+        if is_built_in(model):
+            return Stack.floats(model, length, training=training, queries=queries)
+        return length * (1024 + length)  # a wide stream, and explicit attention with a few heads
 
 
 def own_mixers(model: nn.Module) -> tuple[str, ...]:
@@ -192,38 +215,45 @@ def _extent(of_runs: Sequence[Samples]) -> tuple[int, int, tuple[int, ...]]:
     )
 
 
-@torch.no_grad()
 def in_passes(
     stack: Stack, table: Table, keep: Callable[[Tensor, Tensor, Tensor], Sequence[Tensor]]
 ) -> list[list[NDArray[Any]]]:
     """For each run, the arrays [N, ...] that `keep` makes of logits, positions and targets.
 
-    `keep` takes and gives tensors [R B, ...]. Batches hold rows of like length, shrink when the
+    `keep` takes and gives tensors [R B, ...]. Batches hold rows of like length, are halved when the
     device runs out of memory, and are queued without a wait between them.
     """
     orders = [np.argsort(-data.needed, kind="stable") for data in table.data]
-    runs, count = len(orders), max(map(len, orders))
+    model, device, runs, count = stack.model, table.device, len(orders), max(map(len, orders))
     rows = table.rows(np.stack([np.append(o, np.full(count - len(o), -1)) for o in orders]))
-    on_device = torch.from_numpy(rows).to(table.device)
-
-    def one_pass(first: int, size: int, length: int) -> list[Tensor]:
-        tokens, positions, targets = table.batch(on_device[:, first : first + size], length)
-        batch = stack.logits(tokens, positions), positions, targets
-        return [torch.unflatten(x, 0, (runs, -1)) for x in keep(*(x.flatten(0, 1) for x in batch))]
-
-    kept, floats, first = [], _floats_of_a_pass(table.device), 0
+    on_device, lengths = torch.from_numpy(rows).to(device), table.needed[rows].max(axis=0).tolist()
+    batches, first, floats = [], 0, _floats_of_a_pass(device)
     while first < count:
-        length = int(table.needed[rows[:, first]].max())
-        of_row = runs * stack.floats(stack.model, length, training=False, queries=table.queries)
-        size = min(max(1, floats // of_row), count - first, MOST_ROWS // runs)
+        of_row = runs * stack.floats(model, lengths[first], training=False, queries=table.queries)
+        batches.append(range(first, count)[: min(max(1, floats // of_row), MOST_ROWS // runs)])
+        first = batches[-1].stop
+
+    @torch.no_grad()
+    def passes(some: range) -> list[list[Tensor]]:
         try:
-            kept.append(one_pass(first, size, length))
-            first += size
+            tokens, *wanted = table.batch(on_device[:, some.start : some.stop], lengths[some.start])
+            kept = keep(*(x.flatten(0, 1) for x in (stack.logits(tokens, wanted[0]), *wanted)))
+            return [[torch.unflatten(x, 0, (runs, -1)) for x in kept]]
         except torch.OutOfMemoryError:
-            if size == 1:
+            if len(some) == 1:
                 raise
-            floats = size // 2 * of_row
-    streams.wait(table.device)
+        return passes(some[: len(some) // 2]) + passes(some[len(some) // 2 :])
+
+    ours = is_all_ours(model)
+    with (
+        evaluating(model),
+        nullcontext() if ours else seeded(0, device),
+        workers()
+        if ours and runs == 1 and device.type == "cpu"
+        else nullcontext(Workers()) as pool,
+    ):
+        kept = [parts for of_batch in pool.map(passes, batches) for parts in of_batch]
+    streams.wait(device)
     whole = [torch.cat([x.cpu() for x in parts], 1).numpy() for parts in zip(*kept, strict=True)]
     return [[array[run, order.argsort()] for array in whole] for run, order in enumerate(orders)]
 
@@ -240,6 +270,7 @@ def scores(stack: Stack, table: Table) -> list[tuple[float, float]]:
         weights = np.ones(len(data)) if data.weights is None else data.weights
         # Exact sums, so that rounding breaks no tie between two accuracies.
         total, errors = (math.fsum(each * weights) for each in (counts, counts - hits))
+        total = total or math.nan
         found.append((float((losses * weights).sum()) / total, (total - errors) / total))
     return found
 

@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -155,6 +156,13 @@ def _warn_once(subject: str, problem: str) -> None:
             RuntimeWarning,
             stacklevel=2,
         )
+
+
+def lazily(module: str, name: str) -> Operator:
+    """A function of a module under `_ops` that needs Triton, imported at its first call."""
+    return lambda *given, **options: getattr(import_module(f"{__package__}.{module}"), name)(
+        *given, **options
+    )
 
 
 def opted_in(kernel: str) -> bool:

@@ -25,9 +25,11 @@ from seq_models._files.model_files import (
     write_model,
 )
 from seq_models._files.tensor_files import read_tensors, write_tensors
-from seq_models._inference.evaluation import loss_and_accuracy
+from seq_models._inference.causality import holds_other_code
+from seq_models._inference.stacked import Alone, Table, scores
+from seq_models._models.modules import device_of
 from seq_models._ops import streams
-from seq_models._training.identity import changed_trait, holds_other_code
+from seq_models._training.identity import changed_trait
 from seq_models._training.state import RunState, history_of
 
 STATE_FILE = "state.safetensors"
@@ -161,7 +163,9 @@ class Checkpoint:
         """This finds what traits miss, such as an edited library or a file that it reads."""
         history, lesson = state.histories[-1], state.lessons[len(state.histories) - 1]
         was = history.validation_losses[history.best_epoch if state.moments is None else -1]
-        now, _ = loss_and_accuracy(state.model, lesson.validation)
+        ((now, _),) = scores(
+            Alone([state.model]), Table([lesson.validation], device_of(state.model))
+        )
         if not abs(now - was) <= 0.02 + 0.05 * was:  # far above the rounding of bf16
             self._refuse(
                 f"its weights had a validation loss of {was:.3g}, and with this model's code they "

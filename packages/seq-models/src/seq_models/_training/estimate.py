@@ -128,7 +128,7 @@ def _timed(
         torch.cuda.reset_peak_memory_stats(device)
     # One run is validated on some of its rows, where that saves time and says as much.
     sampled, rows, share = list(team), range(len(team)), 1.0
-    if not kind.fused and lesson.validation.weights is None:
+    if not kind.fused:
         count = len(lesson.validation)
         stride = 1 if on_gpu else math.ceil(count / (_CPU_ROWS * torch.get_num_threads()))
         fewer = replace(lesson, validation=lesson.validation.subset(np.arange(0, count, stride)))

@@ -12,7 +12,7 @@ from torch import Tensor
 from seq_models._base.data import Samples
 from seq_models._base.stopwatch import Stopwatch
 from seq_models._files.model_files import weights_of
-from seq_models._inference.causality import require_sizes
+from seq_models._inference.causality import require_fit
 from seq_models._inference.stacked import Stack, flatten, trained_parameters, unflatten
 from seq_models._models.modules import device_of
 from seq_models._ops import streams
@@ -158,7 +158,7 @@ class Group:
             for row in self.live
         }
 
-    def give(self, row: int, parameters: Tensor) -> None:
+    def _give(self, row: int, parameters: Tensor) -> None:
         """Put a row of parameters [R, P], and its buffers, into the run's own model."""
         model, (stack, run) = self.states[row].model, self._place(row)
         unflatten(stack.own_part(run, parameters[row]), trained_parameters(model))
@@ -211,7 +211,7 @@ class Group:
         """The run's model is left as it was, so that the round can be repeated."""
         model = self.states[row].model
         before = weights_of(model)
-        self.give(row, self.optimizer.parameters)
+        self._give(row, self.optimizer.parameters)
         found = weights_of(model)
         model.load_state_dict(before)
         return found
@@ -222,7 +222,7 @@ class Group:
         parameters = optimizer.parameters.to(device_of(self.states[self.live[0]].model))
         moments = optimizer.mean.cpu(), optimizer.square.cpu()
         for row in self.live:
-            self.give(row, parameters)
+            self._give(row, parameters)
             stack, run = self._place(row)
             self.states[row].moments = torch.stack([stack.own_part(run, m[row]) for m in moments])
 
@@ -233,7 +233,7 @@ class Group:
             state, sampler = self.states[row], self.lessons[row].sampler
             own = sampler.data(state.steps // sampler.steps_per_epoch)
             if all(own is not known for known in (self.data[row], *data.values())):
-                require_sizes(state.model, own)
+                state.causal_up_to = require_fit(state.model, own, state.causal_up_to)
             data[row] = own
         by_lesson = {id(self.lessons[row]): own for row, own in data.items()}
         return [

@@ -10,12 +10,12 @@ from torch import nn
 
 from seq_models._base.devices import checked_device, named_device
 from seq_models._base.errors import require_count
-from seq_models._inference.stacked import MOST_ROWS, Stack, own_mixers
+from seq_models._inference.stacked import MOST_ROWS, Alone, Stack, own_mixers
 from seq_models._models.presets import is_built_in
 from seq_models._ops.graphs import device_lock
 from seq_models._training.fused import FusedGroup
 from seq_models._training.group import Group
-from seq_models._training.sharded import OwnModule, ShardedGroup
+from seq_models._training.sharded import ShardedGroup
 from seq_models._training.state import RunState
 
 # The rest of the free memory is for validation and for the allocator's fragments.
@@ -79,7 +79,7 @@ def teams(
             alike[state.stack.shape(state.model), state.decay_all].append(state)
     for members in alike.values():
         first = members[0]
-        if first.stack is not OwnModule and fuses(first.model, device):
+        if first.stack is not Alone and fuses(first.model, device):
             for some in _of_like_batches(members):
                 yield from ((FusedGroup, team) for team in _evenly(some, _most_runs(some, device)))
         else:

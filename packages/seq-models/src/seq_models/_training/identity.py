@@ -17,17 +17,12 @@ from typing import Any
 import torch
 from torch import nn
 
+from seq_models._inference.causality import holds_other_code
 from seq_models._inference.stacked import flatten, trained_parameters
 
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _FIRST_WEIGHTS = "its first weights"
 _MODULE = set(vars(nn.Module()))
-
-
-def holds_other_code(model: nn.Module) -> bool:
-    """Whether any part of it is not this package's."""
-    ours = ("seq_models.", nn.ModuleList.__module__)
-    return not all(type(module).__module__.startswith(ours) for module in model.modules())
 
 
 def traits_of(model: nn.Module) -> dict[str, Any]:

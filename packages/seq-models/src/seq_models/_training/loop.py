@@ -3,7 +3,7 @@
 import gc
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 import torch
@@ -15,9 +15,8 @@ from seq_models._ops.streams import on_device
 from seq_models._training.checkpoints import Checkpoint, Writer
 from seq_models._training.group import Group
 from seq_models._training.grouping import teams
-from seq_models._training.results import Progress
-from seq_models._training.state import RunState, Span
-from seq_models._training.tensorboard import logs_of
+from seq_models._training.state import Progress, RunState, Span
+from seq_models._training.tensorboard import Log
 
 
 @dataclass
@@ -43,6 +42,7 @@ class Loop:
             torch.enable_grad(),
             torch.autocast(self._device.type, enabled=False),
             Writer(background=self._device.type == "cuda") as self._writer,
+            ExitStack() as stack,
         ):
             with Stopwatch.phase("storing"):
                 for state, checkpoint in self.checkpoints.items():
@@ -50,11 +50,12 @@ class Loop:
             for state in self.states:
                 if precision == "auto" and state.steps_left():
                     merge_backends(state.backend, {"precision": self._precision})
-            with logs_of(self.states) as self._logs:
-                self._announce(self.states)
-                self._recount()
-                for kind, team in teams(self.states, self._device):
-                    self._train(kind, team)
+            logged = [state for state in self.states if state.run.tensorboard is not None]
+            self._logs = {state: stack.enter_context(closing(Log(state))) for state in logged}
+            self._announce(self.states)
+            self._recount()
+            for kind, team in teams(self.states, self._device):
+                self._train(kind, team)
 
     def _train(self, kind: type[Group], team: list[RunState]) -> None:
         while members := _next_members(team):
@@ -102,7 +103,8 @@ class Loop:
             for state in due:
                 if state in self.checkpoints:
                     self._writer.submit(state, self.checkpoints[state].write(state))
-                self._logs.update(state)
+                if state in self._logs:
+                    self._logs[state].update(state)
             if self.validated is not None:
                 self.validated([self.states.index(state) for state in due if not state.failure])
             self._announce(due)

@@ -6,28 +6,24 @@ A model that takes whole batches has one shard, and all of torch's threads or a 
 """
 
 import math
-from collections.abc import Generator, Hashable, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import nullcontext
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
 from seq_models._base.losses import score
 from seq_models._base.seeding import derive_seed, seeded
-from seq_models._inference.evaluation import loss_and_accuracy
 from seq_models._inference.stacked import (
+    Alone,
     Stack,
     Table,
     flatten,
     scores,
-    trained_parameters,
-    unflatten,
 )
-from seq_models._models.modules import logits_at
 from seq_models._ops.threads import Workers, workers
 from seq_models._training.group import Group
 
@@ -35,24 +31,6 @@ from seq_models._training.group import Group
 _SHARD_ROWS = 12
 _SHARD_TOKENS = 1536  # it takes more short rows to spread that overhead
 _SHARD_FLOATS = 1 << 26
-
-
-class OwnModule(Stack):
-    """Any other module, as a stack of one that calls the module's own forward."""
-
-    whole_batches = True
-
-    def __init__(self, models: Sequence[nn.Module], flat: Tensor, *, fused: bool = False) -> None:
-        self.model, self._row = models[0], flat[0]
-        self.parameters, self.buffers = list(trained_parameters(self.model)), []
-
-    def logits(self, tokens: Tensor, positions: Tensor, keys: Tensor | None = None) -> Tensor:
-        unflatten(self._row, self.parameters)
-        return logits_at(self.model, tokens[0], positions[0])[None]
-
-    @staticmethod
-    def shape(model: Any) -> Hashable:
-        return id(model)
 
 
 class _Shard(NamedTuple):
@@ -68,7 +46,7 @@ class ShardedGroup(Group):
     def steps(self, plan: NDArray[np.int64]) -> Generator[None, None, None]:
         gradients = torch.empty_like(self.optimizer.parameters)
         whole = self.stacks[0].whole_batches
-        self.states[0].model.train()
+        self.stacks[0].model.train()
         self.log.zero_()
         with nullcontext(Workers()) if whole else workers() as pool:
             for log, rows, keys in zip(self.log, *plan, strict=False):
@@ -82,15 +60,8 @@ class ShardedGroup(Group):
                 yield
 
     def validate(self, rows: Sequence[int]) -> list[tuple[float, float]]:
-        if self.lessons[0].validation.weights is not None:  # which `evaluate` does not know
-            return [scores(self.stacks[row], self._validations[row])[0] for row in rows]
-        for row in rows:
-            self.give(row, self.optimizer.parameters)
-        return [loss_and_accuracy(self.states[r].model, self.lessons[r].validation) for r in rows]
-
-    @cached_property
-    def _validations(self) -> list[Table]:
-        return [Table([lesson.validation], self.device) for lesson in self.lessons]
+        tables = {row: Table([self.lessons[row].validation], self.device) for row in rows}
+        return [scores(self.stacks[row], table)[0] for row, table in tables.items()]
 
     def _split(
         self, run: int, rows: NDArray[np.int64], keys: NDArray[np.int64], whole: bool
@@ -108,16 +79,15 @@ class ShardedGroup(Group):
         parts = np.array_split(longest_first, math.ceil(len(rows) / size))
         return [_Shard(run, rows[part], keys[part], count) for part in parts]
 
-    @torch.enable_grad()
     def _differentiate(self, shard: _Shard) -> tuple[Tensor, Tensor]:
         stack, keys = self.stacks[shard.run], torch.from_numpy(shard.keys[None])
         tokens, positions, targets = self.data[shard.run].batch(shard.rows, self.device)
-        own = isinstance(stack, OwnModule)  # its dropout draws from the global generators
+        own = isinstance(stack, Alone)  # its dropout draws from the global generators
         with seeded(derive_seed(*shard.keys.tolist()), self.device) if own else nullcontext():
             with self.autocast():
                 logits = stack.logits(tokens[None], positions[None], keys)
             loss, hits = (x.sum() for x in score(logits.flatten(1, 2), targets.flatten(0, 1)[None]))
             mean = loss / shard.targets_in_batch
-            parts = torch.autograd.grad(mean, stack.parameters, materialize_grads=True)
+            parts = torch.autograd.grad(mean, stack.parameters, materialize_grads=own)
         dense = [part.to_dense() for part in parts] if own else parts
         return flatten(dense), torch.stack([loss.detach(), hits])

@@ -1,35 +1,31 @@
 """`train`: its checks, and the runs that it hands to the loop."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import nn
 
 from seq_models._base.devices import checked_device, resolve_precision
-from seq_models._base.errors import ModelError, require_count
-from seq_models._base.names import Names, names_of, set_names, widest
+from seq_models._base.errors import ModelError, list_of, require_count
+from seq_models._base.names import names_of, set_names, widest
 from seq_models._base.seeding import seeded
 from seq_models._base.stopwatch import Stopwatch
 from seq_models._files.migrations import without_later_defaults
 from seq_models._files.model_files import adopt_variant, describe, weights_of
-from seq_models._inference.causality import check_causal, require_sizes
-from seq_models._inference.stacked import Stack, trained_parameters
+from seq_models._inference.causality import require_fit
+from seq_models._inference.stacked import Alone, Stack, trained_parameters
 from seq_models._models.presets import is_built_in
 from seq_models._ops.streams import on_device
 from seq_models._training.checkpoints import STATE_FILE, Checkpoint
 from seq_models._training.curriculum import Run, Stage
-from seq_models._training.identity import holds_other_code, traits_of
-from seq_models._training.lesson import Curriculum, Lesson
+from seq_models._training.identity import traits_of
+from seq_models._training.lesson import Curriculum
 from seq_models._training.loop import Loop
-from seq_models._training.results import Progress, RunResult
-from seq_models._training.sharded import OwnModule
-from seq_models._training.state import RunState
-
-Item = TypeVar("Item")
+from seq_models._training.state import Progress, RunResult, RunState
 
 # A model that is handed in again for the same checkpoint has been trained since it began.
 _begun = WeakKeyDictionary[nn.Module, dict[Path, dict[str, Any]]]()
@@ -156,8 +152,8 @@ def prepare(
     if isinstance(make_model, nn.Module) or not callable(make_model):
         raise ModelError("make_model must be a function from a seed to a new model.")
     require_count("batch_size", batch_size)
-    curriculum = Curriculum.of(_list_of(Stage, stages, "stages"), batch_size)
-    runs = _list_of(Run, runs, "runs")
+    curriculum = Curriculum.of(list_of(Stage, stages, "stages"), batch_size)
+    runs = list_of(Run, runs, "runs")
     for field in ("checkpoint", "tensorboard"):
         folders = [
             Path(path).resolve() for run in runs if (path := getattr(run, field)) is not None
@@ -167,12 +163,6 @@ def prepare(
     return curriculum, start(make_model, runs, curriculum, device)
 
 
-def _list_of(kind: type[Item], items: Sequence[Item], name: str) -> list[Item]:
-    if not (isinstance(items, Sequence) and items and all(isinstance(i, kind) for i in items)):
-        raise ModelError(f"{name} must be a list of one or more {kind.__name__} objects.")
-    return list(items)
-
-
 def start(
     make_model: Callable[[int], nn.Module],
     runs: Sequence[Run],
@@ -180,58 +170,36 @@ def start(
     device: torch.device,
 ) -> list[RunState]:
     """The runs before their first step, with models that have been checked against all the data."""
-    fitting: set[object] = set()
-    states = [_start(make_model, run, curriculum, device, fitting) for run in runs]
+    data = [d for lesson in curriculum.lessons for d in (lesson.sampler.data(0), lesson.validation)]
+    states, checked = [], dict[Hashable, int]()  # the length at which each shape has passed
+    for run in runs:
+        with seeded(int(run.seed), device):
+            model = _trainable(make_model(int(run.seed))).to(device)
+            ordinary = all(p.requires_grad and p.dtype == torch.float32 for p in model.parameters())
+            stack = Stack if is_built_in(model) and ordinary else Alone
+            if (shape := stack.shape(model)) not in checked:  # fail now, not in a late stage
+                for samples in data:
+                    checked[shape] = require_fit(model, samples, checked.get(shape, 1))
+        if not names_of(model).agree(curriculum.names):
+            raise ModelError(
+                "The model was trained with another vocabulary, in which the data's tokens or "
+                "classes have other numbers. Make the data with the model's vocabulary."
+            )
+        set_names(model, widest([names_of(model), curriculum.names]))
+        spares = run.weight_decay and not run.decay_all and stack.decayed([model]) is not None
+        first, lessons = weights_of(model), curriculum.lessons
+        states.append(RunState(run, model, first, lessons, stack, not spares, checked[shape]))
     parameters = [id(p) for state in states for p in trained_parameters(state.model)]
     if len(set(parameters)) < len(parameters):
         raise ModelError("Two runs share parameters. make_model must build a new model.")
     return states
 
 
-def _start(
-    make_model: Callable[[int], nn.Module],
-    run: Run,
-    curriculum: Curriculum,
-    device: torch.device,
-    fitting: set[object],
-) -> RunState:
-    """`fitting` gathers the shapes that have passed, and need no second check."""
-    with seeded(int(run.seed), device):
-        model = make_model(int(run.seed))
-        if not isinstance(model, nn.Module):
-            raise ModelError(f"make_model must return an nn.Module, not {type(model).__name__}.")
-        if not trained_parameters(model):
-            raise ModelError("The model has no parameter that requires a gradient.")
-        if any(parameter.is_complex() for parameter in model.parameters()):
-            raise ModelError("Complex parameters cannot be trained. Store torch.view_as_real(p).")
-        model.to(device)
-        ordinary = all(p.requires_grad and p.dtype == torch.float32 for p in model.parameters())
-        stack = Stack if is_built_in(model) and ordinary else OwnModule
-        shape = stack.shape(model)
-        if shape not in fitting:
-            _require_fit(model, curriculum.lessons)
-            fitting.add(shape)
-    _name(model, curriculum.names)
-    spares = run.weight_decay and not run.decay_all and stack.decayed([model]) is not None
-    return RunState(run, model, weights_of(model), curriculum.lessons, stack, not spares)
-
-
-def _name(model: nn.Module, names: Names) -> None:
-    if not names_of(model).agree(names):
-        raise ModelError(
-            "The model was trained with another vocabulary, in which the data's tokens or classes "
-            "have other numbers. Make the data with the model's vocabulary."
-        )
-    set_names(model, widest([names_of(model), names]))
-
-
-def _require_fit(model: nn.Module, lessons: Sequence[Lesson]) -> None:
-    """Fail now, not in a late stage."""
-    data = [d for lesson in lessons for d in (lesson.sampler.data(0), lesson.validation)]
-    for samples in data:
-        require_sizes(model, samples)
-    if holds_other_code(model):
-        vocab_size = max(int(samples.tokens.max()) for samples in data) + 1
-        lengths = [max(2, int(samples.needed.max())) for samples in data]
-        for length in sorted({min(lengths), max(lengths)}):
-            check_causal(model, vocab_size=vocab_size, length=length)
+def _trainable(model: object) -> nn.Module:
+    if not isinstance(model, nn.Module):
+        raise ModelError(f"make_model must return an nn.Module, not {type(model).__name__}.")
+    if not trained_parameters(model):
+        raise ModelError("The model has no parameter that requires a gradient.")
+    if any(parameter.is_complex() for parameter in model.parameters()):
+        raise ModelError("Complex parameters cannot be trained. Store torch.view_as_real(p).")
+    return model

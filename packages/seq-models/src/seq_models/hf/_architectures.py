@@ -1,43 +1,16 @@
 """BERT, ALBERT and DistilBERT: their options in transformers, and what it calls their weights."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from seq_models.hf._settings import ClassifierConfig
-
-
-def _bert_options(config: ClassifierConfig) -> dict[str, Any]:
-    return {
-        "num_hidden_layers": config.layers,
-        "num_attention_heads": config.heads,
-        "hidden_size": config.hidden,
-        "intermediate_size": config.intermediate,
-        "hidden_dropout_prob": config.dropout,
-        "attention_probs_dropout_prob": config.dropout,
-    }
-
-
-def _albert_options(config: ClassifierConfig) -> dict[str, Any]:
-    return _bert_options(config) | {
-        "embedding_size": config.hidden,
-        "classifier_dropout_prob": config.dropout,
-    }
-
-
-def _distilbert_options(config: ClassifierConfig) -> dict[str, Any]:
-    return {
-        "n_layers": config.layers,
-        "n_heads": config.heads,
-        "dim": config.hidden,
-        "hidden_dim": config.intermediate,
-        "dropout": config.dropout,
-        "attention_dropout": config.dropout,
-        "seq_classif_dropout": config.dropout,
-    }
-
-
-# Keyed by the `model_type` of transformers.
-OPTIONS = {"bert": _bert_options, "albert": _albert_options, "distilbert": _distilbert_options}
+# The options of a transformers config, by the fields of ClassifierConfig that they take.
+_BERT_OPTIONS = {
+    "num_hidden_layers": "layers",
+    "num_attention_heads": "heads",
+    "hidden_size": "hidden",
+    "intermediate_size": "intermediate",
+    "hidden_dropout_prob": "dropout",
+    "attention_probs_dropout_prob": "dropout",
+}
 
 
 @dataclass(frozen=True)
@@ -58,6 +31,7 @@ class BlockNames:
 class Layout:
     """What tells one post-norm encoder from another."""
 
+    options: dict[str, str]
     embeddings: str
     layer: str  # formatted with the layer's index; ALBERT's layers share one block
     block: BlockNames
@@ -73,6 +47,7 @@ class Layout:
 # Keyed by the `model_type` of transformers.
 LAYOUTS = {
     "bert": Layout(
+        options=_BERT_OPTIONS,
         embeddings="bert.embeddings.",
         layer="bert.encoder.layer.{}.",
         block=BlockNames(
@@ -88,6 +63,7 @@ LAYOUTS = {
         pooler="bert.pooler.dense",
     ),
     "albert": Layout(
+        options=_BERT_OPTIONS | {"embedding_size": "hidden", "classifier_dropout_prob": "dropout"},
         embeddings="albert.embeddings.",
         layer="albert.encoder.albert_layer_groups.0.albert_layers.0.",
         block=BlockNames(
@@ -106,6 +82,13 @@ LAYOUTS = {
         feed_forward_dropout=False,
     ),
     "distilbert": Layout(
+        options={
+            "n_layers": "layers",
+            "n_heads": "heads",
+            "dim": "hidden",
+            "hidden_dim": "intermediate",
+        }
+        | dict.fromkeys(("dropout", "attention_dropout", "seq_classif_dropout"), "dropout"),
         embeddings="distilbert.embeddings.",
         layer="distilbert.transformer.layer.{}.",
         block=BlockNames(

@@ -4,18 +4,74 @@ The modules of transformers are the specification, and tests compare logits and 
 with them. At these sizes they spend most of a step in Python and draw dropout from the global
 generator. This form takes its own noise, never waits for the device, and runs the last block for
 [CLS] alone, the only row that the head reads. Shapes: N words, T tokens, H heads, D hidden.
+
+Weights have the names and shapes that transformers gives them. With R runs, each has a run axis in
+front, and run r owns the r-th of R equal parts of the N rows.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from seq_models._ops.dense import affine
 from seq_models._ops.dropout import Dropout
+from seq_models._ops.lookup import lookup
+from seq_models._ops.standardize import EPSILON, standardize
 from seq_models.hf._architectures import Layout
-from seq_models.hf._encoder_weights import Weights
+
+_NORM_EPSILON = 1e-12
+# Rows that are this many times larger have the variance for which EPSILON is as small as ours.
+_MAGNIFIED = (EPSILON / _NORM_EPSILON) ** 0.5
+
+
+@dataclass(frozen=True)
+class OneRun:
+    """PyTorch's own layers, each a single operator: a small step on a CPU is mostly overhead."""
+
+    named: Mapping[str, Tensor]
+
+    def embed(self, name: str, tokens: Tensor, places: Tensor) -> Tensor:
+        """A table's rows for tokens [N, T], plus `places`, which is shaped like a table of T."""
+        return functional.embedding(tokens, self.named[name + ".weight"]) + places
+
+    def linear(self, name: str, rows: Tensor) -> Tensor:
+        return functional.linear(rows, self.named[name + ".weight"], self.named[name + ".bias"])
+
+    def norm(self, name: str, rows: Tensor) -> Tensor:
+        scale, shift = self.named[name + ".weight"], self.named[name + ".bias"]
+        return functional.layer_norm(rows, scale.shape, scale, shift, _NORM_EPSILON)
+
+
+@dataclass(frozen=True)
+class ManyRuns:
+    """As many launches for R runs as for one."""
+
+    named: Mapping[str, Tensor]
+
+    def embed(self, name: str, tokens: Tensor, places: Tensor) -> Tensor:
+        table = self.named[name + ".weight"]
+        return (lookup(table, _by_run(tokens, table)) + places[:, None]).flatten(0, 1)
+
+    def linear(self, name: str, rows: Tensor) -> Tensor:
+        weight, bias = self.named[name + ".weight"], self.named[name + ".bias"]
+        return affine(_by_run(rows, weight), weight.mT, bias).flatten(0, 1)
+
+    def norm(self, name: str, rows: Tensor) -> Tensor:
+        scale, shift = self.named[name + ".weight"], self.named[name + ".bias"]
+        standard = standardize(rows * _MAGNIFIED).reshape(len(scale), -1, rows.shape[-1])
+        return torch.addcmul(shift[:, None], standard, scale[:, None]).view(rows.shape)
+
+
+Weights = OneRun | ManyRuns
+
+
+def _by_run(rows: Tensor, weight: Tensor) -> Tensor:
+    """[N, ...] -> [R, N / R, ...]."""
+    return torch.unflatten(rows, 0, (len(weight), -1))
+
 
 Drop = Callable[[int, Tensor], Tensor]
 """Dropout on x [N, C] or [N, T, C] at a numbered site, or on x [N, H, T, C] at H sites from it."""

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from seq_models._inference.stacked import Stack
 from seq_models.hf._architectures import LAYOUTS
 from seq_models.hf._classifier import Classifier
-from seq_models.hf._encoder import Encoder
-from seq_models.hf._encoder_weights import ManyRuns, OneRun, Weights
+from seq_models.hf._encoder import Encoder, ManyRuns, OneRun, Weights
+from seq_models.hf._vocabulary import PAD
 
 
 class Packing:
@@ -79,9 +79,9 @@ class Classifiers(Stack):
 
     def logits(self, tokens: Tensor, positions: Tensor, keys: Tensor | None = None) -> Tensor:
         words, shape = tokens.flatten(0, 1), (*positions.shape, -1)
-        # The blank row that pads a batch gets one key, as attention needs.
-        last = positions.view(-1, 1).clamp(min=0)
-        attended = torch.arange(words.shape[1], device=words.device) <= last
+        attended = words != PAD
+        if self._noise is None:  # the blank row that pads a batch gets one key, as attention needs
+            attended[:, 0].fill_(True)
         if keys is None:  # in the weights' own precision: its figures are those of the saved model
             with torch.autocast(words.device.type, enabled=False):
                 return self.encoder(words, attended).view(shape).double()
@@ -100,7 +100,7 @@ class Classifiers(Stack):
     def floats(model: Any, length: int, *, training: bool, queries: int = 0) -> int:
         config = model.config
         per_token = 24 * config.hidden + 4 * config.intermediate + 4 * config.heads * length
-        return int(length * per_token * (config.layers if training else 1))
+        return int(length * per_token * (config.layers if training else 4))  # 4: for a CPU's cache
 
     @staticmethod
     def width(model: Any) -> int:

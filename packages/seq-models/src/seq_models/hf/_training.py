@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from seq_models._base.errors import ModelError, require_count
+from seq_models._base.errors import ModelError, list_of, require_count
 from seq_models._base.stopwatch import Stopwatch
 from seq_models._files.model_files import weights_of
 from seq_models._training.checkpoints import Checkpoint
@@ -106,10 +106,7 @@ class Course:
 
 def courses_of(runs: Sequence[ClassifierRun]) -> list[Course]:
     """Check the user's list of runs."""
-    if not (
-        isinstance(runs, Sequence) and runs and all(isinstance(r, ClassifierRun) for r in runs)
-    ):
-        raise ModelError("runs must be a list of one or more ClassifierRun objects.")
+    runs = list_of(ClassifierRun, runs, "runs")
     courses = [Course(run, f"runs[{index}].") for index, run in enumerate(runs)]
     first_with: dict[object, int] = {}
     for index, run in enumerate(runs):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import chain, count
+from itertools import chain, count, repeat
 
 import numpy as np
 import torch
@@ -40,16 +40,17 @@ class Vocabulary:
                 f"{what} hold a word of {longest} symbols, and the classifier takes "
                 f"{self.max_length}. Build it with a larger ClassifierConfig(max_length=...)."
             )
-        tokens = np.full((len(words), longest + 2), PAD)
-        for index, word in enumerate(words):
-            try:
-                tokens[index, : len(word) + 2] = [CLS, *(self._ids[s] for s in word), SEP]
-            except KeyError as error:
-                raise ModelError(
-                    f"{what}[{index}] holds {error.args[0]!r}, which is not one of the "
-                    f"classifier's symbols {self.symbols}. A str is read one character at a time: "
-                    "give longer symbols in a tuple."
-                ) from None
+        lengths = np.fromiter(map(len, words), np.int64, len(words))[:, None]
+        ids = np.fromiter(map(self._ids.get, chain.from_iterable(words), repeat(_UNK)), np.int64)
+        columns = np.arange(longest + 2)
+        tokens = np.select([columns == 0, columns == lengths + 1], [CLS, SEP], PAD)
+        tokens[(columns > 0) & (columns <= lengths)] = ids
+        for index, column in np.argwhere(tokens == _UNK)[:1]:
+            raise ModelError(
+                f"{what}[{index}] holds {words[index][column - 1]!r}, which is not one of the "
+                f"classifier's symbols {self.symbols}. A str is read one character at a time: "
+                "give longer symbols in a tuple."
+            )
         return torch.from_numpy(tokens)
 
     def tokenizer(self) -> PreTrainedTokenizerFast:

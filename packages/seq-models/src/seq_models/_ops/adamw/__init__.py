@@ -6,18 +6,12 @@ from torch import Tensor
 from seq_models._ops.adamw import cpu, reference
 from seq_models._ops.adamw.reference import AdamWSettings, AdamWState
 from seq_models._ops.parity import Operator, normal, relative_error
-from seq_models._ops.selection import Selector, Variant
-
-
-def _triton(state: AdamWState, gradients: Tensor, settings: AdamWSettings) -> None:
-    from seq_models._ops.adamw import fused
-
-    fused.adamw(state, gradients, settings)
+from seq_models._ops.selection import Selector, Variant, lazily
 
 
 def backends(variant: Variant) -> dict[str, Operator]:
     """Those that can run this variant."""
-    return {"triton": _triton} if variant.dtype == torch.float32 else {}
+    return {"triton": lazily("adamw.fused", "adamw")} if variant.dtype == torch.float32 else {}
 
 
 def _three_steps(backend: Operator, device: torch.device, size: int) -> list[Tensor]:

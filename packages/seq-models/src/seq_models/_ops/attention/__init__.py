@@ -1,7 +1,5 @@
 """Causal attention with RoPE, for all rows or the scored rows only."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -9,23 +7,17 @@ from seq_models._ops.attention import cpu, reference, sdpa
 from seq_models._ops.backend import note_backend
 from seq_models._ops.dropout import Dropout, Mask
 from seq_models._ops.parity import Operator, disagreement, normal
-from seq_models._ops.selection import KERNEL_DTYPES, Selector, Variant, working_dtype
+from seq_models._ops.selection import KERNEL_DTYPES, Selector, Variant, lazily, working_dtype
 from seq_models._ops.simd import supports
 
 LARGEST_HEAD = 32
-
-
-def _triton(*arguments: Any) -> Tensor:
-    from seq_models._ops.attention import fused
-
-    return fused.attention(*arguments)
 
 
 def backends(variant: Variant) -> dict[str, Operator]:
     """Those that can run this variant. PyTorch's dropout would not follow a run's own seed."""
     found: dict[str, Operator] = {}
     if variant.dtype in KERNEL_DTYPES and variant.size <= LARGEST_HEAD:
-        found["triton"] = _triton
+        found["triton"] = lazily("attention.fused", "attention")
     return found if variant.dropout else found | {"sdpa": sdpa.attention}
 
 

@@ -1,7 +1,5 @@
 """A whole transformer block in two kernels around attention, on a GPU, for those who opt in."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -9,21 +7,22 @@ from seq_models._ops.attention import LARGEST_HEAD
 from seq_models._ops.block import reference
 from seq_models._ops.dropout import Dropout, Mask
 from seq_models._ops.parity import Operator, disagreement, normal
-from seq_models._ops.selection import KERNEL_DTYPES, Selector, Variant, opted_in, working_dtype
+from seq_models._ops.selection import (
+    KERNEL_DTYPES,
+    Selector,
+    Variant,
+    lazily,
+    opted_in,
+    working_dtype,
+)
 from seq_models._ops.standardize import WIDTHS
-
-
-def _triton(*arguments: Any) -> Tensor:
-    from seq_models._ops.block import fused
-
-    return fused.block(*arguments)
 
 
 def backends(variant: Variant) -> dict[str, Operator]:
     """Those that can run this variant."""
     sized = variant.width in WIDTHS and variant.size <= LARGEST_HEAD
     able = opted_in("fused-block") and sized and variant.dtype in KERNEL_DTYPES
-    return {"triton": _triton} if able else {}
+    return {"triton": lazily("block.fused", "block")} if able else {}
 
 
 def random_layers(variant: Variant, runs: int, hidden: int) -> list[Tensor]:

@@ -3,14 +3,12 @@
 N is the number of writes that a token makes: DeltaProduct's Householder factors, else 1.
 """
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
 from seq_models._ops.matrix_state import chunked, cpu, reference
 from seq_models._ops.parity import Operator, disagreement, normal
-from seq_models._ops.selection import KERNEL_DTYPES, Selector, Variant, opted_in
+from seq_models._ops.selection import KERNEL_DTYPES, Selector, Variant, lazily, opted_in
 from seq_models._ops.simd import is_eager
 
 LARGEST_HEAD = 64
@@ -30,17 +28,11 @@ def sample(
     return qkv, strength, decay if gated else None, normal(5, runs, batch, heads, size, size)
 
 
-def _triton(*arguments: Any) -> tuple[Tensor, Tensor]:
-    from seq_models._ops.matrix_state import fused
-
-    return fused.matrix_state(*arguments)
-
-
 def backends(variant: Variant) -> dict[str, Operator]:
     """Those that can run this variant."""
     found: dict[str, Operator] = {}
     if opted_in("delta-rule") and variant.dtype in KERNEL_DTYPES and variant.size <= LARGEST_HEAD:
-        found["triton"] = _triton
+        found["triton"] = lazily("matrix_state.fused", "matrix_state")
     return found | {"chunked": chunked.matrix_state}
 
 

@@ -22,7 +22,7 @@ import triton.language as tl
 from torch import Tensor
 
 from seq_models._ops.recurrence import tiling
-from seq_models._ops.recurrence.cells import advance, go_back
+from seq_models._ops.recurrence.kernels import advance, go_back
 from seq_models._ops.tiles import product
 
 LINE = tl.constexpr(32)  # a cache line for each counter

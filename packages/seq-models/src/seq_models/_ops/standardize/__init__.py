@@ -4,7 +4,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from seq_models._ops.parity import Operator, disagreement, normal
-from seq_models._ops.selection import KERNEL_DTYPES, Selector, Variant
+from seq_models._ops.selection import KERNEL_DTYPES, Selector, Variant, lazily
 
 EPSILON = 1e-5
 WIDTHS = (32, 64, 128, 256)  # of the Triton kernels
@@ -15,15 +15,13 @@ def reference(x: Tensor) -> Tensor:
     return F.layer_norm(x, x.shape[-1:], eps=EPSILON)
 
 
-def _triton(x: Tensor) -> Tensor:
-    from seq_models._ops.standardize import fused
-
-    return fused.standardize(x)
-
-
 def backends(variant: Variant) -> dict[str, Operator]:
     """Those that can run this variant."""
-    return {"triton": _triton} if variant.dtype in KERNEL_DTYPES and variant.size in WIDTHS else {}
+    return (
+        {"triton": lazily("standardize.fused", "standardize")}
+        if variant.dtype in KERNEL_DTYPES and variant.size in WIDTHS
+        else {}
+    )
 
 
 def error(backend: Operator, variant: Variant, rows: int = 37) -> float:
