@@ -33,7 +33,7 @@ def test_means_and_gradients_equal_those_of_the_mask(path, length, scored):
     tokens = 50_000 * random_tokens(3, 2, 2, length)  # five of these overflow a plain code
     positions = random_tokens(length, 2, 2, 7) if scored else None
     found, expected = (
-        lambda x, of=of: of.ngram_means(x, tokens, 5, positions)[0] for of in (path, reference)
+        lambda x, of=of: of(x, tokens, 5, positions)[0] for of in (path, reference.ngram_means)
     )
     x = 1 + normal(0, 2, 2, length, 32)
     assert disagreement(found, expected, [x], torch.device("cpu")) < 2e-6

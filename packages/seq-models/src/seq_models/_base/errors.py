@@ -12,6 +12,10 @@ class ModelError(ValueError):
     """A model, setting, data set or checkpoint that cannot be used as given."""
 
 
+class NotFinite(ModelError):
+    """A mixer's output is NaN. In a training that is a divergence, and ends only its run."""
+
+
 def require_count(name: str, value: object, least: int = 1) -> None:
     """Refuse anything but an integer of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:

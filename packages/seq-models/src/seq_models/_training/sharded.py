@@ -15,6 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from seq_models._base.errors import NotFinite
 from seq_models._base.losses import score
 from seq_models._base.seeding import derive_seed, seeded
 from seq_models._inference.stacked import (
@@ -52,16 +53,22 @@ class ShardedGroup(Group):
             for log, rows, keys in zip(self.log, *plan, strict=False):
                 shards = [s for r in self.live for s in self._split(r, rows[r], keys[r], whole)]
                 gradients.zero_()
-                answers = pool.map(self._differentiate, shards)
-                for shard, (gradient, sums) in zip(shards, answers, strict=True):
-                    gradients[shard.run].add_(gradient)
-                    log[shard.run].add_(sums)
+                try:
+                    answers = pool.map(self._differentiate, shards)
+                    for shard, (gradient, sums) in zip(shards, answers, strict=True):
+                        gradients[shard.run].add_(gradient)
+                        log[shard.run].add_(sums)
+                except NotFinite:
+                    gradients.fill_(math.nan)
                 self.descend(gradients)
                 yield
 
     def validate(self, rows: Sequence[int]) -> list[tuple[float, float]]:
         tables = {row: Table([self.lessons[row].validation], self.device) for row in rows}
-        return [scores(self.stacks[row], table)[0] for row, table in tables.items()]
+        try:
+            return [scores(self.stacks[row], table)[0] for row, table in tables.items()]
+        except NotFinite:  # only a module's own forward raises it, in a group of one
+            return [(math.nan, math.nan)]
 
     def _split(
         self, run: int, rows: NDArray[np.int64], keys: NDArray[np.int64], whole: bool
