@@ -8,8 +8,8 @@ import pytest
 from lstar_extract._base.codes import random_codes
 from lstar_extract._base.hypothesis import Hypothesis
 from lstar_extract._base.sample import Sample
+from lstar_extract._course.frontier import sign_test
 from lstar_extract._regular.learners.local_search import LocalSearch
-from lstar_extract._regular.significance import sign_test
 from lstar_extract._teacher.budget import Budget
 
 

@@ -11,8 +11,9 @@ from dfa_core import DFA, Automaton, MooreMachine, ProbabilisticAutomaton
 
 from .._base.codes import Codec, random_codes
 from .._base.errors import ExtractionError
+from .._base.hypothesis import table_bits
 from .._base.protocols import Label, Word
-from .._course.fidelity import UNMEASURED, Exam, Fidelity, agreement, numbered, table_bits
+from .._course.fidelity import UNMEASURED, Exam, Fidelity, agreement, numbered
 from .._course.page import Rates, Table, page_of, render_report
 from .._course.split import Words
 from .._probabilistic.result import ProbabilisticEntry, ProbabilisticFidelity, ProbabilisticResult

@@ -1,5 +1,6 @@
 """A learner's automaton: integer arrays, with the words that reach and tell apart its states."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -8,6 +9,14 @@ import numpy as np
 from dfa_core import MooreMachine
 
 from .codes import Code, Ints, Packed
+
+_ALWAYS_MINIMIZED = 64
+
+
+def table_bits(states: int, symbols: int, labels: int) -> float:
+    """Return the bits that spell out an automaton, beyond those of a single state."""
+    table = states * symbols * math.log2(states) - math.lgamma(states) / math.log(2)
+    return table + (states - 1) * math.log2(max(labels, 2))
 
 
 class Hypothesis:
@@ -21,6 +30,23 @@ class Hypothesis:
         self.outputs = outputs
         self.num_states, self.num_symbols = map(int, transitions.shape)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Hypothesis) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def _key(self) -> bytes:
+        return self.transitions.tobytes() + self.outputs.tobytes()
+
+    def bits(self, num_labels: int) -> float:
+        return table_bits(self.num_states, self.num_symbols, num_labels)
+
+    def stored(self) -> "Hypothesis":
+        """Return a copy without the suffixes that checks cache, minimised if that is quick."""
+        source = self.minimal if self.num_states <= _ALWAYS_MINIMIZED else self
+        return Hypothesis(source.transitions, source.outputs)
+
     def states(self, words: Sequence[Code] | Packed) -> Ints:
         """Return the state in which each word ends."""
         return (words if isinstance(words, Packed) else Packed(words)).run(self.transitions)
@@ -33,16 +59,6 @@ class Hypothesis:
     def access(self) -> list[Code]:
         """The first word in shortlex order for each reachable state."""
         return ["".join(word) for word in self._machine.access_words().values()]
-
-    @cached_property
-    def depth(self) -> int:
-        """The length of the longest access word."""
-        seen, level, depth = np.zeros(self.num_states, bool), np.zeros(1, np.intp), -1
-        while len(level):
-            seen[level] = True
-            level = np.unique(self.transitions[level])
-            level, depth = level[~seen[level]], depth + 1
-        return depth
 
     @cached_property
     def separating_suffixes(self) -> list[Code]:

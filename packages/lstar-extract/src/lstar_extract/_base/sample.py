@@ -3,12 +3,19 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import compress
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .codes import Code, Ints, Packed
-from .hypothesis import Hypothesis
+
+
+class Labelling(Protocol):
+    """A machine of any kind that labels words."""
+
+    def labels(self, words: Packed, /) -> Ints:
+        """Return each word's label id."""
 
 
 class Sample:
@@ -35,6 +42,6 @@ class Sample:
     def commonest(self) -> int:
         return int(np.bincount(self.labels, minlength=1).argmax())
 
-    def wrong(self, hypothesis: Hypothesis) -> NDArray[np.bool_]:
-        """Return, for each word, whether the hypothesis mislabels it."""
-        return np.not_equal(hypothesis.labels(self.packed), self.labels)
+    def wrong(self, machine: Labelling) -> NDArray[np.bool_]:
+        """Return, for each word, whether the machine mislabels it."""
+        return np.not_equal(machine.labels(self.packed), self.labels)

@@ -140,12 +140,6 @@ class Exam:
         }
 
 
-def table_bits(states: int, symbols: int, labels: int) -> float:
-    """Return the bits that spell out an automaton, beyond those of a single state."""
-    table = states * symbols * math.log2(states) - math.lgamma(states) / math.log(2)
-    return table + (states - 1) * math.log2(max(labels, 2))
-
-
 def error_bits(total: int, errors: int, labels: int) -> float:
     """Return the bits that say which of `total` words a machine mislabels, and their labels."""
     nats = math.lgamma(total + 1) - math.lgamma(errors + 1) - math.lgamma(total - errors + 1)

@@ -38,10 +38,47 @@ MOST_RESERVED_TIME = 0.25
 # Very long words make the steps that cannot be interrupted, and the scoring, take seconds.
 MOST_TIME_FOR_PASSES = 0.5
 
+# The methods `auto`, `direct`, `whitebox` and `surrogate`.
+
+# The surrogate's: one pass over each set of words, with queries left over for validation.
+TEST_REPRESENTATIONS = Share(time=0.15, queries=0.25)
+TRAINING_REPRESENTATIONS = Share(time=0.15, queries=0.9)
+# A surrogate that has not settled is not worth learning.
+DISTILLING = Share(time=0.65)
+# A learner that may prove exact gets nearly everything, but for the fitting that would follow.
+LEARNING = Share(time=0.85, queries=0.9)
+# Where nothing is pruned, only validation and merging follow.
+LEARNING_ALONE = Share(time=0.92, queries=0.93)
+# Inside `LEARNING`: early, so that Ctrl-C finds a small automaton, and brief, as it seldom wins.
+EARLY_MERGING = Share(time=0.05)
+# After this, `auto` starts no round if it still errs on validation words: fitting gains more.
+BEFORE_FITTING = Share(time=0.45, queries=0.42)
+# But fitting gains nothing on a hypothesis with too few words for each transition.
+IF_TOO_LARGE_TO_FIT = Share(time=0.75, queries=0.7)
+# A learner that ended this small had a slow model, and merging asks it nothing.
+LATE_MERGING = Share(time=0.5)
+# The choice needs a few thousand words to see a difference of half a point.
+MORE_VALIDATION = Share(time=0.2, queries=0.15)
+# The same where no more words are fitted afterwards.
+MORE_VALIDATION_ALONE = Share(time=0.6)
+# Labelling words to fit and searching on them gain about as much.
+FITTING_WORDS = Share(time=0.45)
+# Inside each of those three: the rest labels the words.
+DRAWING_WORDS = Share(time=0.5)
+# Each size is pruned from the one above, so every step must leave time for the smaller ones.
+PRUNING_LARGE = Share(time=0.65)
+PRUNING_SMALL = Share(time=0.6)
+# The user's cap matters more than the readable size, which gets the rest.
+IMPROVING_AT_THE_CAP = Share(time=0.7)
+# In the method `passive`, local search only mends what merging has found.
+PASSIVE_MERGING = Share(time=0.6)
+# For a method's last stage.
+REST = Share()
+
 # After learning, out of the reserve. Each step leaves about as much to every later one.
 
-ENDLESS_GROWTH = Share(time=0.25, queries=0.3)
 NEW_VALIDATION_WORDS = Share(time=0.25, queries=0.3)
+ENDLESS_GROWTH = Share(time=0.25, queries=0.3)
 FRESH_WORDS = Share(time=0.5, queries=0.6)
 LONGER_WORDS = Share(time=0.6, queries=0.7)
 # The words on which automaton and target differ; the other half lists all short words.

@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -18,15 +17,14 @@ from .._base.protocols import Label, Model, Predictor
 from .._base.sample import Sample
 from .._course import shares
 from .._course.extraction import Extraction, checked_budget
+from .._course.frontier import Frontier
 from .._course.result import StopReason
 from .._course.split import WordSplit, split_words
-from .._teacher.budget import BudgetSpent, Progress
+from .._teacher.budget import Progress
 from .._teacher.oracle import Oracle
-from .checks.stretching import gives_way
-from .frontier import Frontier
 from .methods import resolve_method
 from .methods.job import Job, Method, Outcome
-from .methods.similar import replacements
+from .methods.similar import concluded
 from .result import Result
 from .scoring import LateWords, score
 from .target import Target, require_comparable, resolve_target
@@ -162,7 +160,7 @@ class _Regular(Extraction[Result]):
         if self._method._asks_empty_word:
             # Many models fail on it, and it is better to learn that before the time is spent.
             oracle.label([""])
-        with oracle.budget.share(time=share, queries=share):
+        with oracle.budget.share(**share):
             with oracle.budget.share(**shares.VALIDATION_WORDS):
                 oracle.hold_out(self._split.validation)
             oracle.label(self._split.training)
@@ -177,7 +175,7 @@ class _Regular(Extraction[Result]):
             if not oracle.labels.values:
                 # Even one state needs a label.
                 oracle.ask(test[:1])
-            frontier = Frontier(oracle, training, validation)
+            frontier = Frontier[Hypothesis](oracle, training, validation)
             frontier.offer(_constant(frontier.given, len(oracle.codec.letters)))
             barred = {*split.test, *validation.codes, *self._longer}
             teacher = Teacher(oracle, training.codes, self._rng, barred)
@@ -189,14 +187,8 @@ class _Regular(Extraction[Result]):
     def _ask_late_words(self, job: Job) -> None:
         """Spend the reserve on words in place of the used ones, and on the longer words."""
         oracle, budget = self._oracle, self._budget
-        if (unfinished := self._outcome.unfinished) is not None:
-            with suppress(BudgetSpent), budget.share(**shares.ENDLESS_GROWTH):
-                self._outcome = replace(self._outcome, endless=gives_way(job.teacher, unfinished))
         if self._method._asks_new_words:
-            with budget.share(**shares.NEW_VALIDATION_WORDS):
-                more = replacements(job)
-                self._hold_out(more, "new validation words")
-                job.frontier.add_validation(oracle.reveal(more))
+            self._outcome = concluded(job, self._outcome)
         asked, fresh = [len(code) for code in job.test if oracle.used(code)], []
         if self._draws_fresh and len(job.test) - len(asked) < ENOUGH_WORDS:
             fresh = unasked_like(oracle, asked, job.teacher.free, self._fresh_rng)

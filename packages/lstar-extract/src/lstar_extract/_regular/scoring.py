@@ -12,7 +12,7 @@ from .._base.hypothesis import Hypothesis
 from .._base.labels import quoted_label
 from .._base.protocols import Label, Word
 from .._base.sample import Sample
-from .._course.fidelity import Exam, Fidelity, agreement, table_bits
+from .._course.fidelity import Exam, Fidelity
 from .._course.result import READABLE_STATES
 from .._course.split import WordSplit
 from .._teacher.oracle import Oracle
@@ -55,16 +55,14 @@ def score(
     )
 
     def bits(hypothesis: Hypothesis) -> float:
-        return table_bits(hypothesis.num_states, hypothesis.num_symbols, len(labels.values))
+        return hypothesis.bits(len(labels.values))
 
     def entry(one: Hypothesis) -> FrontierEntry:
         return FrontierEntry(
             labels.automaton(one),
             exam.score(one.labels(words.packed), bits(one)),
             longer_exam.score(one.labels(longer.packed), bits(one)) if len(longer) else None,
-            agreement(
-                ranking.validation.labels.tolist(), one.labels(ranking.validation.packed).tolist()
-            ),
+            ranking.score(one),
         )
 
     def by_class(exam: Exam, words: Sample) -> dict[Label, Fidelity]:

@@ -19,7 +19,8 @@ class Teacher:
     """The model behind its cache, the training words, and the random numbers of one run.
 
     `barred` holds the words that may not serve as counterexamples: the held-out words, and the
-    `abandoned` ones, which the learner could not use within the model's longest input.
+    `abandoned` ones, which the learner could not use within the model's longest input. `mutations`
+    holds the words like the training words that checks have drawn, for later fitting.
     """
 
     oracle: Oracle
@@ -27,6 +28,7 @@ class Teacher:
     rng: np.random.Generator
     barred: set[Code] = field(default_factory=set)
     abandoned: list[Code] = field(default_factory=list)
+    mutations: list[Code] = field(default_factory=list)
 
     def free(self, code: Code) -> bool:
         """Whether a word is neither asked nor set aside."""

@@ -8,8 +8,8 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import count, islice
+from functools import cache, partial
+from itertools import chain, count, islice
 
 import numpy as np
 
@@ -20,6 +20,15 @@ from ..teacher import Search, Teacher
 from .suite import Suite, first_failures
 
 _MUTATED_AT_ONCE = 1024
+_PATCHED_AT_ONCE = 256
+# In bits: 8 binary symbols, or 2 out of 16.
+_MEAN_PIECE = 8
+_LONG = 4 * _MEAN_PIECE
+_MOST_PIECES = 200
+_PATCHWORKS_PER_EDIT = 3
+_MOST_PATCHED = 1000
+_CONTEXT = 16
+_NEIGHBOURS = 8
 _DRAWN_AT_ONCE = 512
 _CONCENTRATIONS = (0.1, 0.3, 1.0)
 
@@ -75,21 +84,71 @@ class Mutations:
         require_count("count", self.count, 1)
 
     def _start(self, teacher: Teacher) -> Search:
-        stream = mutations_of(teacher.words, teacher.oracle.codec.letters, teacher.rng)
-        return Suite(teacher, stream, patience=self.count)
+        def recorded() -> Iterator[Code]:
+            for code in mutations_of(teacher.words, (), teacher.oracle.codec.letters, teacher.rng):
+                teacher.mutations.append(code)
+                yield code
+
+        return Suite(teacher, recorded(), patience=self.count, carry_over=True)
 
 
 def mutations_of(
+    words: Sequence[Code], others: Sequence[Code], letters: Sequence[Code], rng: np.random.Generator
+) -> Iterator[Code]:
+    """Yield mutations without end, each as long as a given word; none if there are no words.
+
+    An edit leaves most of a long word as it was, so long words also give patchworks. These are
+    far from any one word, and draw on the `others` too.
+    """
+    edits, bits, pieces = _edits(words, letters, rng), math.log2(len(letters)), [*words, *others]
+    if not words or 2 * sum(len(word) * bits > _LONG for word in pieces) <= len(pieces):
+        return edits
+    patchworks = _patchworks(pieces[:_MOST_PATCHED], max(_MEAN_PIECE / bits, 2), rng)
+    return chain.from_iterable(zip(edits, *[patchworks] * _PATCHWORKS_PER_EDIT, strict=False))
+
+
+def _patchworks(words: Sequence[Code], piece: float, rng: np.random.Generator) -> Iterator[Code]:
+    """Yield words that follow one word, and every `piece` symbols or so change over to another.
+
+    The other is one of those that end most alike at that place, as in Li and Stephens's model of
+    haplotypes. So a patchwork keeps whatever local rules the words obey, and their lengths.
+    """
+
+    @cache
+    def by_context(cut: int) -> tuple[Ints, Ints]:
+        contexts = {i: w[:cut][:-_CONTEXT:-1] for i, w in enumerate(words) if len(w) >= cut}
+        order = np.array(sorted(contexts, key=contexts.__getitem__), np.intp)
+        ranks = np.zeros(len(words), np.intp)
+        ranks[order] = np.arange(len(order))
+        return order, ranks
+
+    lengths = np.array(list(map(len, words)))
+    while True:
+        sources, cut = rng.integers(len(words), size=_PATCHED_AT_ONCE), 0
+        codes = [""] * len(sources)
+        while True:
+            start, cut = cut, cut + int(rng.geometric(1 / max(piece, cut / _MOST_PIECES)))
+            codes = [c + words[i][start:cut] for c, i in zip(codes, sources.tolist(), strict=True)]
+            if not (going := lengths[sources] >= cut).any():
+                break
+            order, ranks = by_context(cut)
+            steps = rng.integers(-_NEIGHBOURS, _NEIGHBOURS + 1, going.sum())
+            # Reflected at both ends, so that every word stays as likely as any other.
+            places = (ranks[sources[going]] + steps) % (2 * len(order))
+            sources[going] = order[np.minimum(places, 2 * len(order) - 1 - places)]
+        yield from codes
+
+
+def _edits(
     words: Sequence[Code], letters: Sequence[Code], rng: np.random.Generator
 ) -> Iterator[Code]:
-    """Yield mutations without end, each as long as a training word; none if there are no words."""
     words = [word for word in words if word]
     while words:
-        picks = rng.integers(len(words), size=(_MUTATED_AT_ONCE, 2)).tolist()
-        places = rng.random((_MUTATED_AT_ONCE, 2)).tolist()
+        picks = rng.integers(len(words), size=(2, _MUTATED_AT_ONCE)).tolist()
+        places = rng.random((2, _MUTATED_AT_ONCE)).tolist()
         kinds = rng.integers(4, size=_MUTATED_AT_ONCE).tolist()
         symbols = rng.integers(len(letters), size=_MUTATED_AT_ONCE).tolist()
-        for (one, two), (x, y), kind, symbol in zip(picks, places, kinds, symbols, strict=True):
+        for one, two, x, y, kind, symbol in zip(*picks, *places, kinds, symbols, strict=True):
             word, other = words[one], words[two]
             cut, place = int(x * len(word)), int(y * len(word))
             if kind == 0:

@@ -9,7 +9,7 @@ from itertools import groupby, islice
 
 from ..._base.codes import Code, shortlex
 from ..._base.hypothesis import Hypothesis
-from ..teacher import Search, Teacher
+from ..teacher import Check, Search, Teacher
 
 _SEEDS = 128
 _LEAST_ROUNDS = 3
@@ -23,20 +23,26 @@ _NEAR: tuple[Callable[[int], int], ...] = (
 
 
 class Stretching:
-    """`endless` tells whether the check gave up, and passed a hypothesis that it can refute."""
+    """`endless` tells whether the check gave up, and passed a hypothesis that it can refute.
 
-    def __init__(self) -> None:
+    The check `then` tries only hypotheses that this one cannot refute, or it might never end.
+    """
+
+    def __init__(self, then: Check) -> None:
+        self._then = then
         self.endless = False
         self._rounds = 0
 
     def _start(self, teacher: Teacher) -> Search:
+        then = self._then._start(teacher)
+
         def search(hypothesis: Hypothesis) -> list[Code]:
             found = _near(teacher, hypothesis)
             self._rounds += bool(found)
             self.endless = bool(found) and self._rounds > _LEAST_ROUNDS
             if self.endless and self._rounds <= _MOST_ROUNDS:
                 self.endless = _far(teacher, hypothesis, found)
-            return [] if self.endless else shortlex(found)[:1]
+            return [] if self.endless else shortlex(found)[:1] or then(hypothesis)
 
         return search
 

@@ -38,6 +38,7 @@ class Suite:
 
     Tests that the model has answered stay packed, so they cost the next hypothesis no query and
     almost no time. With `patience`, a hypothesis passes after that many new tests in a row.
+    With `carry_over`, the row may have begun under earlier hypotheses.
     """
 
     def __init__(
@@ -47,13 +48,15 @@ class Suite:
         *,
         patience: float = math.inf,
         first_batch: int = _FIRST_BATCH,
+        carry_over: bool = False,
     ) -> None:
         self._teacher = teacher
         self._tests = tests
         self._patience = patience
         self._size = max(first_batch, 1)
         self._kept: list[tuple[list[Code], Packed | None, Ints]] = []
-        self._symbols = 0
+        self._symbols = self._passed = 0
+        self._carry_over = carry_over
         self.drained = False
         """Whether the last search ran out of tests, rather than stopping at enough failures."""
 
@@ -61,13 +64,14 @@ class Suite:
         """Return counterexamples; once there is one, at most one new batch is spent on more."""
         found: list[Code] = []
         self.drained = False
+        passed, self._passed = self._passed * self._carry_over, 0
         for batch in self._kept:
             found += self._failures(hypothesis, *batch)
             if len(found) >= wanted:
                 return found
         if 2 * len(found) >= wanted:
             return found
-        oracle, passed = self._teacher.oracle, 0
+        oracle, passed = self._teacher.oracle, 0 if found else passed
         least = oracle.call_cost
         while drawn := list(
             islice(self._tests, int(min(max(self._size, least), self._patience - passed)))
@@ -81,7 +85,7 @@ class Suite:
                 return found
             self._size = min(2 * self._size, _LARGEST_BATCH)
             passed += len(drawn)
-        self.drained = True
+        self.drained, self._passed = True, 0 if found else passed
         return found
 
     def _failures(

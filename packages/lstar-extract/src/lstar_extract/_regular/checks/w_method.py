@@ -18,6 +18,8 @@ from .listed_words import words_up_to
 from .suite import first_failures
 
 _DRAWN_AT_ONCE = 512
+_RECOMBINED_PER_TRANSITION = 300
+_MOST_RECOMBINED = 30_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,18 +75,43 @@ class RandomWp:
         rng, letters = teacher.rng, teacher.oracle.codec.letters
         identifiers = _identifiers(minimal, teacher.oracle.budget)
         cover = [word + letter for word in minimal.access for letter in letters]
-        total = self.count + self.per_transition * len(cover)
+        total = self._total(len(cover))
         order = rng.permutation(len(cover))
         for first in range(0, total, _DRAWN_AT_ONCE):
             turns = order[np.arange(first, min(first + _DRAWN_AT_ONCE, total)) % len(cover)]
-            steps = rng.geometric(1 / (1 + self.mean_steps), len(turns)) - 1
-            middles = random_codes(rng, len(letters), steps)
+            middles = self._middles(minimal, len(turns), rng)
             words = [cover[t] + middle for t, middle in zip(turns.tolist(), middles, strict=True)]
             draws = rng.random((len(words), 2)).tolist()
             states = minimal.states(words).tolist()
             for word, state, (scope, pick) in zip(words, states, draws, strict=True):
                 choices = identifiers[state] if scope < 0.5 else minimal.separating_suffixes
                 yield word + choices[int(pick * len(choices))]
+
+    def _total(self, transitions: int) -> int:
+        return self.count + self.per_transition * transitions
+
+    def _middles(self, minimal: Hypothesis, count: int, rng: np.random.Generator) -> list[Code]:
+        steps = rng.geometric(1 / (1 + self.mean_steps), count) - 1
+        return random_codes(rng, minimal.num_symbols, steps)
+
+
+class Recombined(RandomWp):
+    """A long random Wp search, in which half of the tests take the end of another state's way.
+
+    Where a language has two rules, a hypothesis often knows each and misses how they combine.
+    Random steps would never spell out the second rule's word after the first's.
+    """
+
+    def _total(self, transitions: int) -> int:
+        return min(self.count + _RECOMBINED_PER_TRANSITION * transitions, _MOST_RECOMBINED)
+
+    def _middles(self, minimal: Hypothesis, count: int, rng: np.random.Generator) -> list[Code]:
+        middles, access = super()._middles(minimal, count, rng), minimal.access
+        states, cuts = rng.integers(len(access), size=count // 2).tolist(), rng.random(count) ** 2
+        for index, (state, cut) in enumerate(zip(states, cuts.tolist(), strict=False)):
+            ending = access[state][int(cut * len(access[state])) :]
+            middles[index] = ending + middles[index][: index % 3]
+        return middles
 
 
 def _identifiers(minimal: Hypothesis, budget: Budget) -> list[list[Code]]:

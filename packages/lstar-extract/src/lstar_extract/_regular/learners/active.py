@@ -51,6 +51,7 @@ def hypotheses(teacher: Teacher, name: str, checks: Sequence[Check]) -> Iterator
         )
         if not (taken := found[:wanted]):
             return
+        oracle.confirm(taken, in_time=True)
         splits = analyse(oracle, hypothesis, learner.access, taken)
         learner.refine([split for split in splits if split is not None])
         refined = learner.hypothesis()

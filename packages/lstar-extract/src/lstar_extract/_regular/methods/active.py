@@ -6,9 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
+from ..._base.codes import Code
 from ..._base.errors import ExtractionError, require_modules
 from ..._base.hypothesis import Hypothesis
 from ..._base.protocols import Stepper
+from ..._course import shares
 from ..._course.result import StopReason
 from ..checks import (
     PAC,
@@ -24,20 +26,42 @@ from ..checks import (
 from ..checks.listed_words import depth_within
 from ..checks.stretching import Stretching
 from ..checks.suite import Custom, EquivalenceCheck
+from ..checks.w_method import Recombined
 from ..learners.active import LEARNERS, hypotheses
-from ..teacher import Check, Teacher
+from ..teacher import Check, Search, Teacher
 from .job import Job, Outcome, Stages
-from .similar import ValidationWords
+from .similar import add_validation
 
 _SHORT_WORDS = 2000
 # Where nearly all training words have one label the other is rare, and only a deep search finds it.
 _SHORT_WORDS_IF_RARE = 500_000
 _RARE = 0.002
-_DEEPENINGS = 3
 _LARGEST_STRETCHED = 48
 _LARGEST_UNREFUTED = 16
 _LARGEST_PRUNED = 400
 _MERGED_STATES = 16
+_MORE_VALIDATION = 3000
+
+
+@dataclass(frozen=True)
+class _ValidationWords:
+    """The last check on the model itself: "converged" must not hide a known disagreement.
+
+    A hypothesis that fails it turns them all into training words. Giving up only those that it
+    fails on would leave words that flatter it.
+    """
+
+    job: Job
+
+    def _start(self, teacher: Teacher) -> Search:
+        def search(hypothesis: Hypothesis) -> list[Code]:
+            words = self.job.validation + self.job.frontier.extra
+            if not words.wrong(hypothesis).any():
+                return []
+            teacher.barred.difference_update(words.codes)
+            return teacher.mismatches(hypothesis, words.codes)
+
+        return search
 
 
 class ActiveRun:
@@ -48,11 +72,10 @@ class ActiveRun:
         self._teacher = teacher
         self._checks = checks
         self._asks_model = teacher is job.teacher
-        last = [ValidationWords(job.validation)] if self._asks_model else []
+        last = [_ValidationWords(job)] if self._asks_model else []
         self._hypotheses = hypotheses(teacher, learner, [*checks, *last])
         self._outgrown = False
-        self._depths: set[int] = set()
-        """The longest access word of each hypothesis that got all training words right."""
+        self._fitting: Hypothesis | None = None
         self.latest: Hypothesis | None = None
         self.passed = False
 
@@ -66,7 +89,7 @@ class ActiveRun:
             self.latest = hypothesis
             self._job.frontier.offer(hypothesis)
             if self._asks_model and not self._job.training.wrong(hypothesis).any():
-                self._depths.add(hypothesis.depth)
+                self._fitting = hypothesis
             if watch:
                 watch(hypothesis)
             if not _fits(hypothesis, size):
@@ -80,16 +103,15 @@ class ActiveRun:
         return self.passed and self.latest is not None and _fits(self.latest, self._job.max_states)
 
     def outcome(self, stop_reason: StopReason) -> Outcome:
-        outcome, latest = Outcome(stop_reason, self._notes(), self._exact()), self.latest
-        stretching = [check for check in self._checks if isinstance(check, Stretching)]
-        if self.passed or latest is None:
-            return replace(outcome, endless=any(check.endless for check in stretching))
-        if stretching and latest.num_states <= _LARGEST_STRETCHED:
-            fits = not self._job.training.wrong(latest).any()
-            return replace(outcome, unfinished=latest if fits else None)
+        outcome, fitting = Outcome(stop_reason, self._notes(), self._exact()), self._fitting
+        if self.passed or fitting is None:
+            endless = any(isinstance(c, Stretching) and c.endless for c in self._checks)
+            return replace(outcome, endless=endless)
+        # A large one must have grown states that no word as short as the training words reaches.
         longest = max(map(len, self._job.training.codes), default=0)
-        deepened = len(self._depths) >= _DEEPENINGS and max(self._depths) > longest > 0
-        return replace(outcome, endless=deepened)
+        if fitting.num_states <= _LARGEST_STRETCHED or len(fitting.access[-1]) > longest:
+            return replace(outcome, unfinished=fitting)
+        return outcome
 
     def _exact(self) -> Hypothesis | None:
         """A small hypothesis also counts if the budget ended before a check could refute it."""
@@ -139,7 +161,7 @@ def black_box_checks(job: Job) -> tuple[Check, ...]:
 
     training, short = job.training, exhaustive(_SHORT_WORDS)
     given, near = GivenWords(prefixes=False), (Mutations(), GivenWords())
-    unusual, last = (Pumped(), Skewed()), (RandomWp(), Stretching())
+    unusual, last = (Pumped(), Skewed()), (RandomWp(), Stretching(then=Recombined()))
     if np.count_nonzero(training.labels != training.commonest) > _RARE * len(training):
         return given, *near, short, *unusual, *last
     return given, short, *unusual, *near, exhaustive(_SHORT_WORDS_IF_RARE), *last
@@ -149,7 +171,7 @@ def black_box_checks(job: Job) -> tuple[Check, ...]:
 class Querying:
     """The settings of an active learner."""
 
-    _labelling_share: ClassVar[float] = 0.4
+    _labelling_share: ClassVar[shares.Share] = shares.OTHER_WORDS
     _asks_new_words: ClassVar[bool] = True
 
     learner: str = "lstar"
@@ -176,18 +198,25 @@ class Querying:
     ) -> Iterator[Outcome]:
         checks = [c if isinstance(c, Check) else Custom(c) for c in self.checks or defaults]
         run, on_model = ActiveRun(job, teacher, self.learner, checks), teacher is job.teacher
-        with stages("learning", time=0.85 if self.prune else 0.97):
+        with stages("learning", shares.LEARNING if self.prune else shares.LEARNING_ALONE):
             run.advance(max(job.max_states, _LARGEST_PRUNED) if self.prune else job.max_states)
         yield run.outcome(stages.stop_reason)
+        if not (on_model and run.solved):
+            with job.budget.share(**shares.MORE_VALIDATION_ALONE):
+                add_validation(job, _MORE_VALIDATION)
         if self.prune:
-            with stages("shrinking", optional=run.solved):
+            with stages("shrinking", shares.REST, optional=run.solved):
                 start = job.frontier.rank().up_to(_LARGEST_PRUNED)[-1]
                 job.passive_learner(job.training).prune(start, job.max_states)
         if on_model and not run.solved:
-            # A few wrong labels can keep an active learner from every small automaton.
-            with stages("merging", optional=True):
-                job.passive_learner(job.training).merge(_MERGED_STATES)
+            merge_states(job, stages, shares.REST)
         yield run.outcome(stages.stop_reason)
+
+
+def merge_states(job: Job, stages: Stages, share: shares.Share) -> None:
+    """A few wrong labels can keep an active learner from every small automaton."""
+    with stages("merging", share, optional=True):
+        job.passive_learner(job.training).merge(_MERGED_STATES)
 
 
 def _is_check(check: object) -> bool:

@@ -1,35 +1,32 @@
 """The default method: ask first, and fit automata of every size where asking does not end."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import cache, partial
 from typing import ClassVar
 
 import numpy as np
 
 from ..._base.hypothesis import Hypothesis
-from ..._base.sample import Sample
+from ..._course import shares
 from ..._course.result import READABLE_STATES
 from ..._teacher.budget import BudgetSpent
-from .active import ActiveRun, black_box_checks
+from .active import ActiveRun, black_box_checks, merge_states
 from .job import Job, Outcome, Stages
-from .similar import similar_words, unasked_mutations
+from .similar import MOST_WORDS, add_validation, enlarged
 
 # A model that is a small automaton is learned before this size, with no time spent on fitting.
 _PAUSE_AT = 48
-_MERGED_STATES = 16
 _LEAST_CEILING = 400
 _CEILING_PER_STATE = 4
-# The shares after which a learner that still errs on validation words starts no further round.
-_LEARNING_TIME = 0.45
-_LEARNING_QUERIES = 0.42
 # About what a call of a small network costs on a CPU, in words of a large batch.
 _CALL_COST = 24
-MOST_WORDS = 150_000
-_MOST_SYMBOLS = 6_000_000
-_WORDS_PER_TRANSITION = 100
-_DRAWS_PER_WORD = 4
 _MORE_VALIDATION = 6000
+_WORDS_PER_TRANSITION = 100
+# With fewer, a search does little but learn the words by heart.
+_LEAST_PER_TRANSITION = 25
+_ALWAYS_FITTED = 800
 _LARGEST_PRUNED = 8000
 # Automata of up to this size need fewer words, and gain more from many tries.
 _SMALL = 100
@@ -48,102 +45,88 @@ class Auto:
     name: ClassVar[str] = "auto"
     _asks_empty_word: ClassVar[bool] = True
     _asks_new_words: ClassVar[bool] = True
-    _labelling_share: ClassVar[float] = 0.4
+    _labelling_share: ClassVar[shares.Share] = shares.OTHER_WORDS
 
     def _check_model(self, model: object) -> None:
         """Any model will do."""
 
     def _run(self, job: Job) -> Iterator[Outcome]:
-        stages, watch = Stages(job.budget), _leaving_room_to_fit(job)
+        stages, validate = Stages(job.budget), cache(partial(_add_validation, job))
+        watch = _leaving_room_to_fit(job, validate)
         job.teacher.oracle.assumed_call_cost = _CALL_COST
         run = ActiveRun(job, job.teacher, "kv", black_box_checks(job))
-        with stages("learning", time=0.85, queries=0.9):
+        with stages("learning", shares.LEARNING):
             run.advance(_PAUSE_AT, watch)
             if not run.passed:
-                _merge(job, stages, time=0.1)
+                merge_states(job, stages, shares.EARLY_MERGING)
                 job.budget.report(stage="learning")
                 run.advance(max(_CEILING_PER_STATE * job.max_states, _LEAST_CEILING), watch)
         yield run.outcome(stages.stop_reason)
         if run.solved:
-            with stages("shrinking", optional=True):
+            with stages("shrinking", shares.REST, optional=True):
                 start = job.frontier.rank().up_to(_LEAST_CEILING)[-1]
                 job.passive_learner(job.training).prune(start)
             return
         if run.latest is None or run.latest.num_states <= _PAUSE_AT:
-            _merge(job, stages, time=0.5)
-        fit_every_size(job, stages)
+            merge_states(job, stages, shares.LATE_MERGING)
+        job.budget.report(stage="shrinking")
+        validate()
+        _fit_every_size(job, stages)
         yield run.outcome(stages.stop_reason)
 
 
-def _merge(job: Job, stages: Stages, time: float) -> None:
-    """A few wrong labels can keep an active learner from every small automaton."""
-    with stages("merging", time=time, optional=True):
-        job.passive_learner(job.training).merge(_MERGED_STATES)
+def _add_validation(job: Job) -> None:
+    with job.budget.share(**shares.MORE_VALIDATION):
+        add_validation(job, _MORE_VALIDATION)
 
 
-def _leaving_room_to_fit(job: Job) -> Callable[[Hypothesis], None]:
-    """Return a watch that ends learning between rounds, unless the hypothesis may prove exact."""
-    budget = job.budget
-    seconds = budget.seconds + _LEARNING_TIME * budget.seconds_left
-    left = budget.queries_left
-    queries = budget.queries + max(_LEARNING_QUERIES * left, 0.85 * left - MOST_WORDS)
+def _leaving_room_to_fit(job: Job, validate: Callable[[], None]) -> Callable[[Hypothesis], None]:
+    """Return a watch that ends learning between rounds, unless it may prove exact."""
+    budget, fair, most = job.budget, shares.BEFORE_FITTING, shares.IF_TOO_LARGE_TO_FIT
+    started, seconds = budget.seconds, budget.seconds_left
+    asked, queries = budget.queries, budget.queries_left
 
     def watch(hypothesis: Hypothesis) -> None:
-        late, spent = budget.seconds > seconds, budget.queries > queries
-        if (late or spent) and job.frontier.validation.wrong(hypothesis).any():
-            raise BudgetSpent("time" if late else "queries")
+        words = len(job.teacher.mutations) + min(budget.affordable_queries, MOST_WORDS)
+        size = min(hypothesis.num_states, job.max_states)
+        share = fair if size <= _supported(job, words) else most
+        late = budget.seconds - started > share["time"] * seconds
+        allowed = max(share["queries"] * queries, shares.LEARNING["queries"] * queries - MOST_WORDS)
+        if late or budget.queries - asked > allowed:
+            validate()
+            # The latest hypothesis is often worse for a while, so the best one speaks for it.
+            if job.frontier.validation.wrong(job.frontier.rank().up_to(math.inf)[-1]).any():
+                raise BudgetSpent("time" if late else "queries")
 
     return watch
 
 
-def fit_every_size(job: Job, stages: Stages) -> None:
+def _supported(job: Job, words: float) -> float:
+    """The most states that are worth fitting to so many words."""
+    transitions = max(words / _LEAST_PER_TRANSITION, _ALWAYS_FITTED)
+    return max(transitions / job.num_symbols, READABLE_STATES)
+
+
+def _fit_every_size(job: Job, stages: Stages) -> None:
+    """Prune the best hypothesis, and polish each size on many labelled words."""
     frontier, cap = job.frontier, job.max_states
-    job.budget.report(stage="shrinking")
-    with job.budget.share(time=0.08, queries=0.1):
-        # A few hundred words cannot tell a fidelity of 0.98 from one of 0.99.
-        frontier.add_extra(_more_validation(job))
-    start = frontier.rank().up_to(_LARGEST_PRUNED)[-1]
-    with job.budget.share(time=0.45):
-        sample = _enlarged(job, min(max(start.num_states, READABLE_STATES), 8 * cap))
+    ranking = frontier.rank()
+    size = min(max(ranking.up_to(_LARGEST_PRUNED)[-1].num_states, READABLE_STATES), 8 * cap)
+    with job.budget.share(**shares.FITTING_WORDS):
+        sample = enlarged(job, _WORDS_PER_TRANSITION * size * job.num_symbols)
     few = max(_WORDS_FOR_SMALL, _WORDS_PER_TRANSITION * READABLE_STATES * job.num_symbols)
     large = job.passive_learner(sample)
     small = job.passive_learner(sample.where(np.arange(len(sample)) < few))
     readable = int(min(cap, READABLE_STATES))
-    with stages("shrinking", time=0.65):
+    start = ranking.up_to(min(_supported(job, len(sample)), _LARGEST_PRUNED))[-1]
+    with stages("shrinking", shares.PRUNING_LARGE):
         start = large.prune(start, cap, least=_SMALL)
-    with stages("shrinking", time=0.6):
+    with stages("shrinking", shares.PRUNING_SMALL):
         small.prune(
             start if start.num_states <= _SMALL else frontier.rank().up_to(_SMALL)[-1], readable
         )
     if readable < cap <= _LARGEST_PRUNED:
-        with stages("shrinking", time=0.7):
+        with stages("shrinking", shares.IMPROVING_AT_THE_CAP):
             (large if cap > _SMALL else small).improve(int(cap), _PATIENCE)
-    with stages("shrinking"):
+    with stages("shrinking", shares.REST):
         small.improve(readable, _PATIENCE if readable < cap else _PATIENCE_AT_A_SMALL_CAP)
-
-
-def _more_validation(job: Job) -> Sample:
-    teacher = job.teacher
-    codes = unasked_mutations(teacher, job.validation.codes, _affordable(job, _MORE_VALIDATION))
-    teacher.barred.update(codes)
-    teacher.oracle.hold_out(codes)
-    return teacher.oracle.reveal(codes)
-
-
-def _enlarged(job: Job, states: float) -> Sample:
-    """The training words and similar ones: enough that a search cannot learn them by heart."""
-    teacher, words = job.teacher, job.training.codes
-    mean_length = 1 + sum(map(len, words)) / max(len(words), 1)
-    wanted = _WORDS_PER_TRANSITION * states * job.num_symbols
-    count = int(min(wanted, MOST_WORDS, _MOST_SYMBOLS / mean_length))
-    # Words that the checks have asked already cost nothing, so more are drawn than can be paid for.
-    draws = _DRAWS_PER_WORD * _affordable(job, count)
-    with job.budget.share(time=0.5):
-        drawn = list(islice(similar_words(teacher, words), draws))
-    usable = [code for code in dict.fromkeys(chain(words, drawn)) if code not in teacher.barred]
-    return teacher.oracle.label(usable[: len(words) + count])
-
-
-def _affordable(job: Job, count: int) -> int:
-    """Large batches go faster than the pace so far, so allow for three times that."""
-    return int(max(min(count, job.budget.queries_left, 3 * job.budget.affordable_queries), 0))

@@ -9,9 +9,10 @@ from ..._base.codes import Code, Ints
 from ..._base.hypothesis import Hypothesis
 from ..._base.sample import Sample
 from ..._course.fidelity import Exam
+from ..._course.frontier import Frontier
 from ..._course.result import StopReason
+from ..._course.shares import Share
 from ..._teacher.budget import Budget, BudgetSpent
-from ..frontier import Frontier
 from ..learners.passive import PassiveLearner
 from ..result import SurrogateScores
 from ..teacher import Teacher
@@ -25,7 +26,7 @@ class Job:
     training: Sample
     validation: Sample
     test: Sequence[Code]
-    frontier: Frontier
+    frontier: Frontier[Hypothesis]
     max_states: float
 
     @property
@@ -48,7 +49,7 @@ class Outcome:
     Attributes:
         exact: A hypothesis that passed every equivalence check on the model itself.
         endless: Whether the hypothesis kept growing with the length of the words.
-        unfinished: A small hypothesis that fits the words, of which that is still to be found out.
+        unfinished: One that fits the training words, of which that is still to be found out.
     """
 
     stop_reason: StopReason = "converged"
@@ -67,16 +68,14 @@ class Stages:
         self.stop_reason: StopReason = "converged"
 
     @contextmanager
-    def __call__(
-        self, name: str, *, time: float = 1.0, queries: float = 1.0, optional: bool = False
-    ) -> Iterator[None]:
+    def __call__(self, name: str, share: Share, *, optional: bool = False) -> Iterator[None]:
         """Run a block on a share of what is left, and go on after it if that runs out.
 
         The budget then becomes the reason for stopping, unless the block was `optional`.
         """
         self._budget.report(stage=name)
         try:
-            with self._budget.share(time=time, queries=queries):
+            with self._budget.share(**share):
                 yield
         except BudgetSpent as spent:
             if not optional and self.stop_reason == "converged":
@@ -88,7 +87,7 @@ class Method(Protocol):
     """Frozen settings that know how to run a job."""
 
     name: ClassVar[str]
-    _labelling_share: ClassVar[float]
+    _labelling_share: ClassVar[Share]
     """The share of the budget, once the test words are labelled, for labelling the others."""
     _asks_empty_word: ClassVar[bool]
     _asks_new_words: ClassVar[bool]

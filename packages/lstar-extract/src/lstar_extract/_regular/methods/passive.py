@@ -11,6 +11,7 @@ from ..._base.errors import require_count
 from ..._base.hypothesis import Hypothesis
 from ..._base.labels import quoted_label
 from ..._base.sample import Sample
+from ..._course import shares
 from .job import Job, Outcome, Stages
 
 _SMALL_SIZES = (2, 3, 4, 6, 8, 12)
@@ -31,7 +32,7 @@ class Passive:
     name: ClassVar[str] = "passive"
     _asks_empty_word: ClassVar[bool] = False
     _asks_new_words: ClassVar[bool] = False
-    _labelling_share: ClassVar[float] = 0.8
+    _labelling_share: ClassVar[shares.Share] = shares.OTHER_WORDS_PASSIVE
 
     merged_states: int = 64
     patience: int = 10
@@ -45,9 +46,9 @@ class Passive:
 
     def _run(self, job: Job) -> Iterator[Outcome]:
         stages, learner = Stages(job.budget), job.passive_learner(job.training)
-        with stages("merging", time=0.6):
+        with stages("merging", shares.PASSIVE_MERGING):
             learner.merge(self.merged_states)
-        with stages("shrinking"):
+        with stages("shrinking", shares.REST):
             largest = int(min(job.max_states, self.merged_states))
             sizes = [size for size in _SMALL_SIZES if size < largest]
             for size in [*sizes, largest] if job.max_states == largest else sizes:

@@ -1,104 +1,85 @@
-"""Words like the given ones, to fit automata to and to judge them on."""
+"""Words like the given ones: more to validate on, and many to fit automata to."""
 
-import math
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, cycle, islice, takewhile
 
-import numpy as np
-
 from ..._base.codes import Code
-from ..._base.hypothesis import Hypothesis
 from ..._base.sample import Sample
+from ..._course import shares
+from ..._teacher.budget import BudgetSpent
 from ..checks.random_words import mutations_of
-from ..teacher import Search, Teacher
+from ..checks.stretching import gives_way
 from ..unasked import ENOUGH_WORDS, unasked_like
-from .job import Job
+from .job import Job, Outcome
 
-# In bits: 8 binary symbols, or 2 out of 16.
-_MEAN_PIECE = 8
-_LONG = 4 * _MEAN_PIECE
-_PATCHWORKS_PER_MUTATION = 3
+MOST_WORDS = 150_000
+_MOST_SYMBOLS = 6_000_000
 _MOST_REFILLED = 1000
-_DRAWS_PER_WORD = 3
+_DRAWS_PER_WORD = 4
+_SLIPS = 2
 
 
-def similar_words(teacher: Teacher, words: Sequence[Code]) -> Iterator[Code]:
-    """Yield mutations of the words, with repeats, while time is left; none if there are no words.
-
-    A mutation leaves most of a long word as it was, so long words also give patchworks. These
-    are far from any one word, and draw on the training words too.
-    """
-    budget = teacher.oracle.budget
-    return takewhile(lambda _: budget.seconds_left > 0, _endless(teacher, words))
+def add_validation(job: Job, count: int) -> None:
+    """A few hundred words cannot tell a fidelity of 0.98 from one of 0.99."""
+    _add(job, _unasked(job, job.validation.codes, _affordable(job, count)), similar=True)
 
 
-def _endless(teacher: Teacher, words: Sequence[Code]) -> Iterator[Code]:
-    letters = teacher.oracle.codec.letters
-    mutations, bits = mutations_of(words, letters, teacher.rng), math.log2(len(letters))
-    others = [*words, *teacher.words]
-    long = [word for word in others if len(word) * bits > _LONG]
-    if not words or 2 * len(long) <= len(others):
-        return mutations
-    patchworks = _patchworks(long, min(bits / _MEAN_PIECE, 0.5), teacher.rng)
-    return chain.from_iterable(
-        zip(mutations, *[patchworks] * _PATCHWORKS_PER_MUTATION, strict=False)
-    )
+def enlarged(job: Job, count: float) -> Sample:
+    """The training words, the mutations that learning has asked, and more up to `count` of them."""
+    teacher, words = job.teacher, job.training.codes
+    mean_length = 1 + sum(map(len, words)) / max(len(words), 1)
+    count = int(min(count, MOST_WORDS, _MOST_SYMBOLS / mean_length))
+    known = teacher.oracle.labelled(list(dict.fromkeys(teacher.mutations))).codes
+    drawn = _drawn(job, words, _affordable(job, count - len(known)))
+    usable = [c for c in dict.fromkeys(chain(words, known, drawn)) if c not in teacher.barred]
+    return teacher.oracle.label(usable[: len(words) + count])
 
 
-def _patchworks(words: Sequence[Code], cuts: float, rng: np.random.Generator) -> Iterator[Code]:
-    """Yield words of the given lengths, with `cuts` pieces a symbol, each from its own place."""
-    ordered = sorted(words, key=len)
-    lengths = list(map(len, ordered))
-    while True:
-        length, code = lengths[rng.integers(len(words))], ""
-        first = bisect_left(lengths, length)
-        sources = rng.integers(first, len(words), length).tolist()
-        for source, piece in zip(sources, rng.geometric(cuts, length).tolist(), strict=True):
-            code += ordered[source][len(code) : len(code) + piece]
-            if len(code) >= length:
-                break
-        yield code[:length]
+def concluded(job: Job, outcome: Outcome) -> Outcome:
+    """Replace the validation words if learning has left few, and settle whether it would end."""
+    teacher, frontier, budget = job.teacher, job.frontier, job.budget
+    if (left := frontier.count_unasked()) < ENOUGH_WORDS:
+        with budget.share(**shares.NEW_VALIDATION_WORDS):
+            count = min(max(len(job.validation), ENOUGH_WORDS), _MOST_REFILLED) - left
+            similar = _unasked(job, frontier.given.codes, count)
+            _add(job, similar, similar=True)
+            lengths = map(len, islice(cycle(frontier.given.codes or job.test), len(similar), count))
+            uniform = unasked_like(teacher.oracle, list(lengths), teacher.free, teacher.rng)
+            _add(job, uniform, similar=False)
+    # Noise makes a hypothesis grow too, but never one that is right on words it has not seen.
+    if outcome.unfinished is not None and frontier.agrees(outcome.unfinished, _SLIPS):
+        with suppress(BudgetSpent), budget.share(**shares.ENDLESS_GROWTH):
+            return replace(outcome, endless=gives_way(teacher, outcome.unfinished))
+    return outcome
 
 
-@dataclass(frozen=True)
-class ValidationWords:
-    """The last check on the model itself: "converged" must not hide a known disagreement.
-
-    A hypothesis that fails it turns them all into training words. Giving up only those that it
-    fails on would leave words that flatter it.
-    """
-
-    words: Sample
-
-    def _start(self, teacher: Teacher) -> Search:
-        released = False
-
-        def search(hypothesis: Hypothesis) -> list[Code]:
-            nonlocal released
-            if not released and self.words.wrong(hypothesis).any():
-                released = True
-                teacher.barred.difference_update(self.words.codes)
-            return teacher.mismatches(hypothesis, self.words.codes) if released else []
-
-        return search
+def _add(job: Job, codes: list[Code], *, similar: bool) -> None:
+    oracle = job.teacher.oracle
+    job.teacher.barred.update(codes)
+    oracle.attempt(lambda: oracle.hold_out(codes), "new validation words")
+    job.frontier.add(oracle.reveal(codes), similar=similar)
 
 
-def unasked_mutations(teacher: Teacher, words: Sequence[Code], count: int) -> list[Code]:
-    """Return up to `count` mutations of the words that nobody has asked or set aside."""
-    with teacher.oracle.budget.share(time=0.5):
-        distinct = dict.fromkeys(islice(similar_words(teacher, words), _DRAWS_PER_WORD * count))
-    return list(islice(filter(teacher.free, distinct), count))
+def _unasked(job: Job, words: Sequence[Code], count: int) -> list[Code]:
+    return list(islice(filter(job.teacher.free, _drawn(job, words, count)), count))
 
 
-def replacements(job: Job) -> list[Code]:
-    """Return more validation words, if few were given or learning has left few."""
-    teacher, left, given = job.teacher, len(job.frontier.validation), job.frontier.given.codes
-    if left >= ENOUGH_WORDS:
-        return []
-    wanted = min(max(len(job.validation), ENOUGH_WORDS), _MOST_REFILLED) - left
-    lengths = list(map(len, islice(cycle(given or job.test), wanted)))
-    similar = unasked_mutations(teacher, given, len(lengths))
-    others = unasked_like(teacher.oracle, lengths[len(similar) :], teacher.free, teacher.rng)
-    return list(dict.fromkeys([*similar, *others]))
+def _drawn(job: Job, words: Sequence[Code], count: int) -> dict[Code, None]:
+    """Draw mutations until `count` are new, or they repeat too often, or time is short."""
+    teacher, drawn = job.teacher, dict[Code, None]()
+    stream = mutations_of(words, teacher.words, teacher.oracle.codec.letters, teacher.rng)
+    with job.budget.share(**shares.DRAWING_WORDS):
+        timely = takewhile(lambda _: job.budget.seconds_left > 0, stream)
+        for code in islice(timely, _DRAWS_PER_WORD * count):
+            if code not in drawn and code not in teacher.barred:
+                drawn[code] = None
+                if not (count := count - teacher.oracle.unasked(code)):
+                    break
+    return drawn
+
+
+def _affordable(job: Job, count: int) -> int:
+    """Large batches go faster than the pace so far, so allow for three times that."""
+    return int(max(min(count, job.budget.queries_left, 3 * job.budget.affordable_queries), 0))

@@ -11,6 +11,7 @@ from ..._base.codes import Code, Ints
 from ..._base.errors import ExtractionError, require_count, require_modules
 from ..._base.protocols import Floats, Model, Representer
 from ..._base.sample import Sample
+from ..._course import shares
 from ..._course.fidelity import Exam
 from ..._teacher.budget import Budget, BudgetSpent
 from ..._teacher.oracle import Oracle
@@ -62,8 +63,8 @@ class Surrogate(Querying, Distillation):
         head = cast(Representer, oracle.model).head()
         stages = Stages(job.budget)
         # Fetched now so that the budget covers them, and read only by the scoring.
-        tested = _representations(job, stages, job.test, 0.25)
-        targets = _representations(job, stages, job.training.codes, 0.9)
+        tested = _representations(job, stages, job.test, shares.TEST_REPRESENTATIONS)
+        targets = _representations(job, stages, job.training.codes, shares.TRAINING_REPRESENTATIONS)
         notes = tuple(
             f"The budget allowed the representations of {len(some):,} of {len(codes):,} words."
             for some, codes in ((tested, job.test), (targets, job.training.codes))
@@ -73,7 +74,7 @@ class Surrogate(Querying, Distillation):
         if not len(tested) or not len(targets):
             return
         words = oracle.codec.decode(job.training.codes[: len(targets)])
-        with stages("distilling", time=0.65):
+        with stages("distilling", shares.DISTILLING):
             seed, going = int(job.teacher.rng.integers(2**31)), partial(_time_lasts, job.budget)
             network = distil(
                 oracle.codec.alphabet, words, targets, head, self, seed=seed, keep_going=going
@@ -94,11 +95,13 @@ def _time_lasts(budget: Budget) -> bool:
     return budget.seconds_left > 0
 
 
-def _representations(job: Job, stages: Stages, codes: Sequence[Code], share: float) -> Floats:
+def _representations(
+    job: Job, stages: Stages, codes: Sequence[Code], share: shares.Share
+) -> Floats:
     """Return [words, D] for as many of `codes`, from the first on, as the budget allows."""
     oracle, parts = job.teacher.oracle, []
     model = cast(Representer, oracle.model)
-    with stages("distilling", time=0.15, queries=share):
+    with stages("distilling", share):
         for batch, answer in oracle.batcher.calls(model.represent, codes):
             parts.append(np.asarray(answer, dtype=np.float32))
             if parts[-1].ndim != 2 or len(parts[-1]) != len(batch):
