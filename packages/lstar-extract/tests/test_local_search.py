@@ -1,14 +1,11 @@
 """The compiled search against a plain rerun of every word."""
 
-import math
-
 import numpy as np
 import pytest
 
 from lstar_extract._base.codes import random_codes
 from lstar_extract._base.hypothesis import Hypothesis
 from lstar_extract._base.sample import Sample
-from lstar_extract._course.frontier import sign_test
 from lstar_extract._regular.learners.local_search import LocalSearch
 from lstar_extract._teacher.budget import Budget
 
@@ -53,10 +50,3 @@ def test_polishing_repairs_a_few_wrong_transitions():
     damaged = search.fit(Hypothesis(table, truth.outputs))
     assert damaged.errors > 500
     assert search.polish(damaged, passes=5).errors == 0
-
-
-@pytest.mark.parametrize(("wins", "losses"), [(1, 0), (9, 1), (60, 40), (1100, 1000)])
-def test_the_sign_test_is_the_binomial_tail(wins, losses):
-    total = wins + losses
-    tail = sum(math.comb(total, k) for k in range(wins, total + 1)) / 2**total
-    assert sign_test(wins, losses) == pytest.approx(tail)

@@ -27,8 +27,8 @@ _LONG = 4 * _MEAN_PIECE
 _MOST_PIECES = 200
 _PATCHWORKS_PER_EDIT = 3
 _MOST_PATCHED = 1000
-_CONTEXT = 16
-_NEIGHBOURS = 8
+_LONGEST_CONTEXT = 8
+_LEAST_CHOICE = 8
 _DRAWN_AT_ONCE = 512
 _CONCENTRATIONS = (0.1, 0.3, 1.0)
 
@@ -85,7 +85,7 @@ class Mutations:
 
     def _start(self, teacher: Teacher) -> Search:
         def recorded() -> Iterator[Code]:
-            for code in mutations_of(teacher.words, (), teacher.oracle.codec.letters, teacher.rng):
+            for code in mutations_of(teacher.words, teacher.oracle.codec.letters, teacher.rng):
                 teacher.mutations.append(code)
                 yield code
 
@@ -93,53 +93,61 @@ class Mutations:
 
 
 def mutations_of(
-    words: Sequence[Code], others: Sequence[Code], letters: Sequence[Code], rng: np.random.Generator
+    words: Sequence[Code], letters: Sequence[Code], rng: np.random.Generator
 ) -> Iterator[Code]:
     """Yield mutations without end, each as long as a given word; none if there are no words.
 
-    An edit leaves most of a long word as it was, so long words also give patchworks. These are
-    far from any one word, and draw on the `others` too.
+    An edit leaves most of a long word as it was, so long words also give patchworks.
     """
-    edits, bits, pieces = _edits(words, letters, rng), math.log2(len(letters)), [*words, *others]
-    if not words or 2 * sum(len(word) * bits > _LONG for word in pieces) <= len(pieces):
-        return edits
-    patchworks = _patchworks(pieces[:_MOST_PATCHED], max(_MEAN_PIECE / bits, 2), rng)
-    return chain.from_iterable(zip(edits, *[patchworks] * _PATCHWORKS_PER_EDIT, strict=False))
+    edited = edits(words, letters, rng)
+    if (patched := patchworks(words, letters, rng)) is None:
+        return edited
+    return chain.from_iterable(zip(edited, *[patched] * _PATCHWORKS_PER_EDIT, strict=False))
 
 
-def _patchworks(words: Sequence[Code], piece: float, rng: np.random.Generator) -> Iterator[Code]:
-    """Yield words that follow one word, and every `piece` symbols or so change over to another.
+def patchworks(
+    words: Sequence[Code], letters: Sequence[Code], rng: np.random.Generator
+) -> Iterator[Code] | None:
+    """Return words that each change over from one word to another every few symbols.
 
-    The other is one of those that end most alike at that place, as in Li and Stephens's model of
-    haplotypes. So a patchwork keeps whatever local rules the words obey, and their lengths.
+    They change only where both have the same last symbols, so they keep the words' lengths and
+    whatever local rules these obey. Return None if most words are too short for that.
     """
+    words, bits = words[:_MOST_PATCHED], math.log2(len(letters))
+    if 2 * sum(len(word) * bits > _LONG for word in words) <= len(words):
+        return None
 
     @cache
-    def by_context(cut: int) -> tuple[Ints, Ints]:
-        contexts = {i: w[:cut][:-_CONTEXT:-1] for i, w in enumerate(words) if len(w) >= cut}
-        order = np.array(sorted(contexts, key=contexts.__getitem__), np.intp)
-        ranks = np.zeros(len(words), np.intp)
-        ranks[order] = np.arange(len(order))
-        return order, ranks
-
-    lengths = np.array(list(map(len, words)))
-    while True:
-        sources, cut = rng.integers(len(words), size=_PATCHED_AT_ONCE), 0
-        codes = [""] * len(sources)
-        while True:
-            start, cut = cut, cut + int(rng.geometric(1 / max(piece, cut / _MOST_PIECES)))
-            codes = [c + words[i][start:cut] for c, i in zip(codes, sources.tolist(), strict=True)]
-            if not (going := lengths[sources] >= cut).any():
+    def alike(cut: int) -> list[list[int]]:
+        """For each word, those with its context: the longest context that leaves a choice."""
+        going = [i for i, word in enumerate(words) if len(word) >= cut]
+        choices = [[i] for i in range(len(words))]
+        for start in range(cut - 1, max(cut - _LONGEST_CONTEXT, 0) - 1, -1):
+            groups: dict[Code, list[int]] = {}
+            for i in going:
+                groups.setdefault(words[i][start:cut], []).append(i)
+            if start < cut - 1 and _LEAST_CHOICE * len(groups) > len(going):
                 break
-            order, ranks = by_context(cut)
-            steps = rng.integers(-_NEIGHBOURS, _NEIGHBOURS + 1, going.sum())
-            # Reflected at both ends, so that every word stays as likely as any other.
-            places = (ranks[sources[going]] + steps) % (2 * len(order))
-            sources[going] = order[np.minimum(places, 2 * len(order) - 1 - places)]
-        yield from codes
+            for group in groups.values():
+                for i in group:
+                    choices[i] = group
+        return choices
+
+    def batch() -> list[Code]:
+        sources, cut = rng.integers(len(words), size=_PATCHED_AT_ONCE).tolist(), 0
+        codes = [""] * len(sources)
+        while cut in map(len, codes):
+            piece = max(_MEAN_PIECE / bits, 2, cut / _MOST_PIECES)
+            start, cut = cut, cut + int(rng.geometric(1 / piece))
+            codes = [code + words[i][start:cut] for code, i in zip(codes, sources, strict=True)]
+            groups, draws = map(alike(cut).__getitem__, sources), rng.random(len(codes)).tolist()
+            sources = [group[int(x * len(group))] for group, x in zip(groups, draws, strict=True)]
+        return codes
+
+    return chain.from_iterable(iter(batch, None))
 
 
-def _edits(
+def edits(
     words: Sequence[Code], letters: Sequence[Code], rng: np.random.Generator
 ) -> Iterator[Code]:
     words = [word for word in words if word]

@@ -1,6 +1,6 @@
 """Words like the given ones: more to validate on, and many to fit automata to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, cycle, islice, takewhile
@@ -9,7 +9,7 @@ from ..._base.codes import Code
 from ..._base.sample import Sample
 from ..._course import shares
 from ..._teacher.budget import BudgetSpent
-from ..checks.random_words import mutations_of
+from ..checks.random_words import edits, mutations_of, patchworks
 from ..checks.stretching import gives_way
 from ..unasked import ENOUGH_WORDS, unasked_like
 from .job import Job, Outcome
@@ -32,7 +32,8 @@ def enlarged(job: Job, count: float) -> Sample:
     mean_length = 1 + sum(map(len, words)) / max(len(words), 1)
     count = int(min(count, MOST_WORDS, _MOST_SYMBOLS / mean_length))
     known = teacher.oracle.labelled(list(dict.fromkeys(teacher.mutations))).codes
-    drawn = _drawn(job, words, _affordable(job, count - len(known)))
+    stream = mutations_of(words, teacher.oracle.codec.letters, teacher.rng)
+    drawn = _drawn(job, stream, _affordable(job, count - len(known)))
     usable = [c for c in dict.fromkeys(chain(words, known, drawn)) if c not in teacher.barred]
     return teacher.oracle.label(usable[: len(words) + count])
 
@@ -63,13 +64,16 @@ def _add(job: Job, codes: list[Code], *, similar: bool) -> None:
 
 
 def _unasked(job: Job, words: Sequence[Code], count: int) -> list[Code]:
-    return list(islice(filter(job.teacher.free, _drawn(job, words, count)), count))
+    """Patchworks are far from any one word, so they may draw on the training words too."""
+    teacher, letters = job.teacher, job.teacher.oracle.codec.letters
+    stream = patchworks(job.frontier.given.codes, letters, teacher.rng)
+    drawn = _drawn(job, stream or edits(words, letters, teacher.rng), count)
+    return list(filter(teacher.free, drawn))
 
 
-def _drawn(job: Job, words: Sequence[Code], count: int) -> dict[Code, None]:
+def _drawn(job: Job, stream: Iterator[Code], count: int) -> dict[Code, None]:
     """Draw mutations until `count` are new, or they repeat too often, or time is short."""
     teacher, drawn = job.teacher, dict[Code, None]()
-    stream = mutations_of(words, teacher.words, teacher.oracle.codec.letters, teacher.rng)
     with job.budget.share(**shares.DRAWING_WORDS):
         timely = takewhile(lambda _: job.budget.seconds_left > 0, stream)
         for code in islice(timely, _DRAWS_PER_WORD * count):
