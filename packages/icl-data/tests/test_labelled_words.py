@@ -61,3 +61,24 @@ def test_a_missing_file_and_a_bare_list_are_refused(tmp_path):
     (tmp_path / "words.txt").write_text("\n".join(WORDS))
     with pytest.raises(DataError, match="no labels"):
         labelled_words(tmp_path / "words.txt")
+
+
+def test_flares_folder_keeps_its_splits_and_its_empty_words(tmp_path):
+    folders = {
+        ".": ("\npush pop\npush\n", "1\n1\n0\n"),
+        "datasets/validation-short": ("pop\n", "0\n"),
+        "datasets/validation-long": ("push push pop\n", "0\n"),
+        "datasets/test": ("pop push\n\n", "0\n1\n"),
+    }
+    for name, (words, labels) in folders.items():
+        (tmp_path / name).mkdir(parents=True, exist_ok=True)
+        (tmp_path / name / "main.tok").write_text(words)
+        (tmp_path / name / "labels.txt").write_text(labels)
+    splits = labelled_words(tmp_path)
+    assert splits["test"].token_names == ("pop", "push", "_")
+    assert {name: rows(data) for name, data in splits.items()} == {
+        "train": [",True", "push,False", "pushpop,True"],
+        "validation": ["pop,False"],
+        "test": ["poppush,False", ",True"],
+        "validation-long": ["pushpushpop,False"],
+    }

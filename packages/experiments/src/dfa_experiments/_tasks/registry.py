@@ -11,6 +11,7 @@ from dfa_experiments._api.settings import S
 from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.factories import check_options, parameters_of
 from dfa_experiments._base.user_code import is_reference, load_object
+from dfa_experiments._tasks import formal
 from dfa_experiments._tasks.family import Drawing, Family
 from dfa_experiments._tasks.language_model import LanguageModelOptions
 from dfa_experiments._tasks.regbench import RegBenchOptions
@@ -23,6 +24,11 @@ FAMILIES: tuple[type[Family], ...] = (
     RegBenchOptions,
     TrackingOptions,
     LanguageModelOptions,
+    formal.DeletangOptions,
+    formal.DyckOptions,
+    formal.FlipFlopOptions,
+    formal.MqarOptions,
+    formal.WordsOptions,
 )
 
 Options = Mapping[str, Any]

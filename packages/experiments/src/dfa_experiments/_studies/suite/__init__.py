@@ -1,0 +1,1 @@
+"""The tasks that papers on sequence models are expected to report."""
