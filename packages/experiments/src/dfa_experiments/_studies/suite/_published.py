@@ -36,7 +36,8 @@ _FLIP_FLOP_ERRORS = {"accuracy": 6.9, "accuracy (sparse)": 40.3, "accuracy (dens
 def published(settings: InContextSettings) -> dict[str, float]:
     """As shares, by the metric's name. There are none for other lengths than a paper's."""
     task, model = (option_defaults(settings.task) or {}) | settings.task_options, _kind(settings)
-    if (settings.task, model, task) == ("flip-flop", "transformer", option_defaults("flip-flop")):
+    rotary = model == "transformer" and settings.model_options.get("position", "rope") == "rope"
+    if settings.task == "flip-flop" and rotary and task == option_defaults("flip-flop"):
         return {metric: 1 - error / 100 for metric, error in _FLIP_FLOP_ERRORS.items()}
     for longest, (models, figures) in _BY_TEST_LENGTH.items():
         if settings.task in figures and model in models:

@@ -53,13 +53,14 @@ def measure(settings: SuiteSettings, run: Run) -> None:
         run.record("chance", trained.data.chance, percent=True)
 
 
-_MODELS = ["lstm-68k", "transformer-52k", "deltanet(negative=true)"]
-_QUICK: dict[str, object] = {"model": _MODELS, "parameters": 12_000, "lr": "auto", "epochs": 5}
+_MODELS = ["lstm-68k(layers=1)", "transformer-52k(heads=2)", "deltanet(heads=2,negative=true)"]
+_QUICK: dict[str, object] = {"model": _MODELS, "parameters": 12_000, "lr": "auto", "epochs": 8}
 _QUICK |= {"batch_size": 32, "train_samples": 3200, "validation_samples": 400, "test_samples": 920}
 _SMALL_MQAR = {"task": "mqar", "task.length": 16, "task.vocabulary": 32}
 
-_PAPER = AUTO | {"model": ["rnn-68k", *_MODELS], "schedule": "constant", "batch_size": 128}
-_PAPER |= {"lr": [1e-4, 3e-4, 1e-3], "train_samples": 128_000}
+_PAPER = AUTO | {"model": ["rnn-68k", "lstm-68k", "transformer-52k", "deltanet(negative=true)"]}
+_PAPER |= {"lr": [1e-4, 3e-4, 1e-3], "schedule": "constant"}
+_PAPER |= {"batch_size": 128, "train_samples": 128_000}
 _FULL_MQAR = _PAPER | {"task": "mqar", "task.fresh": False, "lr": [1e-4, 4.6e-4, 2.2e-3, 1e-2]}
 _FULL_MQAR |= {"train_samples": 100_000, "test_samples": 3000, "epochs": 64}
 
