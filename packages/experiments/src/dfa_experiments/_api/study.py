@@ -22,6 +22,7 @@ class Preset:
 
     `recipes` gives the settings that go with a value of `by`. A new value that has a recipe takes
     it, in place of the recipe that the first grid follows. What the grid sweeps stays swept.
+    `groups` gives names that an override may use for several values of `by`.
     """
 
     def __init__(
@@ -30,11 +31,13 @@ class Preset:
         seeds: int = 1,
         by: str = "model",
         recipes: Mapping[str, Mapping[str, object]] | None = None,
+        groups: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         self.grids = grids or ({},)
         self.seeds = seeds
         self.by = by
         self.recipes = recipes or {}
+        self.groups = groups or {}
 
 
 @dataclass(frozen=True, kw_only=True)

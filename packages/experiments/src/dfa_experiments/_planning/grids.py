@@ -51,10 +51,14 @@ def grids_of(preset: Preset, overrides: Sweeps) -> list[Sweeps]:
     options = {key: values for key, values in overrides.items() if key.startswith(f"{by}.")}
     if by in overrides:
         recipes = {k: as_sweeps(v) for k, v in preset.recipes.items()}
+        first = grids[:1] if by == "model" else models_apart(as_sweeps(preset.grids[0]))
         grids = [
             grid
-            for value in overrides[by]
-            for grid in _picked(grids, by, [value], [_newcomer(grids[0], by, value, recipes)])
+            for given in overrides[by]
+            for value in preset.groups.get(show(given).lower(), [given])
+            for grid in _picked(
+                grids, by, [value], [_newcomer(g, by, value, recipes) for g in first]
+            )
         ]
     families: dict[str, list[Sweeps]] = {}
     for grid in grids:

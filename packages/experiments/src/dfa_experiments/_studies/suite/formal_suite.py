@@ -16,6 +16,7 @@ from dfa_experiments._studies._shared.wording import (
     MODEL_NAMES,
     MOST_ACCURATE,
     OF_TRAINING,
+    OVERLAP,
     SEQUENCE_TERMS,
 )
 from dfa_experiments._studies.suite._published import PROTOCOLS, published
@@ -48,7 +49,7 @@ class SuiteSettings(InContextSettings):
 def measure(settings: SuiteSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
     record_training(run, trained)
-    record_tests(run, trained.model, trained.task, papers=published(settings))
+    record_tests(run, trained, papers=published(settings))
     if isinstance(trained.data, FormalTask):
         run.record("chance", trained.data.chance, percent=True)
 
@@ -122,5 +123,6 @@ study = Study(
             note="Chance is a uniform guess. Each task also has a trivial rule, which needs no "
             "training and is scored on the same rows as the models.",
         ),
+        OVERLAP,
     ],
 )
