@@ -14,7 +14,6 @@ from benchmarks.gpu_report import Report
 from benchmarks.gpu_speed import Mixed, Race
 from benchmarks.plain_models import PlainRecurrent, PlainTransformer
 from seq_models._ops import block, recurrence
-from seq_models._ops.block import reference as block_reference
 from seq_models._ops.parity import forward_and_backward
 from seq_models._ops.recurrence import team, tiling
 from seq_models._ops.selection import VARIABLE, Variant
@@ -68,7 +67,7 @@ def _block_cases(full: FullSize, width: int) -> Iterator[Case]:
     x = full.draw(full.batch, full.length, width)
     for kind, positions in (("all rows", None), ("scored rows", full.scored)):
         arguments = (x, positions, width // 16, 1e4, None, None, *layers)
-        ways = (block.backends(variant), block_reference.block)
+        ways = (block.backends(variant), block.reference)
         yield Case(label(block, variant), kind, variant, *ways, arguments)
 
 

@@ -15,8 +15,8 @@ from benchmarks.gpu_training import factory, group_of, require_fast_path, trajec
 from benchmarks.plain_models import PlainRecurrent, PlainTransformer, plain_step
 from seq_models import Run, Stage
 from seq_models._ops.backend import record_backends
+from seq_models._training.curriculum import Curriculum
 from seq_models._training.fused import GraphReplay
-from seq_models._training.lesson import Curriculum
 
 Epoch = Callable[[], object]
 DTYPES = {"float32": torch.float32, "bf16": torch.bfloat16}

@@ -14,8 +14,8 @@ from seq_models import Run, Stage, build_model, evaluate, train
 from seq_models._ops import graphs
 from seq_models._ops.backend import record_backends
 from seq_models._ops.parity import relative_error
+from seq_models._training.curriculum import Curriculum, Lesson
 from seq_models._training.fused import FusedGroup
-from seq_models._training.lesson import Curriculum, Lesson
 from seq_models._training.state import RunState
 
 

@@ -17,8 +17,8 @@ from seq_models._ops import (
     selection,
     standardize,
 )
+from seq_models._training.curriculum import Curriculum
 from seq_models._training.fused import FusedGroup
-from seq_models._training.lesson import Curriculum
 from seq_models._training.state import RunState
 
 ON_GPU = torch.cuda.is_available()

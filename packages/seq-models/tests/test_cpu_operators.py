@@ -15,7 +15,6 @@ from seq_models._ops.attention import sdpa
 from seq_models._ops.attention.by_token import token_shares
 from seq_models._ops.dense import affine, affine_by_row
 from seq_models._ops.dropout import Dropout
-from seq_models._ops.lookup import cpu as lookup_cpu
 from seq_models._ops.parity import disagreement, forward_and_backward, normal
 from seq_models._ops.recurrence import cpu as recurrence_cpu
 from seq_models._ops.recurrence import reference as recurrence_reference
@@ -177,7 +176,7 @@ def test_a_vanishing_gradient_never_becomes_denormal():
     assert sizes[sizes > 0].min() > torch.finfo().tiny
 
 
-@pytest.mark.parametrize("fast", [lookup_cpu.sum_rows, lookup.sum_rows_by_product])
+@pytest.mark.parametrize("fast", [lookup.sum_rows_on_cpu, lookup.sum_rows_by_product])
 def test_sums_of_rows_equal_their_reference(fast):
     arguments = [normal(0, 2, 13, 32), integers(13, 2, 63, 3)]
     assert error(fast, lookup.reference, arguments) < 2e-5

@@ -12,8 +12,8 @@ from seq_fixtures import SMALL, echo_data, small
 from seq_models import Run, Stage
 from seq_models._ops import graphs, selection
 from seq_models._ops.backend import note_backend, record_backends
+from seq_models._training.curriculum import Curriculum
 from seq_models._training.fused import FusedGroup, GraphReplay
-from seq_models._training.lesson import Curriculum
 from seq_models._training.state import RunState
 from simulated_cuda import SimulatedGraph, simulate_cuda
 

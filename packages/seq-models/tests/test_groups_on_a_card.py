@@ -12,8 +12,8 @@ import torch
 from seq_fixtures import assert_same_result, echo_data, small
 from seq_models import Recurrent, Run, Stage, evaluate, train
 from seq_models._training import group, grouping
+from seq_models._training.curriculum import Curriculum
 from seq_models._training.fused import FusedGroup
-from seq_models._training.lesson import Curriculum
 from seq_models._training.loop import Loop
 from seq_models._training.trainer import start
 from simulated_cuda import SimulatedGraph, card, train_on_a_simulated_card

@@ -42,6 +42,12 @@ def test_a_module_of_tokens_alone_learns():
     assert evaluate(result.model, echo_data(50, seed=2)).accuracy > 0.95
 
 
+def test_a_lazy_layer_starts_from_its_runs_seed():
+    runs = [Run(seed=seed, learning_rate=0) for seed in range(2)]
+    first, other = train(lambda seed: TokensOnly(), [STAGE], runs)
+    assert not torch.equal(first.model.head.weight, other.model.head.weight)
+
+
 def test_the_seed_decides_everything_and_global_generators_are_left_alone():
     def draws():
         return torch.rand(1).item(), random.random(), np.random.rand()  # noqa: NPY002

@@ -12,8 +12,7 @@ from torch.nn import functional as F
 from seq_fixtures import assert_same_result, echo_data, small, tensors, users_model
 from seq_models import ModelError, Run, Stage, evaluate, train
 from seq_models._training import grouping
-from seq_models._training.curriculum import rates
-from seq_models._training.lesson import Curriculum
+from seq_models._training.curriculum import Curriculum, rates
 
 TRAIN, VALIDATION = echo_data(62), echo_data(16, seed=1)
 STEPS = Stage(TRAIN, VALIDATION, max_steps=11, validate_every=4)  # an epoch has 3 steps

@@ -23,7 +23,7 @@ def squash(x):
 MODEL = """
 import torch, stale_helper
 from torch import nn
-SIGNS = [1]
+SIGNS, x, gain = [1], 5, 6
 class Net(nn.Module):
     def __init__(self, gain=1.0):
         super().__init__()
@@ -57,6 +57,7 @@ def trained(monkeypatch, tmp_path):
         ("x + x.cumsum", "x + x.detach().cumsum", "code of Net.forward"),
         ("/ 9", "/ 9.01", "code of Net.forward"),
         ("x.clamp(min=FLOOR)", "x.clamp(min=FLOOR, max=99)", "code of squash"),
+        ("min=FLOOR", "max=FLOOR", "code of squash"),
         ("FLOOR = 0.0", "FLOOR = -0.01", "FLOOR in squash"),
         ("return Net()", "return Net(1.01)", "value of gain"),
         ("return Net()", "return [Net(), Net()][1]", "first weights"),
@@ -78,6 +79,7 @@ def test_comments_docstrings_layout_and_unused_code_cost_nothing(trained):
     for old, new in [
         ("tokens):\n", 'tokens):\n        """Logits."""\n        # A comment.\n\n'),
         ("(x + x.cumsum(1) / 9)", "(\n x + x.cumsum(1) / 9,\n)"),
+        ("5, 6", "7, 8"),  # globals that share only their names with the model's own
         ("def make", "def unused(): return 3\ndef make"),
         ("return Net()", "net = Net(); net.device = 'cuda:1'; return net"),
     ]:

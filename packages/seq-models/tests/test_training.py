@@ -13,8 +13,8 @@ from torch.nn import functional as F
 from seq_fixtures import SMALL, assert_same_result, echo_data, small, tensors, users_model
 from seq_models import ModelError, Run, Stage, evaluate, train
 from seq_models._training import grouping
+from seq_models._training.curriculum import Curriculum
 from seq_models._training.fused import FusedGroup
-from seq_models._training.lesson import Curriculum
 from seq_models._training.trainer import start
 
 TRAIN, VALIDATION = echo_data(62), echo_data(16, seed=1)

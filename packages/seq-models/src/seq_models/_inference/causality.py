@@ -34,7 +34,7 @@ def require_fit(model: nn.Module, samples: Samples, causal_up_to: int) -> int:
     longest, highest = samples.needed.argmax(), samples.tokens.max(axis=1).argmax()
     tokens, positions, _ = samples.batch(np.array([longest, highest]), device)
     try:
-        with torch.no_grad(), evaluating(model), seeded(0, device):
+        with torch.no_grad(), evaluating(model):
             samples.require_within(None, logits_at(model, tokens, positions).shape[-1])
     except IndexError as error:
         raise ModelError(

@@ -17,7 +17,7 @@ from seq_models._models.base import Pass, RunModel
 from seq_models._models.modules import evaluating, logits_at
 from seq_models._models.presets import is_built_in
 from seq_models._ops import streams
-from seq_models._ops.threads import Workers, workers
+from seq_models._ops.threads import workers
 
 # The activations of one pass. On a GPU they hide the host's launches and leave room for other
 # streams, and on a CPU they stay near its cache.
@@ -245,14 +245,13 @@ def in_passes(
         return passes(some[: len(some) // 2]) + passes(some[len(some) // 2 :])
 
     ours = is_all_ours(model)
+    threaded = ours and runs == 1 and device.type == "cpu"
     with (
         evaluating(model),
         nullcontext() if ours else seeded(0, device),
-        workers()
-        if ours and runs == 1 and device.type == "cpu"
-        else nullcontext(Workers()) as pool,
+        workers() if threaded else nullcontext(map) as each,
     ):
-        kept = [parts for of_batch in pool.map(passes, batches) for parts in of_batch]
+        kept = [parts for of_batch in each(passes, batches) for parts in of_batch]
     streams.wait(device)
     whole = [torch.cat([x.cpu() for x in parts], 1).numpy() for parts in zip(*kept, strict=True)]
     return [[array[run, order.argsort()] for array in whole] for run, order in enumerate(orders)]

@@ -6,8 +6,7 @@ from torch.nn import functional as F
 
 from seq_models._models.base import Stream
 from seq_models._models.cache import Cache
-from seq_models._ops.convolution import convolved_silu
-from seq_models._ops.convolution.cpu_kernels import TAPS
+from seq_models._ops.convolution import TAPS, convolved_silu
 from seq_models._ops.dense import affine
 from seq_models._ops.lookup import select_rows, sum_rows
 from seq_models._ops.simd import supports

@@ -5,16 +5,15 @@ keep every core busy and give the same bits for any number of cores. Outside suc
 in a user's own loop, a kernel spreads the rows of its batch over torch's number of threads.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
-Piece = TypeVar("Piece")
 Answer = TypeVar("Answer")
 
 # About a millisecond of multiply-adds, which repays the start of a thread.
@@ -50,29 +49,18 @@ def spread(work: Callable[[slice], Answer], rows: int, cost: int, unit: int = 1)
         return [work(first), *answers]
 
 
-class Workers:
-    """Maps a function over pieces of work, keeping their order."""
-
-    def __init__(self, pool: ThreadPoolExecutor | None = None) -> None:
-        self._pool = pool
-
-    def map(self, work: Callable[[Piece], Answer], pieces: Sequence[Piece]) -> Iterator[Answer]:
-        """The answers, in the order of the pieces."""
-        return map(work, pieces) if self._pool is None else self._pool.map(work, pieces)
-
-
 @contextmanager
-def workers() -> Iterator[Workers]:
-    """As many single-threaded workers as torch has threads."""
+def workers() -> Iterator[Callable[..., Iterator[Any]]]:
+    """A `map` over as many single-threaded workers as torch has threads."""
     # Once glibc has seen a block of nearly 32 MiB freed, it keeps freed memory for reuse. Until
     # then it returns each piece's activations to the system and faults them in again.
     np.empty(31 << 20, np.uint8)
     with one_thread() as threads:
         if threads == 1:
-            yield Workers()
+            yield map
             return
         pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
         try:
-            yield Workers(pool)
+            yield pool.map
         finally:
             pool.shutdown(cancel_futures=True)

@@ -73,7 +73,7 @@ class Checkpoint:
         def write() -> None:
             if self.folder is not None:
                 for step, stale in _snapshot_files(self.folder).items():
-                    if step not in snapshots:
+                    if snapshots and step not in snapshots:  # of a training that started over
                         stale.unlink()
                 write_model(self.folder / MODEL_FILE, model, best)
                 for step in snapshots.keys() - self._written:
@@ -204,7 +204,11 @@ def load_snapshots(
     Raises:
         ModelError: if the folder has no snapshot, or as `load_model` does.
     """
-    if not (files := _snapshot_files(Path(folder))):
+    files, state = _snapshot_files(Path(folder)), Path(folder, STATE_FILE)
+    if files and state.exists():  # an earlier training in the folder may have left others
+        steps = read_tensors(state, _KIND)[1].get("snapshots", ())
+        files = {step: Path(folder, _SNAPSHOT.format(step)) for step in sorted(steps)}
+    if not files:
         raise ModelError(f"{folder} holds no snapshots. Train with a checkpoint and snapshots=N.")
     return {step: load_model(file, into=copy.deepcopy(into)) for step, file in files.items()}
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from seq_models._base.data import Samples
+from seq_models._base.seeding import seeded
 from seq_models._base.stopwatch import Stopwatch
 from seq_models._files.model_files import weights_of
 from seq_models._inference.causality import require_fit
@@ -233,7 +234,8 @@ class Group:
             state, sampler = self.states[row], self.lessons[row].sampler
             own = sampler.data(state.steps // sampler.steps_per_epoch)
             if all(own is not known for known in (self.data[row], *data.values())):
-                state.causal_up_to = require_fit(state.model, own, state.causal_up_to)
+                with seeded(0, self.device):
+                    state.causal_up_to = require_fit(state.model, own, state.causal_up_to)
             data[row] = own
         by_lesson = {id(self.lessons[row]): own for row, own in data.items()}
         return [

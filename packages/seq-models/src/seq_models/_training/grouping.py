@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import torch
 from torch import nn
@@ -28,14 +27,7 @@ _CPU_BYTES = 1 << 31  # for a fused group
 # Up to this many tokens in a batch, or this many times those of a group's smallest batch, padding
 # costs less than another group would.
 _FEW_TOKENS, _MOST_PADDING = 1024, 4
-
-
-class _Card(NamedTuple):
-    multiprocessors: int
-    memory: int
-
-
-_H100 = _Card(132, 80 * 10**9)
+_H100 = 132, 80 * 10**9
 
 
 def runs_to_fill(
@@ -64,9 +56,8 @@ def runs_to_fill(
     size = _bytes_of_a_run(Stack, model, batch_size, length)
     if target.type == "cpu":
         return max(1, _CPU_BYTES // size) if own_mixers(model) else torch.get_num_threads()
-    card = _card(target)
-    occupying = _runs_to_occupy(Stack.width(model), batch_size, card)
-    return max(1, min(int(_USABLE_MEMORY * card.memory) // size, occupying))
+    fitting = int(_USABLE_MEMORY * _card(target)[1]) // size
+    return max(1, min(fitting, _runs_to_occupy(Stack.width(model), batch_size, target)))
 
 
 def teams(
@@ -120,7 +111,7 @@ def _most_runs(members: Sequence[RunState], device: torch.device) -> int:
     model = max((s.model for s in members), key=lambda m: sum(p.numel() for p in m.parameters()))
     fitting = usable_bytes(device) // _bytes_of_a_run(kind, model, batch_size, length)
     # Each half of a larger group would still fill the card, and the first would end sooner.
-    useful = 2 * _runs_to_occupy(kind.width(model), batch_size, _card(device))
+    useful = 2 * _runs_to_occupy(kind.width(model), batch_size, device)
     return max(1, min(fitting, useful, MOST_ROWS // batch_size))
 
 
@@ -133,11 +124,12 @@ def usable_bytes(device: torch.device) -> int:
     return int(_USABLE_MEMORY * torch.cuda.mem_get_info(device)[0])
 
 
-def _card(device: torch.device) -> _Card:
+def _card(device: torch.device) -> tuple[int, int]:
+    """Its multiprocessors and its memory."""
     if device.type != "cuda" or not torch.cuda.device_count():
         return _H100
     properties = torch.cuda.get_device_properties(checked_device(device))
-    return _Card(properties.multi_processor_count, properties.total_memory)
+    return properties.multi_processor_count, properties.total_memory
 
 
 def _bytes_of_a_run(kind: type[Stack], model: nn.Module, batch_size: int, length: int) -> int:
@@ -146,5 +138,5 @@ def _bytes_of_a_run(kind: type[Stack], model: nn.Module, batch_size: int, length
     return 4 * (activations + COPIES_OF_PARAMETERS * sum(p.numel() for p in model.parameters()))
 
 
-def _runs_to_occupy(width: int, batch_size: int, card: _Card) -> int:
-    return -(-card.multiprocessors * _UNITS_OF_A_MULTIPROCESSOR // (batch_size * width))
+def _runs_to_occupy(width: int, batch_size: int, device: torch.device) -> int:
+    return -(-_card(device)[0] * _UNITS_OF_A_MULTIPROCESSOR // (batch_size * width))

@@ -8,8 +8,8 @@ import dis
 import hashlib
 import inspect
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -20,7 +20,6 @@ from torch import nn
 from seq_models._inference.causality import holds_other_code
 from seq_models._inference.stacked import flatten, trained_parameters
 
-_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _FIRST_WEIGHTS = "its first weights"
 _MODULE = set(vars(nn.Module()))
 
@@ -36,7 +35,8 @@ def traits_of(model: nn.Module) -> dict[str, Any]:
     seen: set[int] = set()
     others = [(n, m) for n, m in model.named_modules() if _package(type(m)) != "seq_models"]
     if holds_other_code(model):
-        traits["its list of layers"] = _digest([type(module).__name__ for _, module in others])
+        layers = [type(m).__name__ for _, m in others if not isinstance(m, nn.ModuleList)]
+        traits["its list of layers"] = _digest(layers)
         for name, module in others:
             traits |= _parts(name, type(module), seen)
             for field in sorted(vars(module).keys() - _MODULE):
@@ -96,10 +96,12 @@ def _of_function(function: Any, seen: set[int]) -> Iterator[tuple[str, str]]:
     python = "{}.{}".format(*sys.version_info)
     yield f"the code of {name} (Python {python})", _digest(steps)
     words = dict.fromkeys(word for _, word in steps)
-    scope = {word: function.__globals__[word] for word in words if word in function.__globals__}
+    named = (word for kind, word in steps if kind in ("LOAD_GLOBAL", "LOAD_NAME"))
+    scope = {word: function.__globals__[word] for word in named if word in function.__globals__}
     scope |= dict(enumerate(function.__defaults__ or ())) | (function.__kwdefaults__ or {})
     for key, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        scope[key] = getattr(cell, "cell_contents", None)
+        with suppress(ValueError):  # not assigned yet
+            scope[key] = cell.cell_contents
     for key, value in scope.items():
         inside = vars(value) if isinstance(value, ModuleType) and _is_users(value) else {}
         for word, part in [(key, value), *((w, inside[w]) for w in words if w in inside)]:
@@ -107,13 +109,15 @@ def _of_function(function: Any, seen: set[int]) -> Iterator[tuple[str, str]]:
 
 
 def _instructions(code: CodeType) -> Iterator[tuple[str, Any]]:
-    """Without the places of lines and of jumps."""
+    """Without lines, offsets and the numbers of constants, which layout and docstrings change."""
     for step in dis.get_instructions(code):
-        if isinstance(step.argval, CodeType):
-            yield from _instructions(step.argval)
+        value = code.co_consts[step.arg or 0] if step.opcode in dis.hasconst else step.argval
+        if step.is_jump_target:
+            yield "label", ""
+        if isinstance(value, CodeType):
+            yield from _instructions(value)
         elif step.opname not in ("NOP", "EXTENDED_ARG"):
-            jumps = step.opcode in dis.hasjrel
-            yield step.opname, "" if jumps else _text(step.argval)
+            yield step.opname, "" if step.opcode in dis.hasjrel else _text(value)
 
 
 def _is_constant(value: object) -> bool:
@@ -137,8 +141,8 @@ def _package(value: Any) -> str:
 def _is_users(value: Any) -> bool:
     package = _package(value)
     file = getattr(sys.modules.get(package), "__file__", None) or ""
-    library = package == "seq_models" or package in sys.stdlib_module_names
-    return package == "__main__" or not (library or file.startswith(_LIBRARIES))
+    installed = "site-packages" in file or "dist-packages" in file or package == "seq_models"
+    return package == "__main__" or not (installed or package in sys.stdlib_module_names)
 
 
 def _digest(value: object) -> str:

@@ -25,7 +25,7 @@ from seq_models._inference.stacked import (
     flatten,
     scores,
 )
-from seq_models._ops.threads import Workers, workers
+from seq_models._ops.threads import workers
 from seq_models._training.group import Group
 
 # More rows spread Python's overhead; fewer give less padding and work for more cores.
@@ -49,12 +49,12 @@ class ShardedGroup(Group):
         whole = self.stacks[0].whole_batches
         self.stacks[0].model.train()
         self.log.zero_()
-        with nullcontext(Workers()) if whole else workers() as pool:
+        with nullcontext(map) if whole else workers() as each:
             for log, rows, keys in zip(self.log, *plan, strict=False):
                 shards = [s for r in self.live for s in self._split(r, rows[r], keys[r], whole)]
                 gradients.zero_()
                 try:
-                    answers = pool.map(self._differentiate, shards)
+                    answers = each(self._differentiate, shards)
                     for shard, (gradient, sums) in zip(shards, answers, strict=True):
                         gradients[shard.run].add_(gradient)
                         log[shard.run].add_(sums)

@@ -11,8 +11,7 @@ from torch import Tensor, nn
 
 from seq_models._files.model_files import weights_of
 from seq_models._inference.stacked import Stack, own_mixers
-from seq_models._training.curriculum import Run
-from seq_models._training.lesson import Lesson
+from seq_models._training.curriculum import Lesson, Run
 
 
 @dataclass(frozen=True)

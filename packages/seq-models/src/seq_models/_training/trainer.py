@@ -21,9 +21,8 @@ from seq_models._inference.stacked import Alone, Stack, trained_parameters
 from seq_models._models.presets import is_built_in
 from seq_models._ops.streams import on_device
 from seq_models._training.checkpoints import STATE_FILE, Checkpoint
-from seq_models._training.curriculum import Run, Stage
+from seq_models._training.curriculum import Curriculum, Run, Stage
 from seq_models._training.identity import traits_of
-from seq_models._training.lesson import Curriculum
 from seq_models._training.loop import Loop
 from seq_models._training.state import Progress, RunResult, RunState
 

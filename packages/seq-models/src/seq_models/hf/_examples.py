@@ -10,7 +10,7 @@ from torch import Tensor
 
 from seq_models._base.data import Samples
 from seq_models._base.errors import ModelError
-from seq_models._training.lesson import Sampler
+from seq_models._training.curriculum import Sampler
 from seq_models.hf._vocabulary import PAD, Vocabulary
 
 _SCORED_TOKENS = 4096  # per batch without gradients; larger batches fall out of the cache

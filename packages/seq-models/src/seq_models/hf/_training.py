@@ -13,9 +13,8 @@ from seq_models._base.errors import ModelError, list_of, require_count
 from seq_models._base.stopwatch import Stopwatch
 from seq_models._files.model_files import weights_of
 from seq_models._training.checkpoints import Checkpoint
-from seq_models._training.curriculum import Run
+from seq_models._training.curriculum import Lesson, Run
 from seq_models._training.estimate import Estimate, estimate
-from seq_models._training.lesson import Lesson
 from seq_models._training.loop import Loop
 from seq_models._training.state import RunState
 from seq_models.hf._classifier import Classifier

@@ -82,7 +82,7 @@ def block(
     of_mlp: Mask | None,
     *layers: Tensor,
 ) -> Tensor:
-    """See `reference.block`. The biases are float32; x and the weights all float32 or all bf16."""
+    """See `reference`. The biases are float32; x and the weights all float32 or all bf16."""
     qkv, qkv_bias, output, output_bias, up, up_bias, down, down_bias = layers
     x, size, paired = aligned(x), x.shape[3] // heads, rope_base is not None
     rows, keys = rows_and_keys(positions, x)

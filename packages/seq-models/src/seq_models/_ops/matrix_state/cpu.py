@@ -9,9 +9,8 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
 from seq_models._ops.backend import note_backend
-from seq_models._ops.matrix_state import cpu_backward, cpu_forward
-from seq_models._ops.matrix_state.cpu_backward import Scratch
-from seq_models._ops.matrix_state.cpu_forward import CHUNK
+from seq_models._ops.matrix_state import cpu_kernels
+from seq_models._ops.matrix_state.cpu_kernels import CHUNK, Scratch
 from seq_models._ops.simd import Floats, array, empty
 from seq_models._ops.simd.vectors import LANES
 from seq_models._ops.threads import spread
@@ -73,7 +72,7 @@ class _MatrixState(torch.autograd.Function):
         x, beta, a = map(_rows, (qkv, strength, decay))
 
         def work(b: slice) -> None:
-            cpu_forward.forward(
+            cpu_kernels.forward(
                 (x[b], beta[b], a[b], *rule), state[b], out[b], starts[b], empty(size)
             )
 
@@ -94,7 +93,7 @@ class _MatrixState(torch.autograd.Function):
         def work(b: slice) -> None:
             inputs = (x[b], beta[b], a[b], erase, entries)
             gradients = (d_x[b], d_beta[b], d_a[b], d_state[b])
-            cpu_backward.backward(inputs, kept[b], d[b], gradients, _scratch(writes, rows, size))
+            cpu_kernels.backward(inputs, kept[b], d[b], gradients, _scratch(writes, rows, size))
 
         spread(work, len(x), 3 * _COST * beta[0].size * rows * size)
         return *(_by_run(values, d_out) for values in (d_x, d_beta, d_a, d_state)), None, None

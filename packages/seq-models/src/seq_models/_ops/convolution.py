@@ -1,9 +1,19 @@
-"""Four taps and SiLU on one core. C is a multiple of 16.
+"""The causal depthwise convolution and SiLU before a linear recurrence, in one pass on the CPU.
 
 A tile is 16 columns of a few rows. Its taps, and the last rows that it has read, stay in registers.
+Only the input is kept for the backward pass. W is the number of taps.
 """
 
-from seq_models._ops.simd import Floats, Indices, inlined, kernel
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.nn import functional as F
+
+from seq_models._ops.backend import note_backend
+from seq_models._ops.simd import Floats, Indices, array, empty, inlined, kernel
 from seq_models._ops.simd.functions import flush, sigmoid
 from seq_models._ops.simd.vectors import (
     LANES,
@@ -16,9 +26,11 @@ from seq_models._ops.simd.vectors import (
     splat,
     store,
 )
+from seq_models._ops.threads import spread
 
 TAPS = 4
 _ROWS = 16
+_COST = 40  # of an entry, in the multiply-adds of a matrix product
 
 
 @inlined
@@ -44,7 +56,7 @@ def _taps(taps: Floats, j: int) -> tuple[Vector, Vector, Vector, Vector]:
 
 
 @kernel
-def forward(tables: Floats, index: Indices, taps: Floats, out: Floats) -> None:
+def _forward(tables: Floats, index: Indices, taps: Floats, out: Floats) -> None:
     """Fill out [B, T, C] from the rows index [B, T] of tables [B or 1, V, C], and taps [4, C]."""
     (batch, length, width), area = out.shape, tables.shape[1] * tables.shape[2]
     for b in range(batch):
@@ -65,7 +77,7 @@ def forward(tables: Floats, index: Indices, taps: Floats, out: Floats) -> None:
 
 
 @kernel
-def backward(
+def _backward(
     tables: Floats, index: Indices, taps: Floats, d_out: Floats, gradients: tuple[Floats, Floats]
 ) -> None:
     """Add to each sequence's own gradients of the table [B, V, C] and the taps [B, 4, C]."""
@@ -98,3 +110,50 @@ def backward(
                     _add(d_x, own, end - 1 - back, width, owed)
                 for lag, total in enumerate((s0, s1, s2, s3)):
                     store(sums, lag * width + j, total)
+
+
+def _inputs(saved: list[Any], rows: slice) -> tuple[Floats, Indices, Floats]:
+    tables, index, taps = saved
+    return tables if len(tables) == 1 else tables[rows], index[rows], taps
+
+
+class _ConvolvedSilu(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, tables: Tensor, index: Tensor, taps: Tensor) -> Tensor:
+        saved, out = list(map(array, (tables, index, taps))), empty(*index.shape, taps.shape[1])
+
+        def work(rows: slice) -> None:
+            _forward(*_inputs(saved, rows), out[rows])
+
+        spread(work, len(out), _COST * out[0].size)
+        ctx.save_for_backward(tables, index, taps)
+        return torch.from_numpy(out)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, None, Tensor]:
+        saved, d = list(map(array, ctx.saved_tensors)), array(d_out)
+        tables, _, taps = saved
+        d_tables, d_taps = empty(len(d), *tables.shape[1:]), empty(len(d), *taps.shape)
+
+        def work(rows: slice) -> None:
+            d_tables[rows] = d_taps[rows] = 0
+            _backward(*_inputs(saved, rows), d[rows], (d_tables[rows], d_taps[rows]))
+
+        spread(work, len(d), 2 * _COST * d[0].size)
+        if len(tables) < len(d):
+            d_tables = np.sum(d_tables, axis=0, keepdims=True)
+        return torch.from_numpy(d_tables), None, torch.from_numpy(d_taps.sum(axis=0))
+
+
+def convolved_silu(x: Tensor, tokens: Tensor | None, taps: Tensor) -> Tensor:
+    """For one run: rows x [B, T, C], or a table x [V, C] with tokens [B, T] -> [B, T, C].
+
+    Tap n of taps [W, C] weighs the row n back. W is at most 4, and C is a multiple of 16.
+    """
+    note_backend("convolution", "numba")
+    if spare := TAPS - len(taps):
+        taps = F.pad(taps, (0, 0, 0, spare))
+    index = torch.arange(x.shape[1]).expand(len(x), -1) if tokens is None else tokens
+    out: Tensor = _ConvolvedSilu.apply(x if tokens is None else x[None], index, taps)  # type: ignore[no-untyped-call]
+    return out
