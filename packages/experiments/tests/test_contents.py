@@ -123,6 +123,20 @@ def test_an_edit_makes_other_runs_and_models_until_it_is_undone(edit):
     assert planned(*OWN) == before
 
 
+def test_a_model_that_needs_its_width_from_the_sizing_hides_no_edit():
+    write({"model.py": MODEL.replace("width=2", "width")})
+    before = planned(*OWN, "parameters=50")
+    write({"slope.json": "0.2"})
+    assert planned(*OWN, "parameters=50")[0] != before[0]
+
+
+def test_a_file_that_only_other_options_read_makes_no_difference():
+    code = MODEL.replace("width=2", "file, width=2")
+    write({"model.py": code.replace("slope())", "len(Path(file).read_text()))")})
+    both = planned(*OWN, "model.file=early.txt,slope.json")
+    assert planned(*OWN, "model.file=slope.json")[0] < both[0]
+
+
 def test_comments_and_a_move_of_the_files_cost_nothing(monkeypatch):
     before = planned(*OWN)
     write({name: f"# A note.\n{text}" for name, text in FILES.items() if name.endswith(".py")})
@@ -138,6 +152,7 @@ def test_a_study_is_run_again_when_data_that_only_its_needs_name_is_edited():
     assert planned(study="study.py:study")[0] != before[0]
 
 
+@pytest.mark.slow
 def test_edited_data_is_trained_on_anew_and_never_pooled():
     def run(out, seeds):
         settings = {"task": "task.py:make", "model": "rnn-68k", "model.width": 2, "lr": 0.3}

@@ -5,16 +5,17 @@ import torch
 
 from dfa_experiments import ExperimentError
 from dfa_experiments._execution import local
+from dfa_experiments._execution.local import Slots
+from dfa_experiments._execution.precision import settled
 from dfa_experiments._execution.slurm import JobArray
 from dfa_experiments._execution.slurm_settings import SlurmSettings
 from dfa_experiments._planning.groups import Group, make_groups
 from dfa_experiments._planning.plan import make_plan
-from dfa_experiments._planning.precision import with_precision
 from experiments_command import experiments
 
 
 def groups(study, *arguments, jobs=1, device="cpu", **options):
-    plan = with_precision(make_plan(study, arguments, **options), "float32")
+    plan, _ = settled(make_plan(study, arguments, **options), None, [], Slots(["cpu"], 1))
     return make_groups(plan, plan.runs, jobs, device)
 
 

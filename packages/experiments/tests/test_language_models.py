@@ -12,6 +12,7 @@ from dfa_experiments import ExperimentError, Run
 from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._planning.studies import find_study
 from dfa_experiments._studies.extraction import _language_models as lm
+from dfa_experiments._tasks.family import Drawing
 from dfa_experiments._tasks.language_model import LanguageModelOptions
 from dfa_experiments._work.sequence_training import TrainedModel
 from experiments_command import experiments, metric
@@ -41,7 +42,7 @@ class Writes(torch.nn.Module):
 
 
 def task_of(seed=0, sizes=(2, 2, 2), **options):
-    return LanguageModelOptions(**options).task("language-model", seed, sizes)
+    return LanguageModelOptions(**options).task("language-model", Drawing(seed, sizes))
 
 
 def measured(folder, model_of, **values):

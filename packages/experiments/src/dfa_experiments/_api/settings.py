@@ -36,7 +36,7 @@ class Settings(BaseModel):
         """Those of the contents that are not the ones which the run folder first saw."""
         try:
             found = {key: revision(use) for key, use in self._contents().items()}
-        except ValueError:  # The checks will explain it.
+        except ValueError:  # The checks will refuse it, and explain.
             return {"faulty": "faulty"}
         return {key: content for key, content in found.items() if content}
 

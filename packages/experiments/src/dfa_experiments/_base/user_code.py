@@ -1,10 +1,11 @@
-"""Objects that users name as `FILE.py:name` or `module:name`: their tasks, models and studies."""
+"""Loading and calling what users name as `FILE.py:name` or `module:name`."""
 
 import builtins
 import importlib
+import inspect
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -49,6 +50,21 @@ def is_reference(text: str) -> bool:
     place, _, name = text.rpartition(":")
     importable = all(part.isidentifier() for part in place.split("."))
     return name.isidentifier() and (place.endswith(".py") or importable)
+
+
+def with_mixers(options: Mapping[str, Any], change: Callable[[str], Any]) -> dict[str, Any]:
+    """A model's options, with each of a user's mixers replaced by what `change` makes of it."""
+    if not isinstance(mixers := options.get("mixers"), list | str):
+        return dict(options)
+    mixers = [mixers] if isinstance(mixers, str) else mixers
+    return {**options, "mixers": [change(m) if is_reference(str(m)) else m for m in mixers]}
+
+
+def own_code(model: str, options: Mapping[str, Any]) -> list[str]:
+    """The references to a user's code that go into a model."""
+    found = [model] if is_reference(model) else []
+    with_mixers(options, found.append)
+    return found
 
 
 def load_object(reference: str) -> Any:
@@ -112,7 +128,7 @@ def forget_code() -> None:
 
 
 @contextmanager
-def noting_paths() -> Iterator[None]:
+def _noting_paths() -> Iterator[None]:
     """So that the next command finds the helpers that a new process would."""
     before = set(sys.path)
     try:
@@ -139,7 +155,7 @@ def _load(place: str) -> Code:
             raise ExperimentError(f"There is no file {place} (looked from {Path.cwd()}).")
         path = Path(place).resolve()
         try:
-            with noting_paths(), noting_reads(_read_on_import):
+            with _noting_paths(), noting_reads(_read_on_import):
                 _loaded[key] = _load_file(path) if place.endswith(".py") else _load_module(place)
         except (Exception, SystemExit) as error:
             raise ExperimentError(f"Cannot import {place}: {blame(error, path)}") from error
@@ -184,3 +200,42 @@ def _search(folder: Path) -> None:
 def _sources(path: Path, root: Path) -> dict[Path, bytes]:
     with noting_reads(Reads(set)):
         return {file: file.read_bytes() for file in (path, *imported_files(path, lambda _: [root]))}
+
+
+def parameters_of(factory: Any) -> dict[str, Any] | None:
+    """Each parameter's default, or None if the factory takes any keyword."""
+    parameters = inspect.signature(factory).parameters.values()
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        return None
+    return {parameter.name: parameter.default for parameter in parameters}
+
+
+def unusual(options: Mapping[str, Any], usual: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The options that do not have their default values."""
+    usual, none = usual or {}, inspect.Parameter.empty
+    return {k: v for k, v in options.items() if (usual.get(k, none) == v) is not True}
+
+
+def check_options(
+    group: str, options: Collection[str], known: Collection[str] | None, given: Collection[str]
+) -> None:
+    """Refuses `group.*` settings that are not known, or that the runner gives itself."""
+    for name in options:
+        if name in given:
+            raise ExperimentError(f"{group}.{name} is set by the study.")
+        if known is not None and name not in known:
+            valid = (f"{group}.{other}" for other in known if other not in given)
+            raise unknown("setting", f"{group}.{name}", valid)
+
+
+def call(name: str, factory: Any, seed: int, arguments: Mapping[str, object]) -> Any:
+    """With the global generators seeded, so that every process gets the same from it."""
+    from seq_models import seeded
+
+    try:
+        with _noting_paths(), seeded(seed % 2**32):
+            return factory(**arguments)
+    except Exception as error:
+        raise ExperimentError(
+            f"{name}, called with {', '.join(arguments)}, raised {blame(error)}"
+        ) from error

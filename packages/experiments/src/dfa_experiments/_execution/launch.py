@@ -10,21 +10,18 @@ from pathlib import Path
 
 from rich.console import Console
 
-from dfa_experiments._base.contents import known_as
 from dfa_experiments._base.errors import ExperimentError, is_disk_failure
 from dfa_experiments._base.identity import identify
 from dfa_experiments._base.user_code import forget_code
 from dfa_experiments._execution import slurm
 from dfa_experiments._execution.local import Sharing, Slots, check_device, keep_busy, share_machine
 from dfa_experiments._execution.messages import disk_message
-from dfa_experiments._execution.precision import Choice, choose_precision
+from dfa_experiments._execution.precision import Choice, settled
 from dfa_experiments._execution.progress import show_progress
 from dfa_experiments._execution.scheduling import run_in_workers
 from dfa_experiments._execution.slurm_settings import slurm_settings
 from dfa_experiments._planning.groups import Group, make_groups
 from dfa_experiments._planning.plan import Plan, make_plan
-from dfa_experiments._planning.precision import leaves_precision_open, precision_in, with_precision
-from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._planning.stored_runs import reconciled
 from dfa_experiments._planning.tuning import widened
 from dfa_experiments._storage.config import Command, Config, RunEntry, hardware, versions
@@ -50,9 +47,7 @@ class Launch:
 
     @property
     def device(self) -> str:
-        """That of the first job."""
-        executor = self.executor
-        return executor.devices[0] if isinstance(executor, Slots) else executor.device
+        return self.executor.device
 
 
 def plan_in_folder(
@@ -102,14 +97,11 @@ def prepare(
         where = slurm.JobArray(cluster, device, jobs, sharing)
     config = folder.config_of(plan.study.name)
     stored = config.runs if config else []
-    auto = None
-    if leaves_precision_open(plan):
-        auto = choose_precision(precision_in(folder, stored, plan.preset), where)
-        plan = with_precision(plan, auto.precision)
-        if isinstance(where, slurm.JobArray):
-            where = replace(where, assumes_bf16=auto.precision == "bf16" and device != "cpu")
-    plan, _ = _reconciled(plan, stored)
-    while len((wider := _reconciled(widened(plan, folder), stored)[0]).runs) > len(plan.runs):
+    plan, auto = settled(plan, folder, stored, where)
+    if auto and isinstance(where, slurm.JobArray):
+        where = replace(where, assumes_bf16=auto.precision == "bf16" and device != "cpu")
+    plan, _ = reconciled(plan, stored)
+    while len((wider := reconciled(widened(plan, folder), stored)[0]).runs) > len(plan.runs):
         plan = wider
     todo = [run for run in plan.runs if remeasure or not folder.is_finished(run.entry.id)]
     todo = [run for run in todo if run.entry.id not in tried]
@@ -204,11 +196,10 @@ def _config(launch: Launch, line: str) -> Config:
     )
     before = folder.config_of(plan.study.name)
     commands = [c for c in before.commands if c != command] if before else []
-    runs = {
-        run.id: run for run in _begun(_reconciled(plan, before.runs if before else [])[1], folder)
-    }
+    _, stored = reconciled(plan, before.runs if before else [])
+    runs = {run.id: run for run in _begun(stored, folder)}
     runs |= {run.entry.id: run.entry for run in plan.runs}
-    # The notes of today's views would misdescribe a folder that holds older figures alone.
+    # A study's notes would misdescribe a folder whose figures all have another definition.
     stale = before and not launch.groups and caveat(folder.results(before)[0])
     return Config(
         study=plan.study.name,
@@ -221,16 +212,6 @@ def _config(launch: Launch, line: str) -> Config:
         aliases=dict(plan.known.aliases),
         contents=(before.contents if before else {}) | (plan.known.first or {}),
     )
-
-
-def _reconciled(plan: Plan, stored: list[RunEntry]) -> tuple[Plan, list[RunEntry]]:
-    with known_as(plan.known):
-        planned = [
-            (run.entry, partial(resolve, plan.study.settings, run.values)) for run in plan.runs
-        ]
-        entries, stored = reconciled(planned, stored)
-    runs = {e.id: replace(run, entry=e) for run, e in zip(plan.runs, entries, strict=True)}
-    return replace(plan, runs=list(runs.values())), stored
 
 
 def _begun(runs: list[RunEntry], folder: Folder) -> list[RunEntry]:

@@ -36,6 +36,11 @@ class Slots:
     streams: int = 1
     measurers: tuple[str, ...] = ()
 
+    @property
+    def device(self) -> str:
+        """That of the first job."""
+        return self.devices[0]
+
 
 def check_device(device: str) -> None:
     if not re.fullmatch(r"cpu|cuda(:\d+)?", device):

@@ -15,10 +15,10 @@ from dfa_experiments._base.contents import Known, Use, known_as, revision
 from dfa_experiments._base.errors import ExperimentError
 from dfa_experiments._base.identity import identify
 from dfa_experiments._base.user_code import fingerprint, is_reference
+from dfa_experiments._planning.defaults import with_kept_defaults
 from dfa_experiments._planning.grids import grids_of, spelt_out, tuned_alike
 from dfa_experiments._planning.overrides import Sweeps, models_apart, parse_overrides
 from dfa_experiments._planning.resolve import as_sweeps, flatten, keys_of, resolve, show
-from dfa_experiments._planning.stored_runs import with_kept_defaults
 from dfa_experiments._planning.studies import find_study
 from dfa_experiments._planning.study_file import read_study_file
 from dfa_experiments._storage.config import RunEntry, release

@@ -1,85 +1,27 @@
-"""What a folder's runs mean for a new command: the defaults that they had, and their ids."""
+"""Which of a command's runs a folder holds already, however their settings are spelt."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from dfa_experiments._api.settings import Settings
-from dfa_experiments._api.study import Preset
+from dfa_experiments._base.contents import known_as
 from dfa_experiments._base.identity import identify
-from dfa_experiments._storage.config import RunEntry, release
-
-Values = dict[str, object]
-Flat = dict[str, Any]
-
-_ABSENT = object()
+from dfa_experiments._planning.plan import Plan
+from dfa_experiments._planning.resolve import resolve
+from dfa_experiments._storage.config import RunEntry
 
 
-def with_kept_defaults(
-    planned: Sequence[tuple[Values, Flat]],
-    stored: Iterable[RunEntry],
-    preset: Preset,
-    given: Collection[str],
-) -> list[Values]:
-    """Where a command leaves a setting out, it keeps the default that the folder's runs had.
-
-    Each planned combination comes as it was given and as it would be stored, and `stored` has the
-    runs of the same study and preset. A combination follows the stored run that is most like it.
-    """
-    earlier = [run for run in stored if run.seed == 0 and run.release != release()]
-    subjects = ["model", "task", preset.by]
-    of_the_preset = {key for grid in (*preset.grids, *preset.recipes.values()) for key in grid}
-
-    def subject(flat: Flat) -> str:
-        return identify([flat.get(key) for key in subjects])
-
-    alike, swept = defaultdict[str, list[RunEntry]](list), defaultdict[str, set[str]](set)
-    firsts: dict[str, Flat] = {}
-    for run in earlier:
-        alike[subject(run.settings)].append(run)
-    for _, flat in planned if earlier else ():
-        swept[subject(flat)] |= _differing(flat, firsts.setdefault(subject(flat), flat))
-
-    def kept(values: Values, flat: Flat) -> Values:
-        chosen, same = {*subjects, *given, *swept[subject(flat)]}, alike[subject(flat)]
-
-        def distance(run: RunEntry) -> tuple[int, ...]:
-            keys = _differing(flat, run.settings)
-            return len(keys & chosen), len(keys & {*run.given}), len(keys)
-
-        nearest, values = min(same or earlier, key=distance), dict(values)
-        others = _differing(flat, nearest.settings)
-        for key in others - chosen - {*nearest.given} - (set() if same else of_the_preset):
-            owner = "model" if key == "lr" else key.partition(".")[0]
-            of_another = owner != key and (owner in others or owner not in flat)
-            if of_another or values.get(key) == "auto" or " " in key:
-                continue
-            if key in nearest.settings and (key in flat or owner != key):
-                value = nearest.settings[key]
-                values[key] = tuple(value) if isinstance(value, list) and owner == key else value
-            elif owner != key:
-                values.pop(key, None)
-        return values
-
-    return [kept(values, flat) if earlier else values for values, flat in planned]
-
-
-def _differing(one: Flat, other: Flat) -> set[str]:
-    return {key for key in {*one, *other} if one.get(key, _ABSENT) != other.get(key, _ABSENT)}
-
-
-def reconciled(
-    planned: Sequence[tuple[RunEntry, Callable[[], Settings]]], stored: Sequence[RunEntry]
-) -> tuple[list[RunEntry], list[RunEntry]]:
+def reconciled(plan: Plan, stored: Sequence[RunEntry]) -> tuple[Plan, list[RunEntry]]:
     """The planned and the stored runs, with equal ids and settings where they are the same run.
 
     A stored run gets the default of any setting that the study has gained since. An option that
     any run gives at its default value is written out for those that leave it out.
     """
-    first, settings = planned[0]
-    stored = [_completed(run, type(settings()), first) for run in stored]
-    usual = _options_at_defaults(planned, stored)
+    stored = [_completed(run, plan.study.settings, plan.runs[0].entry) for run in stored]
+    with known_as(plan.known):
+        usual = _options_at_defaults(plan, stored)
 
     def written_out(run: RunEntry) -> RunEntry:
         more = {key: v for (key, scope), v in usual.items() if scope == _scope(key, run.settings)}
@@ -97,9 +39,9 @@ def reconciled(
         own = run.model_copy(update={"id": _content(run)}) if run.id in rewritten else run
         return by_content.setdefault(_content(run), own)
 
-    return [known(written_out(run)) for run, _ in planned], [
-        rewritten[run.id] for run in stored if run.id in rewritten
-    ]
+    runs = (replace(run, entry=known(written_out(run.entry))) for run in plan.runs)
+    plan = replace(plan, runs=list({run.entry.id: run for run in runs}.values()))
+    return plan, [rewritten[run.id] for run in stored if run.id in rewritten]
 
 
 def _content(run: RunEntry) -> str:
@@ -114,26 +56,22 @@ def _completed(run: RunEntry, settings: type[Settings], current: RunEntry) -> Ru
     return run.model_copy(update={"settings": run.settings | defaults})
 
 
-def _options_at_defaults(
-    planned: Sequence[tuple[RunEntry, Callable[[], Settings]]], stored: Sequence[RunEntry]
-) -> dict[tuple[str, str], object]:
+def _options_at_defaults(plan: Plan, stored: Sequence[RunEntry]) -> dict[tuple[str, str], object]:
     """By their keys and scopes, those that one run gives at the default and another leaves out."""
-    everything = [run.settings for run in (*stored, *(run for run, _ in planned)) if run.seed == 0]
+    planned = [run for run in plan.runs if run.entry.seed == 0]
+    flats = [run.settings for run in (*stored, *(run.entry for run in planned))]
     found = {}
-    for key in {key for flat in everything for key in flat if "." in key}:
-        asked = {_scope(key, run.settings): own for run, own in planned if run.seed == 0}
-        for scope in asked.keys() & {_scope(key, flat) for flat in everything if key not in flat}:
-            values = [
-                flat[key] for flat in everything if key in flat and _scope(key, flat) == scope
-            ]
-            for value in {repr(value): value for value in values}.values():
+    for key in {key for flat in flats for key in flat if "." in key}:
+        asked = {_scope(key, run.entry.settings): run.values for run in planned}
+        for scope in asked.keys() & {_scope(key, flat) for flat in flats if key not in flat}:
+            if values := [f[key] for f in flats if key in f and _scope(key, f) == scope]:
                 with suppress(KeyError):
-                    if (asked[scope]()._usual(key) == value) is True:
-                        found[key, scope] = value
+                    usual = resolve(plan.study.settings, asked[scope])._usual(key)
+                    found.update(((key, scope), v) for v in values if (usual == v) is True)
     return found
 
 
-def _scope(key: str, flat: Flat) -> str:
+def _scope(key: str, flat: Mapping[str, Any]) -> str:
     """What an option's default depends on."""
     group = key.partition(".")[0]
     return repr([flat.get(group), group == "task" and flat.get("curriculum")])

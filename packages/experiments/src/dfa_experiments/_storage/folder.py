@@ -4,7 +4,6 @@ import itertools
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -20,33 +19,15 @@ _LOCK = ".lock"
 _CONFIG_COPY = ".config.json"
 
 
-@dataclass(frozen=True)
 class Folder:
-    path: Path
-
-    @property
-    def models(self) -> Path:
-        return self.path / "runs" / "models"
-
-    @property
-    def slurm(self) -> Path:
-        return self.path / "runs" / "slurm"
-
-    @property
-    def status(self) -> Path:
-        return self.path / "runs" / "status"
-
-    @property
-    def timing(self) -> Path:
-        return self.path / "runs" / "timing.json"
-
-    @property
-    def tensorboard(self) -> Path:
-        return self.path / "tensorboard"
-
-    @property
-    def earlier(self) -> Path:
-        return self.path / "earlier"
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.earlier = path / "earlier"
+        self.tensorboard = path / "tensorboard"
+        self.models = path / "runs" / "models"
+        self.slurm = path / "runs" / "slurm"
+        self.status = path / "runs" / "status"
+        self.timing = path / "runs" / "timing.json"
 
     def run(self, run_id: str) -> Path:
         return self.path / "runs" / run_id

@@ -58,9 +58,8 @@ def _settings(study: str, stored: dict[str, Any]) -> dict[str, Any]:
         if may_share_automata((name, own), (stored["task"], task)):
             had["curriculum holds"] = "test automata"
     tested, test = family_of(stored.get("test") or stored["task"]), _group(stored, "test")
-    if tested is TrackingOptions and test.keys() & {"length", "test_from", "test_length"} == {
-        "length"
-    }:
+    lengths = test.keys() & {"length", "test_from", "test_length"}
+    if tested is TrackingOptions and lengths == {"length"}:
         had["test scores"] = "all longer prefixes too"
     return stored | {key: value for key, value in had.items() if key not in stored}
 

@@ -9,8 +9,7 @@ from pydantic import ValidationError
 
 from dfa_experiments._api.settings import S
 from dfa_experiments._base.errors import ExperimentError
-from dfa_experiments._base.factories import check_options, parameters_of
-from dfa_experiments._base.user_code import is_reference, load_object
+from dfa_experiments._base.user_code import check_options, is_reference, load_object, parameters_of
 from dfa_experiments._tasks import formal
 from dfa_experiments._tasks.family import Drawing, Family
 from dfa_experiments._tasks.language_model import LanguageModelOptions

@@ -15,9 +15,8 @@ import numpy as np
 from dfa_experiments._api.task import Task
 from dfa_experiments._base.contents import Use, confirm
 from dfa_experiments._base.errors import ExperimentError, unknown, warn
-from dfa_experiments._base.factories import call, parameters_of, unusual
 from dfa_experiments._base.identity import identify, identify_arrays, stored_options
-from dfa_experiments._base.user_code import load_object, own_name
+from dfa_experiments._base.user_code import call, load_object, own_name, parameters_of, unusual
 from dfa_experiments._tasks.family import Drawing, Family
 from dfa_experiments._tasks.scoring import baseline_predictions, scores
 

@@ -1,6 +1,5 @@
 """Training a sequence model on a task, as shared work. torch is imported only when it is needed."""
 
-import inspect
 import json
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
@@ -12,8 +11,7 @@ from pydantic import Field
 from dfa_experiments._api.work import Estimate, Monitor, Work
 from dfa_experiments._base.contents import Use
 from dfa_experiments._base.errors import ExperimentError, warn
-from dfa_experiments._base.factories import unusual
-from dfa_experiments._base.user_code import is_reference
+from dfa_experiments._base.user_code import is_reference, unusual
 from dfa_experiments._tasks.registry import option_defaults
 from dfa_experiments._tasks.trajectories import may_share_automata
 from dfa_experiments._work.settings import InContextSetUp
@@ -73,16 +71,15 @@ class InContextTraining(Work["TrainedModel"]):
     def perform(
         cls, pieces: Sequence[tuple[Self, Path]], device: str, monitor: Monitor
     ) -> list[str | None]:
-        from dfa_experiments._work.sequence_training import Member, train
+        from dfa_experiments._work.sequence_training import train
 
-        members = [Member(work.settings, work.seed, folder) for work, folder in pieces]
-        return train(members, f"training {pieces[0][0].describe()}", device, monitor)
+        return train(pieces, device, monitor)
 
     @classmethod
     def estimate(cls, works: Sequence[Self], device: str) -> Estimate:
         from dfa_experiments._work.sequence_training import estimate
 
-        return estimate([(work.settings, work.seed) for work in works], device)
+        return estimate(works, device)
 
     def picked(self, outcome: "TrainedModel") -> "TrainedModel":
         if self.snapshot is None:
@@ -99,9 +96,9 @@ class InContextTraining(Work["TrainedModel"]):
         } | ({"width": width} if isinstance(width, int) else {})
 
     def open(self, folder: Path, device: str) -> "TrainedModel":
-        from dfa_experiments._work.sequence_training import Member, open_trained
+        from dfa_experiments._work.sequence_training import open_trained
 
-        return open_trained(Member(self.settings, self.seed, folder), device)
+        return open_trained(self, folder, device)
 
     def _contents(self) -> dict[str, Use]:
         return self.settings._contents()
@@ -136,11 +133,6 @@ class InContextSettings(InContextSetUp):
     """Measures this one of the snapshots, counted from 0, in place of the best model; or all."""
 
     @classmethod
-    def _declares(cls, name: str) -> bool:
-        """Whether a subclass has a setting of that name of its own."""
-        return sum(name in inspect.get_annotations(base) for base in cls.__mro__) > 1
-
-    @classmethod
     def _fitted(cls, values: dict[str, object], given: Collection[str]) -> dict[str, object]:
         values = super()._fitted(values, given)
         if cls._declares("parameters") or str(values.get("parameters")).lower() == "none":
@@ -149,6 +141,10 @@ class InContextSettings(InContextSetUp):
             raise ExperimentError("parameters= sets the width. Give it or model.width, not both.")
         widths = {"model.width", "model.mlp_width"} - {*given}
         return {key: value for key, value in values.items() if key not in widths}
+
+    def _contents(self) -> dict[str, Use]:
+        """Those of the model at the width that it is trained with."""
+        return self.training(0)._contents() if self.parameters else super()._contents()
 
     def training(self, seed: int) -> InContextTraining:
         """The training that these settings describe. A subclass's own fields are no part of it."""

@@ -1,9 +1,11 @@
 """The model of an in-context training: a built-in one, or what a user's factory makes."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import fields
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,11 +14,18 @@ from torch import nn
 import seq_models
 from dfa_experiments._base.contents import content_of_files
 from dfa_experiments._base.errors import ExperimentError
-from dfa_experiments._base.factories import call, check_options, parameters_of
 from dfa_experiments._base.identity import identify, identify_arrays
 from dfa_experiments._base.own_files import Reads, noting_reads
-from dfa_experiments._base.user_code import files_of, is_reference, load_object
-from dfa_experiments._work.settings import own_code, with_mixers
+from dfa_experiments._base.user_code import (
+    call,
+    check_options,
+    files_of,
+    is_reference,
+    load_object,
+    own_code,
+    parameters_of,
+    with_mixers,
+)
 
 Sizes = tuple[int, int]
 """The numbers of tokens and of classes."""
@@ -26,16 +35,22 @@ _MOST_PARAMETERS = 500_000_000
 _MOST_LAYERS = 1000
 _BYTES_PER_PARAMETER = 20  # itself, its best value, its gradient and AdamW's two moments
 
-_reads = Reads(set)  # of every build so far, since a factory may keep what it has read
+_read: defaultdict[str, dict[str, set[Path]]] = defaultdict(dict)  # by model and options
 
 
 def build(name: str, options: Mapping[str, Any], sizes: Sizes, seed: int) -> nn.Module:
     arguments = {"vocab_size": sizes[0], "num_classes": sizes[1], **options}
-    if not is_reference(name):
-        return seq_models.build_model(name, seed=seed, **with_mixers(arguments, load_object))
-    # A checkpoint lacks what a module draws and keeps outside its state, so a model that is opened
-    # must draw as the trained one did.
-    model = call(name, load_object(name), seed, arguments)
+    if not (code := own_code(name, options)):
+        return seq_models.build_model(name, seed=seed, **with_mixers(arguments, str))
+    with noting_reads(reads := Reads(set)):
+        if is_reference(name):
+            # A checkpoint lacks what a module draws and keeps outside its state, so a model that
+            # is opened must draw as the trained one did.
+            model = call(name, load_object(name), seed, arguments)
+        else:
+            model = seq_models.build_model(name, seed=seed, **with_mixers(arguments, load_object))
+    if reads:
+        _read[repr(code)][repr(options)] = set().union(*reads.values())
     if not isinstance(model, nn.Module):
         raise ExperimentError(f"{name} returned a {type(model).__name__}, not a torch module.")
     return model
@@ -75,8 +90,7 @@ def content(name: str, options: Mapping[str, Any], sizes: Sizes) -> str:
 
     Those tensors show a file that a library reads without Python, as safetensors does.
     """
-    with noting_reads(_reads):
-        models = [build(name, options, sizes, seed) for seed in (0, 1)]
+    models = [build(name, options, sizes, seed) for seed in (0, 1)]
     fixed = []
     for one, other in zip(*([*m.parameters(), *m.buffers()] for m in models), strict=False):
         with suppress(RuntimeError, TypeError, ValueError):  # lazy, sparse or quantised
@@ -84,7 +98,10 @@ def content(name: str, options: Mapping[str, Any], sizes: Sizes) -> str:
                 fixed.append(identify_arrays([one.detach().cpu().real.double().numpy()]))
     classes = {type(module) for module in models[0].modules()}
     files = {file for code in own_code(name, options) for file in files_of(code, classes)}
-    return identify([fixed, content_of_files(files.union(*(_reads[file] for file in files)))])
+    # A build that reads nothing may have kept what one with other options read.
+    builds = _read[repr(own_code(name, options))]
+    read = builds.get(repr(options)) or set().union(*builds.values())
+    return identify([fixed, content_of_files(files | read)])
 
 
 @cache

@@ -1,10 +1,10 @@
 """Handing in-context trainings to the trainer of seq-models, and opening what it leaves."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from torch import nn
@@ -40,28 +40,30 @@ class TrainedModel:
         return self.task.data
 
 
-@dataclass(frozen=True)
-class Member:
-    """One model of a group. The members differ only in what a `seq_models.Run` holds."""
+class Training(Protocol):
+    """Those of a group differ only in what a `seq_models.Run` holds."""
 
     settings: InContextSetUp
     seed: int
-    folder: Path
+
+    def describe(self) -> str: ...
 
 
-def train(members: Sequence[Member], label: str, device: str, monitor: Monitor) -> list[str | None]:
+def train(
+    pieces: Sequence[tuple[Training, Path]], device: str, monitor: Monitor
+) -> list[str | None]:
     def finished(results: Mapping[int, seq_models.RunResult]) -> None:
         with seq_models.Stopwatch.phase("storing"):
             for index, result in results.items():
-                _log(result).write(members[index].folder / _LOG)
+                _log(result).write(pieces[index][1] / _LOG)
             for index, result in results.items():
-                monitor.finished(members[index].folder, result.failure)
+                monitor.finished(pieces[index][1], result.failure)
 
-    settings = members[0].settings
+    settings, label = pieces[0][0].settings, f"training {pieces[0][0].describe()}"
     results = seq_models.train(
         _maker(settings),
         _stages(settings),
-        [_stored_run(member, monitor) for member in members],
+        [_run(work, folder, monitor.tensorboard) for work, folder in pieces],
         batch_size=settings.batch_size,
         device=device,
         precision=settings.precision,
@@ -72,13 +74,12 @@ def train(members: Sequence[Member], label: str, device: str, monitor: Monitor) 
     return [result.failure for result in results]
 
 
-def estimate(members: Sequence[tuple[InContextSetUp, int]], device: str) -> Estimate:
-    """Each member is its settings and its seed."""
-    settings = members[0][0]
+def estimate(works: Sequence[Training], device: str) -> Estimate:
+    settings = works[0].settings
     found = seq_models.estimate_training(
         _maker(settings),
         _stages(settings),
-        [_run(*member) for member in members],
+        [_run(work) for work in works],
         batch_size=settings.batch_size,
         device=device,
         precision=settings.precision,
@@ -95,18 +96,18 @@ def runs_to_fill(settings: InContextSetUp, device: str) -> int:
     )
 
 
-def open_trained(member: Member, device: str) -> TrainedModel:
-    settings = member.settings
-    model = seq_models.load_model(member.folder, into=_maker(settings)(member.seed)).to(device)
+def open_trained(work: Training, folder: Path, device: str) -> TrainedModel:
+    settings = work.settings
+    model = seq_models.load_model(folder, into=_maker(settings)(work.seed)).to(device)
     histories = []
-    for stage in TrainingLog.read(member.folder / _LOG).stages:
+    for stage in TrainingLog.read(folder / _LOG).stages:
         curves: dict[str, Any] = {
             name: np.array(values, int if name == "validation_steps" else float)
             for name, values in stage.items()
             if isinstance(values, list)
         }
         histories.append(History(**stage | curves))
-    snapshots = partial(seq_models.load_snapshots, member.folder, into=model)
+    snapshots = partial(seq_models.load_snapshots, folder, into=model)
     task = settings._sources()[-1].make()
     return TrainedModel(model, task, histories, snapshots if settings.snapshots else dict)
 
@@ -123,7 +124,9 @@ def _log(result: seq_models.RunResult) -> TrainingLog:
     return TrainingLog(stages=stages, backend=dict(result.backend))
 
 
-def _run(settings: InContextSetUp, seed: int) -> seq_models.Run:
+def _run(work: Training, folder: Path | None = None, logs: Path | None = None) -> seq_models.Run:
+    settings, seed = work.settings, work.seed
+    name = f"{Path(settings.model).name.replace(':', '-')}-seed{seed}-{folder and folder.name}"
     return seq_models.Run(
         seed=seed,
         learning_rate=settings.lr,
@@ -132,14 +135,9 @@ def _run(settings: InContextSetUp, seed: int) -> seq_models.Run:
         clip_norm=settings.clip_norm,
         schedule=settings.schedule,
         warmup_steps=settings.warmup_steps,
+        checkpoint=folder,
+        tensorboard=logs and logs / name,
     )
-
-
-def _stored_run(member: Member, monitor: Monitor) -> seq_models.Run:
-    settings = member.settings
-    name = f"{Path(settings.model).name.replace(':', '-')}-seed{member.seed}-{member.folder.name}"
-    logs = monitor.tensorboard and monitor.tensorboard / name
-    return replace(_run(settings, member.seed), checkpoint=member.folder, tensorboard=logs)
 
 
 def _stages(settings: InContextSetUp) -> list[seq_models.Stage]:

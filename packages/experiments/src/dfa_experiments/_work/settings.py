@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -19,9 +19,17 @@ from dfa_experiments._api.settings import Precision, Settings
 from dfa_experiments._api.task import Task
 from dfa_experiments._base.contents import Use
 from dfa_experiments._base.errors import ExperimentError, unknown, warn
-from dfa_experiments._base.factories import parameters_of, unusual
 from dfa_experiments._base.identity import identify, stored_options
-from dfa_experiments._base.user_code import fingerprint, is_reference, load_object, own_name
+from dfa_experiments._base.user_code import (
+    fingerprint,
+    is_reference,
+    load_object,
+    own_code,
+    own_name,
+    parameters_of,
+    unusual,
+    with_mixers,
+)
 from dfa_experiments._tasks import registry
 from dfa_experiments._tasks.family import Drawing
 from dfa_experiments._tasks.source import TaskSource
@@ -52,21 +60,6 @@ def _check_model(name: str) -> str:
         if name not in MODEL_NAMES:
             raise ValueError(f"{unknown('model', name, MODEL_NAMES)} Or give FILE.py:factory")
     return name
-
-
-def with_mixers(options: registry.Options, change: Callable[[str], Any]) -> dict[str, Any]:
-    """A model's options, with each of a user's mixers replaced by what `change` makes of it."""
-    if not isinstance(mixers := options.get("mixers"), list | str):
-        return dict(options)
-    mixers = [mixers] if isinstance(mixers, str) else mixers
-    return {**options, "mixers": [change(m) if is_reference(str(m)) else m for m in mixers]}
-
-
-def own_code(model: str, options: registry.Options) -> list[str]:
-    """The references to a user's code that go into a model."""
-    found = [model] if is_reference(model) else []
-    with_mixers(options, found.append)
-    return found
 
 
 TaskName = Annotated[str, AfterValidator(registry.checked_name), PlainSerializer(fingerprint)]
@@ -137,11 +130,16 @@ class InContextSetUp(Settings):
     precision: Precision = "float32"
     """bf16 needs CUDA. auto takes it where the GPU has it, unless the folder's runs are float32."""
 
+    @classmethod
+    def _declares(cls, name: str) -> bool:
+        """Whether a subclass has a setting of that name of its own."""
+        return sum(name in inspect.get_annotations(base) for base in cls.__mro__) > 1
+
     @model_validator(mode="before")
     @classmethod
     def _default_rate(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        if sum("lr" in inspect.get_annotations(base) for base in cls.__mro__) > 1:
-            return fields  # A subclass has a default of its own.
+        if cls._declares("lr"):
+            return fields
         model = str(fields.get("model", cls.model_fields["model"].default))
         return {"lr": _RATES.get(model, _OTHER_RATE)} | fields
 

@@ -8,11 +8,14 @@ from typing import Any
 import torch
 
 from dfa_experiments._base.errors import ExperimentError, warn
-from dfa_experiments._base.factories import check_options, parameters_of
-from dfa_experiments._base.identity import identify
-from dfa_experiments._base.user_code import fingerprint, is_reference, load_object
+from dfa_experiments._base.user_code import (
+    check_options,
+    is_reference,
+    load_object,
+    own_code,
+    parameters_of,
+)
 from dfa_experiments._work.sequence_model import Sizes, build, usual_options
-from dfa_experiments._work.settings import own_code, with_mixers
 from seq_models import seeded
 
 _MOST_SKIPPED = 64
@@ -20,12 +23,12 @@ _MOST_SKIPPED = 64
 _WIDEST = 1 << 15
 _TOLERANCE = 0.1
 
-_found: dict[str, tuple[dict[str, Any], int]] = {}
+_found: dict[object, tuple[dict[str, Any], int]] = {}
 
 
 def sized(name: str, options: Mapping[str, Any], sizes: Sizes, target: int) -> dict[str, Any]:
     """The options, with the widths added."""
-    key = identify([fingerprint(name), with_mixers(options, fingerprint), sizes, target])
+    key = repr([name, options, sizes, target]), *map(load_object, own_code(name, options))
     if key not in _found:
         _found[key] = _search(name, options, sizes, target)
     widths, count = _found[key]

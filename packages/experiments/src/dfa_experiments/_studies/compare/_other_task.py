@@ -11,11 +11,12 @@ from pydantic import Field, model_validator
 from dfa_experiments._api.task import Task
 from dfa_experiments._base.contents import Use
 from dfa_experiments._base.errors import ExperimentError, warn
+from dfa_experiments._base.user_code import own_code
 from dfa_experiments._tasks import registry
 from dfa_experiments._tasks.source import TaskSource, rows_of
 from dfa_experiments._tasks.trajectories import is_new, is_trajectories
 from dfa_experiments._work.in_context import InContextSettings
-from dfa_experiments._work.settings import TaskName, TaskOptions, own_code
+from dfa_experiments._work.settings import TaskName, TaskOptions
 from icl_data import TrajectorySplits
 
 _ROWS_COMPARED = 200

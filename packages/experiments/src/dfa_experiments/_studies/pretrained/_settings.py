@@ -12,8 +12,8 @@ from pydantic import AfterValidator, Field, JsonValue, PlainSerializer, model_va
 from dfa_experiments._api.settings import Precision, Settings
 from dfa_experiments._api.task import Task
 from dfa_experiments._base.errors import ExperimentError
-from dfa_experiments._base.factories import check_options
 from dfa_experiments._base.identity import identify, stored_options
+from dfa_experiments._base.user_code import check_options
 from dfa_experiments._studies.pretrained._prompts import FORMATS, PromptFormat, Prompts, tokenized
 from dfa_experiments._tasks.registry import options_as
 from dfa_experiments._tasks.trajectories import is_trajectories
