@@ -1,10 +1,13 @@
-"""icl-data beside plain Python generators."""
+"""icl-data beside plain Python generators, and beside the training that it feeds."""
 
 import random
 import time
 from collections.abc import Callable
 
-from icl_data import balanced_words, language, make_trajectories
+import torch
+
+from icl_data import balanced_words, formal_task, language, make_trajectories
+from seq_models import Run, Stage, build_model, train
 
 _STATES = _ACTIONS = 5
 _SEPARATOR, _QUERY, _PAD = 10, 11, 12
@@ -83,7 +86,28 @@ def report_words(name: str) -> None:
     )
 
 
+def report_fresh(name: str, lengths: int | range, rows: int = 3200) -> None:
+    """Against the cheapest model that the suite trains."""
+    task = formal_task(name)
+    data = task.sample(rows, lengths)
+    stages = [Stage(data, data.subset([0]), max_epochs=1)]
+
+    def lstm(seed: int) -> torch.nn.Module:
+        tokens, classes = len(data.token_names), len(data.class_names)
+        return build_model(
+            "lstm-68k", vocab_size=tokens, num_classes=classes, layers=1, width=38, seed=seed
+        )
+
+    report(
+        f"{rows:,} rows of {name}",
+        "an epoch of a small LSTM on them",
+        lambda: task.sample(rows, lengths),
+        lambda: train(lstm, stages, [Run()], batch_size=32),
+    )
+
+
 def main() -> None:
+    torch.set_num_threads(1)
     print(
         f"Seconds on one thread, best of {_REPEATS}, the two sides taking turns. Words have "
         "lengths 8 to 15 and 20, without near misses.\n"
@@ -97,6 +121,10 @@ def main() -> None:
     )
     report_words("tomita-4")
     report_words("tomita-7")
+    for name in ("final-parity", "binary-multiplication", "dyck-2"):
+        report_fresh(name, range(1, 41))
+    report_fresh("flip-flop", 512, rows=640)
+    report_fresh("mqar", 64, rows=640)
 
 
 if __name__ == "__main__":

@@ -259,3 +259,7 @@ def test_a_new_task_is_one_function():
     data = task.sample(30, range(5))
     assert all(answer == word[:1] for word, answer in examples(data))
     assert (task.chance, len(set(data.token_names))) == (1 / 3, 4)
+    with pytest.raises(DataError, match="no place in 'ab'"):
+        FormalTask("first", first, "ab", "ab_").sample(30, 4)
+    with pytest.raises(DataError, match=r"answers of \(3, M\)"):
+        FormalTask("flat", lambda *given: (first(*given)[0], [0, 0, 0])).sample(3, 4)

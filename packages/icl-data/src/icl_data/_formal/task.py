@@ -93,7 +93,7 @@ class FormalTask:
         check_numbers(count, 4 * usable[-1], "Ask for fewer or shorter inputs.")
         sizes = rng.permutation(np.resize(rng.permutation(usable), count))
         groups = {int(size): np.flatnonzero(sizes == size) for size in np.unique(sizes)}
-        batches = [self.draw(rng, len(rows), size) for size, rows in groups.items()]
+        batches = [self._checked(rng, len(rows), size) for size, rows in groups.items()]
         inputs, answers = (
             np.full((count, max(batch[part].shape[1] for batch in batches)), -1, np.int64)
             for part in (0, 1)
@@ -107,6 +107,18 @@ class FormalTask:
         positions, targets = (moved_left(values, answers >= 0) for values in (columns, answers))
         inputs[inputs < 0] = len(symbols)
         return FormalSet((*symbols, BLANK), classes, inputs, sizes, positions, targets)
+
+    def _checked(self, rng: Rng, count: int, length: int) -> Batch:
+        inputs, answers = map(np.asarray, self.draw(rng, count, length))
+        if inputs.shape != (count, length) or answers.shape[:-1] != (count,):
+            raise DataError(
+                f"{self.name} must draw inputs of the shape {(count, length)} and answers of "
+                f"({count}, M), not {inputs.shape} and {answers.shape}."
+            )
+        for array, least, names in ((inputs, 0, self.symbols), (answers, -1, self.classes)):
+            if array.dtype.kind not in "biu" or array.min() < least or array.max() >= len(names):
+                raise DataError(f"{self.name} drew a value that is no place in {names!r}.")
+        return inputs, answers
 
 
 def explored(

@@ -114,7 +114,8 @@ study = Study(
             title="Models",
             metrics=("validation accuracy", "accuracy*", "exact match*", "parameters", "steps"),
             note="Validation has the lengths of training. A model that is poor there has not "
-            "learned the task within its budget, and its test says nothing of longer inputs.",
+            "learned the task within its budget, and its test says nothing of longer inputs. "
+            + PROTOCOLS,
         ),
         Table(
             title="Baselines",
