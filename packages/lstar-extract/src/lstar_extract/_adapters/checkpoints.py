@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import inspect
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, final
+from typing import TYPE_CHECKING, Any, final
 
 from .._base.errors import ExtractionError, require_modules
+from .readout import output_tensor
 from .running import check_module
 from .tokenizing import TextEncoding
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_CACHE_NAMES = ("cache", "past_key_values")  # older releases of transformers have the second
 _SAFE_WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
 _LIMITS = (
     "max_position_embeddings",
@@ -81,6 +87,21 @@ def open_causal_model(model: Any, device: str | None, dtype: str = "float32") ->
     model, kinds = _open(model, "AutoModelForCausalLM", device, dtype)
     _require_causal(model.config, kinds, has_head=model.get_output_embeddings() is not None)
     return model
+
+
+def causal_call(model: Any) -> Callable[..., tuple[Tensor, Any]]:
+    """From tokens [B, T] to the logits of at least the last `kept` positions, and the new cache."""
+    accepted = inspect.signature(model.forward).parameters
+    name = next((name for name in _CACHE_NAMES if name in accepted), "")
+
+    def call(tokens: Tensor, kept: int, cache: Any = None, caching: bool = False) -> Any:
+        before = 0 if cache is None else cache.get_seq_length()
+        mask = tokens.new_ones((len(tokens), before + tokens.shape[1]))
+        wishes = {"attention_mask": mask, name: cache, "use_cache": caching, "logits_to_keep": kept}
+        output = model(input_ids=tokens, **{k: v for k, v in wishes.items() if k in accepted})
+        return output_tensor(output, "[words, positions, tokens]"), output[1] if caching else None
+
+    return call
 
 
 def _require_causal(config: Any, kinds: Sequence[str], has_head: bool = True) -> None:

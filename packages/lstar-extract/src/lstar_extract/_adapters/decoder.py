@@ -8,12 +8,17 @@ token. Both are held against the plain pass as they go, and are given up if they
 from __future__ import annotations
 
 import copy
-import inspect
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, final
 
 from .._base.errors import ExtractionError, require_count, require_modules
-from .checkpoints import longest_input, open_causal_model, open_tokenizer, vocabulary_size
+from .checkpoints import (
+    causal_call,
+    longest_input,
+    open_causal_model,
+    open_tokenizer,
+    vocabulary_size,
+)
 from .language_models import LanguageModel, Scored, Tokens, passes, token_ids
 from .running import alike, device_of, tokens_per_batch
 from .tokenizing import TextEncoding
@@ -23,7 +28,6 @@ if TYPE_CHECKING:
 
 _CACHE_BYTES = 1 << 29  # of one length; a step holds up to four such caches
 _MOST_WORDS = 512
-_CACHE_NAMES = ("cache", "past_key_values")  # older releases of transformers have the second
 # Checks on samples would miss a rare difference, so only these architectures use their cache.
 _EXACT_CACHE = {
     *("gpt2", "gpt_neox", "gptj", "opt", "llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2"),
@@ -158,7 +162,7 @@ def _end_token(text: TextEncoding, end: str) -> int:
 
 def _own_ends(model: Any, tokenizer: Any) -> list[int]:
     """A configuration's single id may be its class's default, so the tokenizer must know it."""
-    ends = []
+    ends: list[int] = []
     for source in tokenizer, model.config.get_text_config(), getattr(model, "generation_config", 0):
         given = getattr(source, "eos_token_id", None)
         if isinstance(given, list | tuple):
@@ -173,18 +177,16 @@ class Decoder:
 
     def __init__(self, model: Any, opening: Tokens, most_tokens: int) -> None:
         self._model, self._opening, self.differed = model, opening, False
-        self._accepted = inspect.signature(model.forward).parameters
-        self._cache_name = next((n for n in _CACHE_NAMES if n in self._accepted), "")
+        self._call = causal_call(model)
         config = model.config.get_text_config()
         layers = getattr(config, "num_hidden_layers", 12)
         per_word = 8 * getattr(config, "hidden_size", 1024) * layers * most_tokens
         self.most_words = max(1, min(_CACHE_BYTES // per_word, _MOST_WORDS))
         # Past its original length, LongRoPE turns all positions otherwise, the earlier ones too.
-        rope = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", 0) or {}
+        rope: Any = getattr(config, "rope_parameters", getattr(config, "rope_scaling", 0)) or {}
         key = "original_max_position_embeddings"
-        self._only_plain = "long_factor" in rope and most_tokens > getattr(
-            config, key, rope.get(key, 0)
-        )
+        original: Any = getattr(config, key, 0) or rope.get(key, 0)
+        self._only_plain = "long_factor" in rope and most_tokens > original
         stock = type(model).forward.__module__.startswith("transformers.")
         patched = "forward" in vars(model) and not hasattr(model, "_hf_hook")
         self._caches = config.model_type in _EXACT_CACHE and stock and not patched
@@ -282,18 +284,6 @@ class Decoder:
         import torch
 
         return torch.tensor(rows, device=device_of(self._model))
-
-    def _call(self, tokens: Tensor, kept: int, cache: Any, caching: bool) -> tuple[Tensor, Any]:
-        before = 0 if cache is None else cache.get_seq_length()
-        options = {
-            "attention_mask": tokens.new_ones((len(tokens), before + tokens.shape[1])),
-            self._cache_name: cache,
-            "use_cache": caching,
-            "logits_to_keep": kept,
-        }
-        accepted = {name: value for name, value in options.items() if name in self._accepted}
-        output = self._model(input_ids=tokens, return_dict=True, **accepted)
-        return output.logits, next((output[name] for name in _CACHE_NAMES if name in output), None)
 
 
 def _selected(cache: Any, rows: list[int]) -> Any:

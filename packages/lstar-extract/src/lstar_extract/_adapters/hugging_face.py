@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, final
@@ -11,6 +10,7 @@ from .._base.errors import ExtractionError, require_modules
 from .._base.protocols import Label
 from .batching import Padding
 from .checkpoints import (
+    causal_call,
     longest_input,
     open_causal_model,
     open_classifier,
@@ -107,22 +107,16 @@ class HuggingFaceClassifier(LinearClassifier):
 class CausalLanguageModel(LinearClassifier):
     """A causal language model, which labels a word with the likeliest next of some candidates.
 
-    Works with every method but `whitebox`. Needs the `hf` extra.
+    Works with every method but `whitebox`, and needs the `hf` extra. The arguments that are not
+    listed are those of `HuggingFaceClassifier`.
 
     Args:
-        model: A hub name, a folder or a model object, loaded as by `HuggingFaceClassifier`.
         candidates: The texts that may come next, which are also the labels. Each must be one
-            token where it follows the prompt. Or a mapping from labels to token ids.
-        tokenizer: A hub name, a folder or a tokenizer object; by default the model's own.
+            token where it follows the prompt. Or, as `encode` needs, a mapping to token ids.
         separator: The text between two symbols. It also comes before a candidate, unless the
             template ends in white space or a special token, or is the tokenizer's chat template.
-        template: The prompt around the word, such as "Review: {}. Sentiment:".
-        encode: Instead of a tokenizer, a function from a word to all its token ids. Then
-            `candidates` must be a mapping.
         empty_label: The label of the empty word, which the model is then never asked. Needed
             where neither the template nor the tokenizer puts a token before the word.
-        device: Where to load a model given by name or folder; by default a GPU if there is one.
-        name: Vouches for the model's code, so that a cache is trusted. Change it with the code.
 
     Raises:
         ExtractionError: If the model or tokenizer cannot be loaded, or the candidates are not
@@ -150,9 +144,7 @@ class CausalLanguageModel(LinearClassifier):
         if isinstance(encoding, TextEncoding) and not isinstance(candidates, Mapping):
             candidates = {text: encoding.next_token(text) for text in candidates}
         self._columns = _token_ids(candidates, vocabulary_size(model))
-        accepted = inspect.signature(model.forward).parameters
-        savings = {"logits_to_keep": 1, "use_cache": False}
-        self._options = {name: value for name, value in savings.items() if name in accepted}
+        self._call = causal_call(model)
         network = Network(
             module=model,
             encoding=encoding,
@@ -170,9 +162,7 @@ class CausalLanguageModel(LinearClassifier):
                 "The empty word gives the language model no token to go on from. Give the "
                 "adapter empty_label, or a template that puts some text before the word."
             )
-        mask = tokens.new_ones(tokens.shape)
-        logits: Tensor = self._module(input_ids=tokens, attention_mask=mask, **self._options)[0]
-        return logits[:, -1, self._columns]
+        return self._call(tokens, 1)[0][:, -1, self._columns]
 
 
 def _encoding(

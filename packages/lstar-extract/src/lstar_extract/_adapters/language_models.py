@@ -86,8 +86,11 @@ class LanguageModel(TorchAdapter):
         return None, None, (self._encoding.identity(), self._opening, self._end, *first)
 
     def _is_coarse(self) -> bool:
-        quantised = any("quantized" in type(part).__module__ for part in self._module.modules())
-        return self._short_logits or quantised or bool(super()._notes())
+        # Quantised layers round too, and so do cuDNN's, which use TF32 by default.
+        on_gpu = device_of(self._module).type == "cuda"
+        kinds = ("quantized", "modules.rnn", "modules.conv") if on_gpu else ("quantized",)
+        rounding = any(k in type(part).__module__ for part in self._module.modules() for k in kinds)
+        return self._short_logits or rounding or bool(super()._notes())
 
     def _forget(self) -> None:
         """Drop any states that are kept between calls: the weights may be about to change."""

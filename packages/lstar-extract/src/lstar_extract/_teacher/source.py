@@ -6,7 +6,7 @@ serves learning only: what is scored, or listed as a counterexample, is asked of
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from .._base.codes import Code, Codec
@@ -58,7 +58,8 @@ class Source:
     def checked(self) -> None:
         """Say that a whole run has checked the cache, so that a name may adopt it."""
         if self._cache:
-            self._cache.adopt()
+            with suppress(ExtractionError):  # a read-only cache is simply checked again next time
+                self._cache.adopt()
 
     def confirm(self, codes: Iterable[Code], *, in_time: bool = False) -> None:
         """Ask the live model about those of `codes` that are `unconfirmed`, at no cost in queries.

@@ -16,7 +16,7 @@ from dfa_experiments._studies.extraction._extraction import (
     variations,
 )
 from dfa_experiments._studies.extraction._zhang import Published, published
-from lstar_extract import Comparison, Fidelity, Result, compare
+from lstar_extract import Comparison, Fidelity, FrontierEntry, Result, compare
 
 RATES = (
     "C(T,A) counts all test words. Where those that none of the compared extractions asked show "
@@ -108,10 +108,12 @@ def record_extractions(
     The `rivals` are other runs' to record, but a word that they asked guards no figure here.
     """
     readable = {f"{prefix}readable ": r.readable for prefix, r in results.items() if r.readable}
-    found = compare({**results, **readable, **dict(enumerate(rivals)), "L": subject.language})
+    own: dict[str, Result | FrontierEntry] = {**results, **readable}
+    others = {f"rival {place}": rival for place, rival in enumerate(rivals)}
+    found = compare({**own, **others, "L": subject.language})
     words = sorted(found.test_labels)
     labels = np.array([found.test_labels[word] for word in words], bool)
-    for prefix, result in {**results, **readable}.items():
+    for prefix, result in own.items():
         fidelity, automaton = found.fidelities[prefix], result.automaton
         hits = np.equal(automaton.outputs(words), labels) if fidelity.count == len(words) else None
         is_papers = isinstance(result, Result) and result.surrogate
