@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -33,6 +33,15 @@ def first_failures(teacher: Teacher, hypothesis: Hypothesis, tests: Iterable[Cod
     return []
 
 
+class _Batch(NamedTuple):
+    """Tests as drawn, and without repeats: over one symbol, nearly all of them are repeats."""
+
+    codes: list[Code]
+    distinct: list[Code]
+    packed: Packed | None
+    labels: Ints
+
+
 class Suite:
     """A search through tests that do not depend on the hypothesis.
 
@@ -54,7 +63,7 @@ class Suite:
         self._tests = tests
         self._patience = patience
         self._size = max(first_batch, 1)
-        self._kept: list[tuple[list[Code], Packed | None, Ints]] = []
+        self._kept: list[_Batch] = []
         self._symbols = self._passed = 0
         self._carry_over = carry_over
         self.drained = False
@@ -66,7 +75,7 @@ class Suite:
         self.drained = False
         passed, self._passed = self._passed * self._carry_over, 0
         for batch in self._kept:
-            found += self._failures(hypothesis, *batch)
+            found += self._failures(hypothesis, batch)
             if len(found) >= wanted:
                 return found
         if 2 * len(found) >= wanted:
@@ -77,10 +86,11 @@ class Suite:
             islice(self._tests, int(min(max(self._size, least), self._patience - passed)))
         ):
             codes = oracle.within_reach([c for c in drawn if c not in self._teacher.barred])
-            self._symbols += sum(map(len, codes))
-            packed = Packed(codes) if self._symbols <= _SYMBOLS_KEPT else None
-            self._kept.append((codes, packed, oracle.ask(codes)))
-            if found := found + self._failures(hypothesis, *self._kept[-1]):
+            distinct = list(dict.fromkeys(codes))
+            self._symbols += sum(map(len, distinct))
+            packed = Packed(distinct) if self._symbols <= _SYMBOLS_KEPT else None
+            self._kept.append(_Batch(codes, distinct, packed, oracle.ask(distinct)))
+            if found := found + self._failures(hypothesis, self._kept[-1]):
                 self._size = max(_FIRST_BATCH, _TESTS_PER_FAILURE * wanted)
                 return found
             self._size = min(2 * self._size, _LARGEST_BATCH)
@@ -88,12 +98,11 @@ class Suite:
         self.drained, self._passed = True, 0 if found else passed
         return found
 
-    def _failures(
-        self, hypothesis: Hypothesis, codes: list[Code], packed: Packed | None, labels: Ints
-    ) -> list[Code]:
+    def _failures(self, hypothesis: Hypothesis, batch: _Batch) -> list[Code]:
         self._teacher.oracle.budget.tick()
-        wrong = np.flatnonzero(hypothesis.labels(packed or codes) != labels).tolist()
-        return [codes[index] for index in wrong if codes[index] not in self._teacher.barred]
+        places = np.flatnonzero(hypothesis.labels(batch.packed or batch.distinct) != batch.labels)
+        wrong = {batch.distinct[place] for place in places.tolist()} - self._teacher.barred
+        return list(filter(wrong.__contains__, batch.codes)) if wrong else []
 
 
 @runtime_checkable
