@@ -1,20 +1,19 @@
 """lstar-extract beside AALpy's KV: `python -m benchmarks.bench_extraction [SECTION]...`.
 
-The sections are memory, queries, rare, equal, sooner and capped. They take about ten minutes, on
-one thread. The section release runs only when named, and takes about forty. SECTION:NETWORK runs a
-section on one network: bert, chance, gru, wide or long.
+The sections are memory, queries, rare and networks, which runs the three tables on networks. They
+take about twenty minutes, on one thread. networks:NAME runs one network of `extraction_models`.
 """
 
 import sys
 from collections.abc import Iterable
+from functools import cache
 from importlib.metadata import version
 
 from benchmarks import extraction_automata as automata
 from benchmarks import extraction_rare
 from lstar_extract import extract
 
-_SECTIONS = ("memory", "queries", "rare", "equal", "sooner", "capped")
-_NETWORKS = ("bert", "chance", "gru", "wide", "long")
+_SECTIONS = ("memory", "queries", "rare", "networks")
 
 
 def print_table(method: str, header: list[str], rows: Iterable[list[str]]) -> None:
@@ -45,66 +44,52 @@ def _queries() -> None:
 
 def _rare() -> None:
     print_table(
-        "Generated regular languages over 4 symbols whose members or non-members are rare, with "
-        f"every default but a time limit of {extraction_rare.SECONDS:g} seconds.",
-        ["family", "languages", "most states", "exact", "longest run, seconds"],
+        "Generated regular languages over 2, 4 and 8 symbols that random words hardly show, with "
+        f"every default but a budget of {extraction_rare.QUERIES:,} queries in place of time.",
+        ["family", "languages", "most states", "exact", "median queries"],
         extraction_rare.rows(),
     )
 
 
-def _networks(section: str, chosen: str) -> None:
+def _networks(chosen: str) -> None:
     # Imported here, so that the process whose memory is measured holds no torch.
     import torch
 
     from benchmarks import extraction_networks as networks
+    from benchmarks.extraction_models import NETWORKS
 
     torch.set_num_threads(1)
-    names = [chosen] if chosen else _NETWORKS if section in ("equal", "release") else _NETWORKS[:3]
-    races, short = map(networks.race, names), networks.EQUAL_TIME
-    if section == "release":
-        from benchmarks import extraction_release as release
-
-        with release.released() as old:
-            print_table(
-                f"`auto` with {release.QUERIES:,} queries, now and at commit {release.COMMIT}. "
-                "Cells: errors on the words that neither asked (states), for the frontier's best "
-                "automaton within the cap and for the chosen one.",
-                ["network", "cap", "words", "old best", "best", "change", "old choice", "choice"],
-                (row for race in races for row in release.rows(race, old)),
-            )
-    elif section == "equal":
-        print_table(
-            f"{short:g} seconds each, on networks that have not learned their language. Both learn "
-            "from the same words, their prefixes and splices of them, and choose their automaton "
-            "on validation words. Cells: fidelity on words that none of the three asked "
-            "(95% interval), states. Our "
-            "time covers everything; AALpy's omits running, choosing and scoring hypotheses.",
-            ["network", "accuracy", "words", "majority", "auto", "AALpy, own", "AALpy, whole-word"],
-            map(networks.equal_time, races),
-        )
-    elif section == "sooner":
-        print_table(
-            f"AALpy for {networks.LONG_RUN:g} seconds, or until it converges, with its better "
-            f"cache; and the first time limit of {networks.LADDER} at which `auto` is as "
-            "faithful.",
-            ["network", "words", "time", "AALpy", "time limit", "auto", "sooner"],
-            map(networks.sooner, races),
-        )
-    else:
-        print_table(
-            f"At most {networks.CAP} states: `auto` in {short:g} seconds, and the best such "
-            "hypothesis of AALpy's long run.",
-            ["network", "words", "auto", "AALpy"],
-            map(networks.capped, races),
-        )
+    if chosen not in ("", *NETWORKS):
+        sys.exit(f"No network {chosen!r}. There are: {', '.join(NETWORKS)}.")
+    names, race = [chosen] if chosen else list(NETWORKS), cache(networks.Race)
+    print_table(
+        f"AALpy with its better cache, for {networks.SHORT_RUN:g} seconds, and for "
+        f"{networks.LONG_RUN:g} or until it converges. `auto` gets a fifth of the longer time, "
+        f"with {len(networks.SEEDS)} seeds. Cells: fidelity (95% interval), states. Our time "
+        "covers everything; AALpy's omits running, choosing and scoring hypotheses.",
+        [
+            *("network", "accuracy", "words", "unasked", "majority", "cache", "AALpy, short"),
+            *("time", "AALpy", "auto, mean", *(f"seed {seed}" for seed in networks.SEEDS)),
+        ],
+        ([name, *race(name).in_a_fifth()] for name in names),
+    )
+    print_table(
+        "The same runs of `auto`. Cells: the errors (states) of the returned automaton, and of "
+        "the frontier's entry that does best on these test words.",
+        ["network", *(f"seed {seed}" for seed in networks.SEEDS)],
+        ([name, *race(name).price()] for name in names),
+    )
+    print_table(
+        f"At most {networks.CAP} states: `auto` in {networks.SHORT_RUN:g} seconds, and the best "
+        "such hypothesis of AALpy's long run.",
+        ["network", "auto", "AALpy"],
+        ([name, *race(name).capped()] for name in names),
+    )
 
 
 def main(arguments: list[str]) -> int:
     wanted = [argument.partition(":")[::2] for argument in arguments or _SECTIONS]
-    if any(
-        name not in (*_SECTIONS, "release") or network not in ("", *_NETWORKS)
-        for name, network in wanted
-    ):
+    if any(name not in _SECTIONS for name, _ in wanted):
         print(__doc__, file=sys.stderr)
         return 2
     print(f"lstar-extract {version('lstar-extract')} beside AALpy {version('aalpy')}, one thread.")
@@ -119,7 +104,7 @@ def main(arguments: list[str]) -> int:
         elif name == "rare":
             _rare()
         else:
-            _networks(name, network)
+            _networks(network)
     return 0
 
 

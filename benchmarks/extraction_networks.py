@@ -1,24 +1,18 @@
-"""The extraction benchmark's races on neural networks."""
+"""The extraction benchmark's races on neural networks. `compare` scores both libraries."""
 
-from collections.abc import Callable, Container
-from dataclasses import dataclass
-from functools import cache, cached_property
-from types import ModuleType
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-import lstar_extract
 from benchmarks import extraction_peer as peer
-from benchmarks.extraction_automata import random_dfa
-from benchmarks.extraction_models import Case, bert, gru, widened
+from benchmarks.extraction_models import NETWORKS
 from dfa_core import Automaton, Word
-from icl_data import language, make_words
-from lstar_extract import Fidelity, Result, evaluate
-from seq_models.hf import ClassifierTraining
+from lstar_extract import Fidelity, FunctionModel, compare, extract
 
 LONG_RUN = 40.0
-EQUAL_TIME = 6.0
-LADDER = (1.5, 3.0, 6.0, 8.0, 12.0, 24.0)
+SHORT_RUN = LONG_RUN / 5
+SEEDS = range(3)
 CAP = 30
 # `extract` needs test words of its own; they and their labelling count against its time.
 _OWN_TEST_WORDS = 100
@@ -26,10 +20,11 @@ _OWN_TEST_WORDS = 100
 
 @dataclass(frozen=True)
 class Found:
-    """An automaton, and every word whose label the run that found it has seen."""
+    """An automaton, the test words whose labels its run has seen, and the run's other automata."""
 
     automaton: Automaton
-    asked: Container[Word]
+    asked: frozenset[Word]
+    frontier: tuple[Automaton, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -37,128 +32,107 @@ class Score:
     states: int
     fidelity: Fidelity
 
-    @property
-    def errors(self) -> int:
-        return round((1 - self.fidelity.rate) * self.fidelity.count)
-
     def __str__(self) -> str:
         fidelity = self.fidelity
-        return f"{fidelity.rate:.3f} ({fidelity.low:.3f}-{fidelity.high:.3f}), {self.states:,}"
+        guard = " unasked" * (fidelity.basis == "unasked")
+        return f"{fidelity.rate:.4f} ({fidelity.low:.3f}-{fidelity.high:.3f}){guard}, {self.states}"
 
 
 class Race:
-    """Both libraries on one network. Every run is made once, when first needed."""
+    """Both libraries on one network."""
 
-    def __init__(self, case: Case) -> None:
-        self.case = case
+    def __init__(self, name: str) -> None:
+        self._case = case = NETWORKS[name]()
         order = np.random.default_rng(0).permutation(len(case.words))
         words = [case.words[index] for index in order]
-        self._validation, self._training = words[: len(words) // 5], words[len(words) // 5 :]
-        asked = [*case.scoring, *self._validation]
-        self._labels = {
-            w: x == case.accept for w, x in zip(asked, case.adapter(asked), strict=True)
-        }
-        self._ours: dict[tuple[float, int | None], Found] = {}
+        self._validation, training = words[: len(words) // 5], words[len(words) // 5 :]
+        self._truth = np.equal(np.array(case.adapter(self._validation), object), case.accept)
+        # A result that has asked none of the test words brings their labels to `compare`.
+        self._constant = extract(
+            case.adapter,
+            case.alphabet,
+            words=training[:100],
+            test_words=case.test,
+            accept=case.accept,
+            method="passive",
+            max_states=1,
+            time_limit=None,
+        )
 
-    def extract(
-        self, package: ModuleType, model: Callable[[list[Word]], object], **limits: float | None
-    ) -> tuple[Result, set[Word]]:
-        """Run a version of lstar-extract, and return every word that it sent to the model too."""
-        case, asked = self.case, set[Word]()
+        def aalpy(own_cache: bool, seconds: float) -> peer.Trace:
+            tests = peer.like_the_words(training, seed=0)
+            trace = peer.learn(
+                case.subject, case.alphabet, tests, own_cache=own_cache, seconds=seconds
+            )
+            return replace(trace, asked=self._tested(trace.asked))
+
+        short = [self._best(aalpy(own_cache, SHORT_RUN)) for own_cache in (False, True)]
+        whole, own = self._scores(*short)
+        self._own_cache = own.fidelity.rate >= whole.fidelity.rate
+        self._short, self._long = short[self._own_cache], aalpy(self._own_cache, LONG_RUN)
+        self._ours = [self._auto(self._long.seconds / 5, seed) for seed in SEEDS]
+
+    def in_a_fifth(self) -> list[str]:
+        rivals = self._short, self._best(self._long), *self._ours
+        short, long, *ours = self._scores(*rivals)
+        constant = self._constant.fidelity
+        unasked = constant.count - len(frozenset[Word]().union(*(run.asked for run in rivals)))
+        return [
+            *(f"{self._case.accuracy:.3f}", f"{constant.count:,}", f"{unasked:,}"),
+            *(f"{constant.majority:.3f}", "own" if self._own_cache else "whole words"),
+            *(str(short), f"{self._long.seconds:.0f} s", str(long)),
+            *(f"{np.mean([score.fidelity.rate for score in ours]):.4f}", *map(str, ours)),
+        ]
+
+    def price(self) -> list[str]:
+        cells = []
+        for run in self._ours:
+            chosen = self._scores(run)[0]
+            entries = (self._scores(Found(entry, run.asked))[0] for entry in run.frontier)
+            pair = chosen, max(entries, key=lambda score: score.fidelity.rate)
+            cells.append(" / ".join(f"{1 - s.fidelity.rate:.2%} ({s.states})" for s in pair))
+        return cells
+
+    def capped(self) -> list[str]:
+        rivals = self._auto(SHORT_RUN, SEEDS[0], CAP), self._best(self._long, CAP)
+        return list(map(str, self._scores(*rivals)))
+
+    def _auto(self, seconds: float, seed: int, max_states: int | None = None) -> Found:
+        case, asked = self._case, set[Word]()
 
         def recorded(words: list[Word]) -> object:
             asked.update(words)
-            return model(words)
+            return case.adapter(words)
 
-        result = package.extract(
-            package.FunctionModel(recorded, max_length=case.adapter.longest_word(case.alphabet)),
+        result = extract(
+            FunctionModel(recorded, max_length=case.adapter.longest_word(case.alphabet)),
             case.alphabet,
             words=case.words,
-            test_words=case.scoring[:: len(case.scoring) // _OWN_TEST_WORDS],
+            test_words=case.test[:_OWN_TEST_WORDS],
             accept=case.accept,
-            **limits,
+            max_states=max_states,
+            time_limit=seconds,
+            seed=seed,
         )
-        return result, asked
+        frontier = tuple(entry.automaton for entry in result.frontier)
+        return Found(result.automaton, self._tested(asked), frontier)
 
-    def ours(self, seconds: float, max_states: int | None = None) -> Found:
-        if (seconds, max_states) not in self._ours:
-            result, asked = self.extract(
-                lstar_extract, self.case.adapter, max_states=max_states, time_limit=seconds
-            )
-            self._ours[seconds, max_states] = Found(result.automaton, asked)
-        return self._ours[seconds, max_states]
+    def _tested(self, asked: Collection[Word]) -> frozenset[Word]:
+        return frozenset(word for word in self._case.test if word in asked)
 
-    @cached_property
-    def short_runs(self) -> dict[bool, Found]:
-        """AALpy in `EQUAL_TIME`, with its own cache (True) and with a whole-word one."""
-        return {own: self.best(self._aalpy(own, EQUAL_TIME)) for own in (True, False)}
-
-    @cached_property
-    def long_run(self) -> peer.Trace:
-        """AALpy for at most `LONG_RUN`, with the cache that did better in the short runs."""
-        own, whole = self.scores(*self.short_runs.values())
-        return self._aalpy(own.fidelity.rate >= whole.fidelity.rate, LONG_RUN)
-
-    def best(self, trace: peer.Trace, max_states: int | None = None) -> Found:
+    def _best(self, trace: peer.Trace, max_states: int | None = None) -> Found:
         """Choose a hypothesis on the validation words, the later one in a tie."""
-        hypotheses, words = trace.hypotheses, self._validation
+        hypotheses = trace.hypotheses
         if max_states is not None:
             first = hypotheses[: 4 * max_states]
             hypotheses = [dfa for dfa in first if dfa.minimize().num_states <= max_states]
-        truth = np.array([self._labels[word] for word in words])
-        hits = [np.sum(dfa.accepts_many(words) == truth) for dfa in hypotheses[::-1]]
-        return Found(hypotheses[-1 - int(np.argmax(hits))].minimize(), trace.asked)
+        hits = [np.sum(dfa.accepts_many(self._validation) == self._truth) for dfa in hypotheses]
+        best = hypotheses[-1 - int(np.argmax(hits[::-1]))]
+        return Found(best.minimize(), frozenset(trace.asked))
 
-    def scores(self, *rivals: Found) -> list[Score]:
-        """Score automata side by side, on the words that none of their runs asked."""
-        words = [w for w in self.case.scoring if not any(w in found.asked for found in rivals)]
-        labels = self._labels
-        return [
-            Score(a.num_states, evaluate(a, lambda batch: [labels[w] for w in batch], words))
-            for a in (found.automaton for found in rivals)
-        ]
-
-    def _aalpy(self, own_cache: bool, seconds: float) -> peer.Trace:
-        case, tests = self.case, peer.like_the_words(self._training, seed=0)
-        return peer.learn(case.subject, case.alphabet, tests, own_cache=own_cache, seconds=seconds)
-
-
-@cache
-def race(name: str) -> Race:
-    brief = ClassifierTraining(epochs=5, warmup_steps=50)
-    if name == "bert":
-        data = make_words("tomita-3", seed=1)
-        return Race(bert("BERT, Tomita 3", data, ClassifierTraining(epochs=40)))
-    if name == "chance":
-        data = make_words("tomita-6", seed=0)
-        return Race(bert("BERT, Tomita 6", data, ClassifierTraining(epochs=60)))
-    if name == "gru":
-        data = make_words(random_dfa(20, seed=0), seed=1)
-        return Race(gru("GRU, a random DFA of 20 states", data, steps=1200))
-    if name == "wide":
-        data = make_words(widened(language("tomita-4"), 64), seed=1)
-        return Race(bert("BERT, Tomita 4 over 64 symbols", data, brief))
-    data = make_words("tomita-4", lengths=[100], per_length=2000, near_misses=0.0, seed=1)
-    return Race(bert("BERT, Tomita 4, words of 100", data, brief))
-
-
-def equal_time(one: Race) -> list[str]:
-    scores = one.scores(one.ours(EQUAL_TIME), *one.short_runs.values())
-    words = scores[0].fidelity
-    figures = f"{one.case.accuracy:.3f}", f"{words.count:,}", f"{words.majority:.3f}"
-    return [one.case.name, *figures, *map(str, scores)]
-
-
-def sooner(one: Race) -> list[str]:
-    peer_best, taken = one.best(one.long_run), one.long_run.seconds
-    for seconds in LADDER:
-        theirs, ours = one.scores(peer_best, one.ours(seconds))
-        row = [one.case.name, f"{ours.fidelity.count:,}", f"{taken:.0f} s", str(theirs)]
-        if ours.fidelity.rate >= theirs.fidelity.rate:
-            return [*row, f"{seconds:g} s", str(ours), f"{taken / seconds:.1f}x"]
-    return [*row, f"not in {seconds:g} s", str(ours), "-"]
-
-
-def capped(one: Race) -> list[str]:
-    scores = one.scores(one.ours(EQUAL_TIME, CAP), one.best(one.long_run, CAP))
-    return [one.case.name, f"{scores[0].fidelity.count:,}", *map(str, scores)]
+    def _scores(self, *rivals: Found) -> list[Score]:
+        """Score automata on all test words, guarded by those that none of their runs asked."""
+        automata = [found.automaton for found in rivals]
+        asked = [word for found in rivals for word in found.asked]
+        scores = compare([self._constant, *automata], asked=asked).fidelities
+        return [Score(one.num_states, scores[1 + place]) for place, one in enumerate(automata)]
