@@ -5,9 +5,8 @@ from torch import nn
 
 from adapter_models import words_up_to
 from lstar_extract import ExtractionError, Head, Surrogate
-from lstar_extract._regular.surrogate import Distillation, distil
 from lstar_extract._regular.surrogate.network import CELLS, Network
-from lstar_extract._regular.surrogate.training import AdamW, Training
+from lstar_extract._regular.surrogate.training import AdamW, Distillation, Training, distil
 
 WORDS = words_up_to(7, "01")
 LAYERS = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}

@@ -20,18 +20,11 @@ from ._course.page import render_report
 from ._course.result import load_result
 from ._probabilistic.extract import extract_probabilistic
 from ._probabilistic.result import ProbabilisticEntry, ProbabilisticFidelity, ProbabilisticResult
-from ._regular.checks import (
-    PAC,
-    EquivalenceCheck,
-    Exhaustive,
-    GivenWords,
-    Mutations,
-    PartitionRefinement,
-    Pumped,
-    RandomWp,
-    Skewed,
-    WMethod,
-)
+from ._regular.checks.listed_words import Exhaustive, GivenWords
+from ._regular.checks.partition_refinement import PartitionRefinement
+from ._regular.checks.random_words import PAC, Mutations, Pumped, Skewed
+from ._regular.checks.suite import EquivalenceCheck
+from ._regular.checks.w_method import RandomWp, WMethod
 from ._regular.explanation import draw_result
 from ._regular.extraction import extract
 from ._regular.methods import Auto, Direct, Passive, Surrogate, Whitebox

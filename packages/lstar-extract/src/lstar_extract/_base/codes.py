@@ -129,7 +129,7 @@ class Packed:
     def run(self, transitions: Ints) -> Ints:
         """Return the state in which each word ends from state 0, in the words' given order."""
         if self._long:
-            from .long_words import end_states  # numba takes long to load
+            from .compiling import end_states  # numba takes long to load
 
             return end_states(np.array(transitions, np.intp), *self._long)
         table, width = transitions.ravel(), transitions.shape[1]

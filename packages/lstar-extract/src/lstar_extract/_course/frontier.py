@@ -4,7 +4,7 @@ Every validation word counts, guarded as the test words are. The choice is the s
 no larger one beats by more than luck or memorising could explain.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Generic, Protocol, Self, TypeAlias, TypeVar
 
@@ -61,7 +61,7 @@ class Frontier(Generic[Machine]):
         self.validation = validation
         self.extra = Sample([], np.zeros(0, np.intp))
         self._oracle = oracle
-        self._proper = len(validation)
+        self._proper = len(validation)  # The user's own come first, and they end `given`.
         self._parts = [self.given]
         self._wrong: dict[Machine, list[Marks]] = {}
         self._eligible: list[Machine] = []
@@ -97,13 +97,7 @@ class Frontier(Generic[Machine]):
 
     def rank(self, exact: Machine | None = None) -> "Ranking[Machine]":
         """`exact` is a machine that passed every equivalence check on the model."""
-        words = self.validation
-        asked = np.fromiter(map(self._oracle.used, words.codes), bool, len(words))
-        ranking = Ranking(self.given, words, self._proper, asked, self._mistakes)
-        ranking.fill(list(self._wrong), self._eligible)
-        if exact is not None and self.agrees(exact):
-            ranking.prefer(exact.minimal, vouched=self.count_unasked() >= _VOUCHING_WORDS)
-        return ranking
+        return Ranking(self, exact)
 
     def _mistakes(self, machine: Machine) -> Marks:
         """Mark its errors on the training words, and then on the validation words."""
@@ -140,35 +134,26 @@ class _Judged(Generic[Machine]):
 
 
 class Ranking(Choice[_Judged[Machine]]):
-    """Machines judged on `validation`, of which the first `proper` end the user's `given` words."""
+    """The machines of a frontier, judged on its words as they are now."""
 
-    def __init__(
-        self,
-        given: Sample,
-        validation: Sample,
-        proper: int,
-        asked: Marks,
-        mistakes: Callable[[Machine], Marks],
-    ) -> None:
-        self._given, self._validation, self._proper = given, validation, proper
-        self._mistakes = mistakes
-        self._exam = Exam(validation.labels, asked)
-        self._num_labels = max(2, int(given.labels.max(initial=0)) + 1)
-
-    def fill(self, machines: Iterable[Machine], eligible: Iterable[Machine]) -> None:
-        """If any are `eligible`, the choice is among them, and the others fill the sizes below."""
+    def __init__(self, frontier: Frontier[Machine], exact: Machine | None) -> None:
+        self._given, self._validation = frontier.given, frontier.validation
+        self._proper, self._mistakes = frontier._proper, frontier._mistakes
+        asked = np.fromiter(map(frontier._oracle.used, self._validation.codes), bool)
+        self._exam = Exam(self._validation.labels, asked)
+        self._num_labels = max(2, int(self._given.labels.max(initial=0)) + 1)
         # Minimising a large machine is put off until it has earned a place.
-        earned = undominated(map(self._judge, machines))
+        earned = undominated(map(self._judge, frontier._wrong))
         self._entries = undominated(replace(e, machine=e.machine.minimal) for e in earned)
-        if choices := undominated(map(self._judge, eligible)):
+        if choices := undominated(map(self._judge, frontier._eligible)):
             self._least = choices[0].size
             self._entries = [e for e in self._entries if e.size < self._least] + choices
-
-    def prefer(self, exact: Machine, *, vouched: bool) -> None:
-        """Where there are few words, a machine can pass the checks by learning all by heart."""
-        entry = self._judge(exact)
-        small = entry.size <= _SURELY_SMALL or self._bits(entry) <= self._bits(self._entries[0])
-        self._exact = entry if vouched or small else None
+        if exact is not None and frontier.agrees(exact):
+            # Where there are few words, a machine can pass the checks by learning all by heart.
+            entry = self._judge(exact.minimal)
+            tested = entry.size <= _SURELY_SMALL or frontier.count_unasked() >= _VOUCHING_WORDS
+            if tested or self._bits(entry) <= self._bits(self._entries[0]):
+                self._exact = entry
 
     def up_to(self, max_states: float) -> list[Machine]:
         """Return the frontier within a cap, smallest and so worst first."""

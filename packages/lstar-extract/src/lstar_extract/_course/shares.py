@@ -59,7 +59,7 @@ IF_TOO_LARGE_TO_FIT = Share(time=0.75, queries=0.7)
 LATE_MERGING = Share(time=0.5)
 # The choice needs a few thousand words to see a difference of half a point.
 MORE_VALIDATION = Share(time=0.2, queries=0.25)
-# The same where no more words are fitted afterwards.
+# Where no more words are fitted afterwards, it may have every query.
 MORE_VALIDATION_ALONE = Share(time=0.6)
 # Labelling words to fit and searching on them gain about as much.
 FITTING_WORDS = Share(time=0.45)

@@ -19,7 +19,7 @@ METHODS: dict[str, Callable[[], Method]] = {
 def resolve_method(method: object) -> Method:
     if isinstance(method, str) and method in METHODS:
         return METHODS[method]()
-    if isinstance(method, Method) and not isinstance(method, type):
+    if isinstance(method, Method):
         return method
     raise ExtractionError(
         f"Unknown method {method!r}. Give one of {', '.join(map(repr, METHODS))}, or a settings "

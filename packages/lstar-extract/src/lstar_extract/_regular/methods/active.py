@@ -12,24 +12,15 @@ from ..._base.hypothesis import Hypothesis
 from ..._base.protocols import Stepper
 from ..._course import shares
 from ..._course.result import StopReason
-from ..checks import (
-    PAC,
-    Exhaustive,
-    GivenWords,
-    Mutations,
-    PartitionRefinement,
-    Pumped,
-    RandomWp,
-    Skewed,
-    WMethod,
-)
-from ..checks.listed_words import depth_within
+from ..checks.listed_words import Exhaustive, GivenWords, depth_within
+from ..checks.partition_refinement import PartitionRefinement
+from ..checks.random_words import PAC, Mutations, Pumped, Skewed
 from ..checks.stretching import Stretching
 from ..checks.suite import Custom, EquivalenceCheck
-from ..checks.w_method import Recombined
+from ..checks.w_method import RandomWp, Recombined, WMethod
 from ..learners.active import LEARNERS, hypotheses
 from ..teacher import Check, Search, Teacher
-from .job import Job, Outcome, Stages
+from .job import Job, Method, Outcome, Stages
 from .similar import add_validation
 
 _SHORT_WORDS = 2000
@@ -168,11 +159,8 @@ def black_box_checks(job: Job) -> tuple[Check, ...]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Querying:
+class Querying(Method):
     """The settings of an active learner."""
-
-    _labelling_share: ClassVar[shares.Share] = shares.OTHER_WORDS
-    _asks_new_words: ClassVar[bool] = True
 
     learner: str = "lstar"
     checks: Sequence[Check | EquivalenceCheck] | None = None
@@ -236,12 +224,8 @@ class Direct(Querying):
     """
 
     name: ClassVar[str] = "direct"
-    _asks_empty_word: ClassVar[bool] = True
 
     learner: str = "kv"
-
-    def _check_model(self, model: object) -> None:
-        """Any model will do."""
 
     def _run(self, job: Job) -> Iterator[Outcome]:
         return self._learn(job, Stages(job.budget), job.teacher, black_box_checks(job))
@@ -258,7 +242,6 @@ class Whitebox(Querying):
     """
 
     name: ClassVar[str] = "whitebox"
-    _asks_empty_word: ClassVar[bool] = True
 
     def _check_model(self, model: object) -> None:
         if not isinstance(model, Stepper):

@@ -13,7 +13,7 @@ from ..._course import shares
 from ..._course.result import READABLE_STATES
 from ..._teacher.budget import BudgetSpent
 from .active import ActiveRun, black_box_checks, merge_states
-from .job import Job, Outcome, Stages
+from .job import Job, Method, Outcome, Stages
 from .similar import MOST_WORDS, add_validation, enlarged
 
 # A model that is a small automaton is learned before this size, with no time spent on fitting.
@@ -36,19 +36,13 @@ _PATIENCE_AT_A_SMALL_CAP = 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class Auto:
+class Auto(Method):
     """Query the model as `Direct` does, fit automata of every size, and pick on validation words.
 
     With `max_states`, the search goes on at that size.
     """
 
     name: ClassVar[str] = "auto"
-    _asks_empty_word: ClassVar[bool] = True
-    _asks_new_words: ClassVar[bool] = True
-    _labelling_share: ClassVar[shares.Share] = shares.OTHER_WORDS
-
-    def _check_model(self, model: object) -> None:
-        """Any model will do."""
 
     def _run(self, job: Job) -> Iterator[Outcome]:
         stages, validate = Stages(job.budget), cache(partial(_add_validation, job))

@@ -1,9 +1,10 @@
 """What a method is given, and what it gives back."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, runtime_checkable
+from typing import ClassVar
 
 from ..._base.codes import Code, Ints
 from ..._base.hypothesis import Hypothesis
@@ -11,7 +12,7 @@ from ..._base.sample import Sample
 from ..._course.fidelity import Exam
 from ..._course.frontier import Frontier
 from ..._course.result import StopReason
-from ..._course.shares import Share
+from ..._course.shares import OTHER_WORDS, Share
 from ..._teacher.budget import Budget, BudgetSpent
 from ..learners.passive import PassiveLearner
 from ..result import SurrogateScores
@@ -82,20 +83,20 @@ class Stages:
                 self.stop_reason = spent.reason
 
 
-@runtime_checkable
-class Method(Protocol):
+class Method(ABC):
     """Frozen settings that know how to run a job."""
 
     name: ClassVar[str]
-    _labelling_share: ClassVar[Share]
+    _labelling_share: ClassVar[Share] = OTHER_WORDS
     """The share of the budget, once the test words are labelled, for labelling the others."""
-    _asks_empty_word: ClassVar[bool]
-    _asks_new_words: ClassVar[bool]
+    _asks_empty_word: ClassVar[bool] = True
+    _asks_new_words: ClassVar[bool] = True
     """Whether the model may be asked words that the user did not give, to judge and to score."""
 
-    def _check_model(self, model: object) -> None:
+    def _check_model(self, model: object) -> None:  # noqa: B027
         """Raise `ExtractionError` if the model lacks what the method needs."""
 
+    @abstractmethod
     def _run(self, job: Job) -> Iterator[Outcome]:
         """Offer automata to the job's frontier.
 

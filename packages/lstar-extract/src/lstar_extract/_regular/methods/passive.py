@@ -12,14 +12,14 @@ from ..._base.hypothesis import Hypothesis
 from ..._base.labels import quoted_label
 from ..._base.sample import Sample
 from ..._course import shares
-from .job import Job, Outcome, Stages
+from .job import Job, Method, Outcome, Stages
 
 _SMALL_SIZES = (2, 3, 4, 6, 8, 12)
 _MOST_NAMED = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class Passive:
+class Passive(Method):
     """Fit small automata to the labelled training words, tolerating wrong labels.
 
     Every label of the training and validation words stays in the automaton, however rare.
@@ -40,9 +40,6 @@ class Passive:
     def __post_init__(self) -> None:
         require_count("merged_states", self.merged_states, 1)
         require_count("patience", self.patience, 0)
-
-    def _check_model(self, model: object) -> None:
-        """Any model will do."""
 
     def _run(self, job: Job) -> Iterator[Outcome]:
         stages, learner = Stages(job.budget), job.passive_learner(job.training)

@@ -15,9 +15,10 @@ from ..._course import shares
 from ..._course.fidelity import Exam
 from ..._teacher.budget import Budget, BudgetSpent
 from ..._teacher.oracle import Oracle
-from ..checks import GivenWords, PartitionRefinement
+from ..checks.listed_words import GivenWords
+from ..checks.partition_refinement import PartitionRefinement
 from ..result import SurrogateScores
-from ..surrogate import Distillation, distil
+from ..surrogate.training import Distillation, distil
 from .active import Querying
 from .job import Job, Outcome, Stages
 

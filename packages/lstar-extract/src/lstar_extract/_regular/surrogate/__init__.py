@@ -3,7 +3,3 @@
 It is written in numpy, gradients included: on layers of 32 units, a framework's cost for each
 operation is several times that of the arithmetic. The tests hold it to torch's layers.
 """
-
-from .training import Distillation, distil
-
-__all__ = ["Distillation", "distil"]

@@ -19,8 +19,7 @@ from ..._adapters.encoding import TableEncoding
 from ..._base.codes import Ints
 from ..._base.errors import ExtractionError, require_count
 from ..._base.protocols import Floats, Head, Word
-from .distilled import Distilled, logits_of
-from .network import CELLS, Array, Network
+from .network import CELLS, Array, Distilled, Network, logits_of
 
 _MEAN_DECAY, _SQUARE_DECAY, _EPSILON, _WEIGHT_DECAY = 0.9, 0.999, 1e-8, 0.01
 Slope = Callable[[Ints, Array], Array]
