@@ -71,8 +71,8 @@ def test_only_the_given_words_are_asked_so_a_table_of_labels_will_do():
 @pytest.mark.parametrize("words", [[""], ["a"], ["a", "b"], ["", "ab", "ba", "bb", "aab"]])
 def test_a_handful_of_words_is_enough_to_run(method, words):
     result = extract(matching("a.*"), "ab", words=words, method=method, max_queries=500)
-    # With no other label to go by, the one test word has to give the automaton its own.
-    assert result.fidelity.count == (0 if method == "passive" and len(words) == 1 else 1)
+    assert len(result.test_labels) == 1
+    assert method == "passive" or result.automaton == DFA("ab", [[1, 2], [1, 1], [2, 2]], [1])
 
 
 @pytest.mark.slow

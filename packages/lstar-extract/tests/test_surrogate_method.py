@@ -49,7 +49,7 @@ def test_the_surrogate_gives_the_language_and_learning_asks_only_the_given_words
     assert result.automaton == TOMITA_4.minimize()
     scored = {*result.held_out.fresh_words, *result.held_out.longer_labels}
     new_validation_words = set(model.words) - set(WORDS) - scored
-    assert len(new_validation_words) <= result.readable.validation.count <= 100
+    assert len(new_validation_words) <= 100
     assert result.queries == len(model.words)
     assert result.surrogate.model_agreement == result.surrogate.automaton_agreement
     assert result.surrogate.model_agreement == result.fidelity

@@ -189,7 +189,7 @@ class Querying(Method):
         with stages("learning", shares.LEARNING if self.prune else shares.LEARNING_ALONE):
             run.advance(max(job.max_states, _LARGEST_PRUNED) if self.prune else job.max_states)
         yield run.outcome(stages.stop_reason)
-        if not (on_model and run.solved):
+        if not (run.solved and (on_model or _plainly_best(job, run))):
             with job.budget.share(**shares.MORE_VALIDATION_ALONE):
                 add_validation(job, _MORE_VALIDATION)
         if self.prune:
@@ -199,6 +199,12 @@ class Querying(Method):
         if on_model and not run.solved:
             merge_states(job, stages, shares.REST)
         yield run.outcome(stages.stop_reason)
+
+
+def _plainly_best(job: Job, run: ActiveRun) -> bool:
+    """Whether the given words already choose a last hypothesis that is small and fits them all."""
+    chosen = job.frontier.rank().choose(_LARGEST_UNREFUTED)
+    return run.latest is not None and chosen == run.latest.minimal and job.frontier.agrees(chosen)
 
 
 def merge_states(job: Job, stages: Stages, share: shares.Share) -> None:
