@@ -1,5 +1,6 @@
 """Training the extraction paper's BERTs on the CPU, against a plain loop over transformers."""
 
+import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -12,7 +13,6 @@ from seq_models.hf import ClassifierRun, ClassifierTraining, train_classifiers
 
 _LANGUAGES = ("tomita-2", "tomita-4", "d4", "mod-3")
 _STEPS_OF_BATCH_SIZE = {1: 200, 32: 200, 128: 50}
-_REPEATS = 3
 
 
 def plain(runs: list[ClassifierRun]) -> Callable[[], object]:
@@ -28,14 +28,14 @@ def ours(runs: list[ClassifierRun], *, fused: bool = False) -> Callable[[], obje
     return train
 
 
-def seconds(batch_size: int, steps: int) -> list[float]:
+def seconds(batch_size: int, steps: int, repeats: int) -> list[float]:
     """Of the plain loop, of ours, and of the fused step."""
     settings = ClassifierTraining(
         epochs=1, batch_size=batch_size, words_per_epoch=batch_size * steps
     )
     sides: list[Callable[..., Callable[[], object]]] = [plain, ours, partial(ours, fused=True)]
     best = [float("inf")] * len(sides)
-    for _ in range(_REPEATS):
+    for _ in range(repeats):
         for index, side in enumerate(sides):
             train = side([paper_run(language, settings) for language in _LANGUAGES])
             start = time.perf_counter()
@@ -44,10 +44,11 @@ def seconds(batch_size: int, steps: int) -> list[float]:
     return best
 
 
-def main() -> None:
+def main(repeats: int = 3) -> None:
     torch.set_num_threads(1)
+    seconds(2, 2, 1)  # compiles the kernels
     print(
-        f"Seconds on one thread, best of {_REPEATS}, the sides taking turns. Each trains the BERTs "
+        f"Seconds on one thread, best of {repeats}, the sides taking turns. Each trains the BERTs "
         f"of {', '.join(_LANGUAGES)} for one epoch and validates them, without dropout. The plain "
         "loop over transformers has fused AdamW and clipping, and its batches are sorted by length "
         "and tokenised beforehand. Ours is the whole call of `train_classifiers`. The last column "
@@ -57,10 +58,10 @@ def main() -> None:
         "| batch size | steps | plain | ours | speed-up | fused |\n|---:|---:|---:|---:|---:|---:|"
     )
     for batch_size, steps in _STEPS_OF_BATCH_SIZE.items():
-        peer, own, fused = seconds(batch_size, steps)
+        peer, own, fused = seconds(batch_size, steps, repeats)
         cells = f"{peer:.2f} | {own:.2f} | {peer / own:.1f}x | {fused:.2f}"
         print(f"| {batch_size} | {steps} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(1 if "--quick" in sys.argv else 3)
