@@ -24,7 +24,7 @@ PARTS = {
     "rnn": "gpu_parity.rnn_parity",
     "lstm": "gpu_parity.lstm_parity",
     "others": "gpu_parity.other_parity",
-    "replay": "gpu_training.fused_against_eager",
+    "replay": "gpu_training.replay_against_eager",
     "faults": "gpu_faults.faults",
     "full-size": "gpu_parity.full_size",
     "training": "gpu_training.real_training",
