@@ -115,7 +115,8 @@ def record_extractions(
     labels = np.array([found.test_labels[word] for word in words], bool)
     for prefix, result in own.items():
         fidelity, automaton = found.fidelities[prefix], result.automaton
-        hits = np.equal(automaton.outputs(words), labels) if fidelity.count == len(words) else None
+        given = np.array(automaton.outputs(words), bool)
+        hits = given == labels if fidelity.count == len(words) else None
         is_papers = isinstance(result, Result) and result.surrogate
         record_rate(run, f"{prefix}C(T,A)", fidelity, paper.fidelity if is_papers else None, hits)
         record_rate(run, f"{prefix}C(T,A), longer", found.fidelities_longer[prefix])
