@@ -9,8 +9,8 @@ import torch
 
 from seq_fixtures import assert_same_result, echo_data, small, users_model
 from seq_models import ModelError, Run, Stage, evaluate, load_snapshots, train
-from seq_models._training import grouping
 from seq_models._training.trainer import snapshot_steps
+from simulated_cuda import train_on_a_simulated_card
 
 DATA = echo_data(12, longest=12, queries=3)
 STAGES = [Stage(DATA, DATA, max_steps=steps, validate_every=3) for steps in (7, 9)]
@@ -34,7 +34,8 @@ def test_the_steps_are_distinct_and_crowd_the_start():
 
 @pytest.mark.parametrize("step", ["sharded", "fused", "own"])
 def test_a_snapshot_has_the_loss_that_the_next_step_saw_and_changes_nothing(monkeypatch, step):
-    monkeypatch.setattr(grouping, "fuses", lambda *_: step == "fused")
+    if step == "fused":
+        train_on_a_simulated_card(monkeypatch)
     make = (lambda seed: torch.nn.Sequential(MAKE(seed))) if step == "own" else MAKE
     stages = [Stage(DATA, DATA, max_steps=16)]  # a batch is the whole data
     for result, plain in zip(
