@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import SoftFileLock
 
 from dfa_experiments._storage.config import cores
 from experiments_command import TOY, calls, experiments, metric, rows, started, until
@@ -164,3 +165,10 @@ def test_help_imports_nothing_heavy():
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     assert not imported & {"numpy", "torch", "pydantic", "matplotlib", "rich"}
+
+
+def test_a_lock_that_a_file_system_without_locks_has_kept_is_named(monkeypatch):
+    monkeypatch.setattr("dfa_experiments._storage.folder.FileLock", SoftFileLock)
+    Path("out").mkdir()
+    Path("out/.lock").write_text("1\nanother-node\n")
+    assert f"delete {Path('out/.lock')}" in " ".join(experiments(*RUN, code=2).split())

@@ -38,6 +38,8 @@ def test_a_task_is_swept_reported_tested_elsewhere_and_kept_through_a_comment(ec
     assert {row["metric"] for row in results.rows} == {
         *("parameters", "steps", "validation accuracy"),
         *("accuracy (long)", "baseline zeros: accuracy (long)"),
+        *("exact match (long)", "baseline zeros: exact match (long)"),
+        "test rows seen in training (long)",
     }
     assert found(results, "steps") == [50] * 4 and max(found(results, "accuracy (long)")) > 0.95
     assert found(results, "baseline zeros: accuracy (long)") == pytest.approx([0.25] * 4, abs=0.03)
