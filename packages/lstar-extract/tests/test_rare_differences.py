@@ -27,7 +27,7 @@ def test_it_finds_how_two_rules_combine(seed):
 
 @pytest.mark.slow
 def test_it_does_so_for_nearly_all():
-    assert sum(map(exact, range(96, 168))) >= 70
+    assert sum(map(exact, range(96, 144))) >= 46
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ EARLY_MERGING = Share(time=0.05)
 # After this, `auto` starts no round if it still errs on validation words: fitting gains more.
 BEFORE_FITTING = Share(time=0.45, queries=0.42)
 # But fitting gains nothing on a hypothesis with too few words for each transition.
-IF_TOO_LARGE_TO_FIT = Share(time=0.75, queries=0.7)
+IF_TOO_LARGE_TO_FIT = Share(time=0.7, queries=0.7)
 # A learner that ended this small had a slow model, and merging asks it nothing.
 LATE_MERGING = Share(time=0.5)
 # The choice needs a few thousand words to see a difference of half a point.

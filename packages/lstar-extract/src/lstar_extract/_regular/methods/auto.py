@@ -86,6 +86,8 @@ def _leaving_room_to_fit(job: Job, validate: Callable[[], None]) -> Callable[[Hy
         share = fair if size <= _supported(job, words) else most
         late = budget.seconds - started > share["time"] * seconds
         allowed = max(share["queries"] * queries, shares.LEARNING["queries"] * queries - MOST_WORDS)
+        if budget.seconds - started > fair["time"] * seconds:
+            validate()  # Later there would be too little time for it.
         if late or budget.queries - asked > allowed:
             validate()
             # The latest hypothesis is often worse for a while, so the best one speaks for it.
