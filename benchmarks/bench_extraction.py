@@ -1,7 +1,7 @@
 """lstar-extract beside AALpy's KV: `python -m benchmarks.bench_extraction [SECTION]...`.
 
 The sections are memory, queries, rare and networks, which runs the three tables on networks. They
-take about twenty minutes, on one thread. networks:NAME runs one network of `extraction_models`.
+take about twenty minutes, on one thread. networks:gru,large runs only the networks named.
 """
 
 import sys
@@ -59,9 +59,9 @@ def _networks(chosen: str) -> None:
     from benchmarks.extraction_models import NETWORKS
 
     torch.set_num_threads(1)
-    if chosen not in ("", *NETWORKS):
-        sys.exit(f"No network {chosen!r}. There are: {', '.join(NETWORKS)}.")
-    names, race = [chosen] if chosen else list(NETWORKS), cache(networks.Race)
+    names, race = chosen.split(",") if chosen else list(NETWORKS), cache(networks.Race)
+    if unknown := [name for name in names if name not in NETWORKS]:
+        sys.exit(f"No network {unknown[0]!r}. There are: {', '.join(NETWORKS)}.")
     print_table(
         f"AALpy with its better cache, for {networks.SHORT_RUN:g} seconds, and for "
         f"{networks.LONG_RUN:g} or until it converges. `auto` gets a fifth of the longer time, "

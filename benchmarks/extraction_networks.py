@@ -85,11 +85,11 @@ class Race:
         ]
 
     def price(self) -> list[str]:
-        cells = []
+        cells, labels = [], self._constant.test_labels
+        words, truth = list(labels), np.array(list(labels.values()))
         for run in self._ours:
-            chosen = self._scores(run)[0]
-            entries = (self._scores(Found(entry, run.asked))[0] for entry in run.frontier)
-            pair = chosen, max(entries, key=lambda score: score.fidelity.rate)
+            best = max(run.frontier, key=lambda entry: np.sum(entry.outputs(words) == truth))
+            pair = self._scores(run, Found(best, run.asked))
             cells.append(" / ".join(f"{1 - s.fidelity.rate:.2%} ({s.states})" for s in pair))
         return cells
 
