@@ -60,7 +60,7 @@ def _options_at_defaults(plan: Plan, stored: Sequence[RunEntry]) -> dict[tuple[s
     """By their keys and scopes, those that one run gives at the default and another leaves out."""
     planned = [run for run in plan.runs if run.entry.seed == 0]
     flats = [run.settings for run in (*stored, *(run.entry for run in planned))]
-    found = {}
+    found: dict[tuple[str, str], object] = {}
     for key in {key for flat in flats for key in flat if "." in key}:
         asked = {_scope(key, run.entry.settings): run.values for run in planned}
         for scope in asked.keys() & {_scope(key, flat) for flat in flats if key not in flat}:

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from dfa_experiments._api import Introduction, Plot, Preset, Run, Study, Table
@@ -82,8 +83,8 @@ def measure(settings: LengthSettings, run: Run) -> None:
         model = model_hits(trained.model, test, free_running=True)
         published = paper.paper_whole_sequences(settings, length)
         record_hits(run, "free-running", model)
-        record_hits(run, "whole sequences", model.all(axis=1)[:, None], paper=published)
-        record_hits(run, "solver whole sequences", solver.all(axis=1)[:, None])
+        record_hits(run, "whole sequences", np.all(model, axis=1, keepdims=True), paper=published)
+        record_hits(run, "solver whole sequences", np.all(solver, axis=1, keepdims=True))
 
 
 study = Study(
