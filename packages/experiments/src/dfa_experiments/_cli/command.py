@@ -79,7 +79,7 @@ def main() -> None:
 @_short_errors
 def list_command(study: str | None) -> int:
     """List the studies, or the settings and presets of STUDY."""
-    from dfa_experiments._cli.listing import list_settings, list_studies
+    from dfa_experiments._cli.terminal import list_settings, list_studies
 
     if study is None:
         list_studies()
@@ -124,17 +124,11 @@ def run_command(
     study: str,
     overrides: tuple[str, ...],
     preset: str | None,
-    out: Path | None,
     seeds: int | None,
-    device: str | None,
-    jobs: int | None,
-    streams: int | None,
-    measure_jobs: int | None,
-    executor: str,
-    remeasure: bool,
-    tensorboard: bool,
+    out: Path | None,
     dry_run: bool,
     estimate: bool,
+    **flags: Any,
 ) -> int:
     """Run a study, or resume it.
 
@@ -146,9 +140,9 @@ def run_command(
     from dfa_experiments._execution.local import Sharing
 
     plan, folder = plan_in_folder(study, overrides, preset, seeds, out)
-    sharing = Sharing(streams, measure_jobs)
-    launch = prepare(plan, folder, executor, device, jobs, remeasure, tensorboard, sharing)
-    if executor == "local" and any(text.startswith("slurm.") for text in overrides):
+    sharing = Sharing(flags.pop("streams"), flags.pop("measure_jobs"))
+    launch = prepare(plan, folder, sharing=sharing, **flags)
+    if flags["executor"] == "local" and any(text.startswith("slurm.") for text in overrides):
         raise ExperimentError("The slurm.* settings need --executor slurm.")
     if dry_run or estimate:
         show_groups(launch)

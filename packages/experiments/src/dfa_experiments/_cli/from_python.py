@@ -14,7 +14,7 @@ from dfa_experiments._base.errors import ExperimentError, unknown, warn
 from dfa_experiments._base.printing import PlainConsole
 from dfa_experiments._execution.launch import execute, holding, plan_in_folder, prepare
 from dfa_experiments._execution.local import Sharing
-from dfa_experiments._planning.study_file import dotted
+from dfa_experiments._planning.studies import dotted
 from dfa_experiments._planning.tuning import unsettled
 from dfa_experiments._report.exports import answer_rows, curve_rows, result_rows
 from dfa_experiments._report.results import Results, read_results

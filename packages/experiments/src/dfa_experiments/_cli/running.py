@@ -60,6 +60,8 @@ def report(folder: Folder) -> None:
         print_table(out, table.header, rows)
         if any(isinstance(cell, Winner) for row in table.rows for cell in row):
             out.print("* clearly beats every other model.")
+        if any("; paper " in cell for row in table.rows for cell in row):
+            out.print(table.note, soft_wrap=True)
         if len(table.rows) > _MOST_ROWS:
             out.print(f"... and {len(table.rows) - _MOST_ROWS} more rows in the report.")
     if further := further_settings(results):

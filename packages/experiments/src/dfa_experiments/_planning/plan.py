@@ -19,8 +19,7 @@ from dfa_experiments._planning.defaults import with_kept_defaults
 from dfa_experiments._planning.grids import grids_of, spelt_out, tuned_alike
 from dfa_experiments._planning.overrides import Sweeps, models_apart, parse_overrides
 from dfa_experiments._planning.resolve import as_sweeps, flatten, keys_of, resolve, show
-from dfa_experiments._planning.studies import find_study
-from dfa_experiments._planning.study_file import read_study_file
+from dfa_experiments._planning.studies import find_study, read_study_file
 from dfa_experiments._storage.config import RunEntry, release
 from dfa_experiments._work.in_context import InContextSettings
 
@@ -154,7 +153,7 @@ def _combinations(
     trains = issubclass(study.settings, InContextSettings)
     has_training = hasattr(study.settings, "training")
     parts = models_apart(sweeps) if trains else [sweeps]
-    grids, keys = [], []
+    grids, keys = list[Sweeps](), list[set[str]]()
     for part in parts:
         grids += grids_of(preset, part)
         keys += [{*part}] * (len(grids) - len(keys))

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -112,7 +113,9 @@ def write_tables(tables: Sequence[TextTable], folder: Path) -> list[str]:
 
 def _tabular(table: TextTable) -> str:
     columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", _row(map(_latex, table.header))]
+    notes = textwrap.wrap(_BEYOND_LATEX.sub("?", table.note), 98)
+    lines = [f"% {note}" for note in notes]
+    lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", _row(map(_latex, table.header))]
     lines.append(r"\midrule")
     for row in table.rows:
         lines.append(_row([*map(_latex, row[: table.labels]), *map(_figure, row[table.labels :])]))

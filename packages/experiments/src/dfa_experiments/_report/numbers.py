@@ -64,11 +64,10 @@ class Format:
 
     def gap(self, gap: float, interval: tuple[float, float]) -> str:
         """A difference and its interval. That of two rates is in percentage points."""
-        if self.percent:
-            return "{:+z.2f} [{:+z.2f}, {:+z.2f}] points".format(
-                *(100 * v for v in (gap, *interval))
-            )
-        return "{:+z.3g} [{:+z.3g}, {:+z.3g}]".format(gap, *interval)
+        mean, low, high = (
+            f"{100 * v:+z.2f}" if self.percent else f"{v:+z.3g}" for v in (gap, *interval)
+        )
+        return f"{mean} [{low}, {high}]{' points' * self.percent}"
 
     def paper(self, summary: Summary | None) -> str:
         if summary is None or summary.paper is None:

@@ -7,17 +7,8 @@ from pydantic import Field
 
 from dfa_experiments._api import Answer, Curves, Introduction, Run, Study, Table
 from dfa_experiments._api.work import Work
-from dfa_experiments._studies._shared.measures import SCORING, record_accuracy, record_training
+from dfa_experiments._studies._shared import measures, wording
 from dfa_experiments._studies._shared.trajectory_settings import TrajectorySettings
-from dfa_experiments._studies._shared.wording import (
-    EXTRACTION,
-    EXTRACTION_TERMS,
-    IN_CONTEXT,
-    MODEL_NAMES,
-    REACHES_CEILING,
-    SEQUENCE_TERMS,
-    is_faithful,
-)
 from dfa_experiments._studies.extraction._consistency import LONGER, record_rate, record_word
 from dfa_experiments._studies.extraction._extraction import ExtractionSettings, Subject
 from dfa_experiments._studies.in_context import _agarwal as agarwal
@@ -57,8 +48,8 @@ def needs(settings: QuickstartSettings, seed: int) -> Sequence[Work[Any]]:
 
 def measure(settings: QuickstartSettings, run: Run) -> None:
     learner = run.trained(settings.training(run.seed))
-    record_accuracy(run, learner.model, learner.data.test)
-    record_training(run, learner)
+    measures.record_accuracy(run, learner.model, learner.data.test)
+    measures.record_training(run, learner)
 
     extraction = settings.extraction()
     bert = Subject(run.trained(extraction.training(run.seed)))
@@ -90,7 +81,7 @@ def measure(settings: QuickstartSettings, run: Run) -> None:
 
 _TERMS = {
     term: text
-    for term, text in (SEQUENCE_TERMS | EXTRACTION_TERMS).items()
+    for term, text in (wording.SEQUENCE_TERMS | wording.EXTRACTION_TERMS).items()
     if term not in ("preset quick", "fidelity", "majority rate")
 }
 
@@ -101,19 +92,20 @@ study = Study(
     needs=needs,
     measure=measure,
     measure_on_cpu=True,
-    names=MODEL_NAMES,
+    names=wording.MODEL_NAMES,
     views=[
         Introduction(
             title="Can a model learn an automaton from its prompt, and can an automaton be read "
             "back out of a trained model?",
             source=f"{agarwal.SOURCE} The extraction comes from “Automata Extraction from "
             "Transformers” (Zhang, Wei and Sun, 2024).",
-            note=f"The first experiment trains a model to learn automata in context. {IN_CONTEXT}"
-            f"\n\nThe second extracts an automaton, through a surrogate. {EXTRACTION}",
+            note="The first experiment trains a model to learn automata in context. "
+            f"{wording.IN_CONTEXT}\n\nThe second extracts an automaton, through a surrogate. "
+            f"{wording.EXTRACTION}",
             terms=_TERMS,
         ),
-        REACHES_CEILING,
-        is_faithful(majority="majority rate"),
+        wording.REACHES_CEILING,
+        wording.is_faithful(majority="majority rate"),
         Answer(
             title="Is the extracted automaton exactly that of the language?",
             metric="equals the language",
@@ -123,7 +115,7 @@ study = Study(
         Table(
             title="Automata into a model",
             metrics=("accuracy", "ceiling", "parameters", "steps"),
-            note=SCORING,
+            note=measures.SCORING,
         ),
         Table(
             title="An automaton out of a model",

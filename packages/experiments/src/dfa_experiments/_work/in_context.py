@@ -139,7 +139,7 @@ class InContextSettings(InContextSetUp):
             return values
         if "model.width" in given:
             raise ExperimentError("parameters= sets the width. Give it or model.width, not both.")
-        widths = {"model.width", "model.mlp_width"} - {*given}
+        widths = {"model.width", "model.mlp_width", "model.head_size"} - {*given}
         return {key: value for key, value in values.items() if key not in widths}
 
     def _contents(self) -> dict[str, Use]:

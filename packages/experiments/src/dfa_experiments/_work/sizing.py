@@ -40,16 +40,17 @@ def sized(name: str, options: Mapping[str, Any], sizes: Sizes, target: int) -> d
 def _search(
     name: str, options: Mapping[str, Any], sizes: Sizes, target: int
 ) -> tuple[dict[str, int], int]:
-    """A built-in MLP grows with the width, and then takes up what the width's steps leave."""
+    """Built-in heads and MLPs grow with the width. The MLP then takes up what its steps leave."""
     known = parameters_of(load_object(name)) if is_reference(name) else usual_options(name)
     check_options("model", options, known, ())
     if known is not None and "width" not in known:
         raise ExperimentError(f"parameters={target} sets the width, so {name} must take `width`.")
-    usual = {} if is_reference(name) or "mlp_width" in options else usual_options(name)
+    usual = {} if is_reference(name) else usual_options(name)
+    scaled = [key for key in ("mlp_width", "head_size") if usual.get(key) and key not in options]
 
     def widths(width: int) -> dict[str, int]:
-        mlp = max(1, round(width * usual["mlp_width"] / usual["width"])) if has_mlp else 0
-        return {"width": width} | ({"mlp_width": mlp} if mlp else {})
+        inner = {key: max(1, round(width * usual[key] / usual["width"])) for key in scaled}
+        return {"width": width} | inner
 
     def count(chosen: dict[str, int]) -> int:
         is_own = own_code(name, options)
@@ -59,9 +60,8 @@ def _search(
                 model.eval()(torch.zeros(2, 2, dtype=torch.long))
         return sum(own.numel() for own in model.parameters())
 
-    has_mlp = bool(usual.get("mlp_width"))
     chosen = widths(_nearest(lambda width: count(widths(width)), target))
-    if has_mlp:
+    if "mlp_width" in scaled:
         chosen["mlp_width"] = _nearest(lambda mlp: count(chosen | {"mlp_width": mlp}), target)
     return chosen, count(chosen)
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from dfa_experiments._api.run import Run
 from dfa_experiments._api.task import Task
@@ -63,11 +63,16 @@ def solver_hits(data: TrajectorySet, *, free_running: bool = False) -> Hits:
 
 
 def record_hits(
-    run: Run, name: str, found: Hits, where: Hits | None = None, paper: float | None = None
+    run: Run,
+    name: str,
+    found: ArrayLike,
+    where: ArrayLike | None = None,
+    paper: float | None = None,
 ) -> None:
     """The share of hits, at all steps or `where` it says, with each row's share as its sample."""
-    where = np.ones_like(found) if where is None else where
-    run.record(name, **by_rows(found[where], where)._asdict(), paper=paper)
+    right = np.column_stack([np.asarray(found)])  # One hit for each row becomes [N, 1].
+    scored = np.ones_like(right) if where is None else np.reshape(where, right.shape)
+    run.record(name, **by_rows(right[scored], scored)._asdict(), paper=paper)
 
 
 def record_accuracy(
@@ -77,7 +82,7 @@ def record_accuracy(
     record_prompt(run, data, predictions)
     found: Hits = np.equal(predictions, data.targets)
     record_hits(run, "accuracy", found, paper=paper)
-    record_hits(run, "exact match", found.all(axis=1, keepdims=True))
+    record_hits(run, "exact match", found.all(axis=1))
     record_hits(run, "ceiling" if data.solver_is_ceiling else "solver", solver_hits(data))
     return found
 
@@ -200,7 +205,7 @@ def _tests(task: Task) -> dict[str, Any]:
 @lru_cache(maxsize=1)
 def _of_the_data(task: Task) -> dict[str, Score]:
     """What is the same for every model of a group."""
-    found = {}
+    found: dict[str, Score] = {}
     for suffix, data in _tests(task).items():
         for baseline in task.baselines:
             own = scores(task, data, baseline_predictions(task, baseline, data))

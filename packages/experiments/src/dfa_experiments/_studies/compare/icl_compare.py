@@ -1,43 +1,29 @@
 """Any models on any task, with the same budget and tuning for each."""
 
 from dfa_experiments._api import Curves, Introduction, Plot, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.measures import (
-    AUTO,
-    needs_training,
-    record_tests,
-    record_training,
-)
-from dfa_experiments._studies._shared.wording import (
-    BEATS_BASELINES,
-    BY_LENGTH,
-    BY_TASKS,
-    MODEL_NAMES,
-    MOST_ACCURATE,
-    OF_THE_MODEL,
-    OVERLAP,
-    REACHES_CEILING,
-    RENAMED,
-    SEEN,
-    SEQUENCE_TERMS,
-)
+from dfa_experiments._studies._shared import measures, wording
 from dfa_experiments._studies.compare._other_task import TestedSettings
 
 
 def measure(settings: TestedSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
-    record_training(run, trained)
-    record_tests(run, trained, settings.tested(trained.task))
+    measures.record_training(run, trained)
+    measures.record_tests(run, trained, settings.tested(trained.task))
 
 
 study = Study(
     name="icl-compare",
     summary="Any models on any task, beside the task's baselines.",
     settings=TestedSettings,
-    needs=needs_training,
+    needs=measures.needs_training,
     measure=measure,
-    quick=Preset({"model": list(MODEL_NAMES)[:3], "task": "3S3A", "epochs": 3, "lr": "auto"}),
-    paper=Preset(AUTO | {"model": list(MODEL_NAMES), "epochs": 20, "lr": "auto"}, seeds=5),
-    names=MODEL_NAMES,
+    quick=Preset(
+        {"model": list(wording.MODEL_NAMES)[:3], "task": "3S3A", "epochs": 3, "lr": "auto"}
+    ),
+    paper=Preset(
+        measures.AUTO | {"model": list(wording.MODEL_NAMES), "epochs": 20, "lr": "auto"}, seeds=5
+    ),
+    names=wording.MODEL_NAMES,
     views=[
         Introduction(
             title="Which model does best on the task, and how does it compare with the task's "
@@ -48,27 +34,27 @@ study = Study(
             "were best on the validation data, and is then scored on the test data, as the "
             "baselines are. Accuracy is the share of the scored positions at which the "
             "prediction is right.",
-            terms=SEQUENCE_TERMS,
+            terms=wording.SEQUENCE_TERMS,
         ),
-        MOST_ACCURATE,
-        REACHES_CEILING,
-        BEATS_BASELINES,
-        BY_TASKS,
+        wording.MOST_ACCURATE,
+        wording.REACHES_CEILING,
+        wording.BEATS_BASELINES,
+        wording.BY_TASKS,
         Table(
             title="Models",
             metrics=("accuracy*", "exact match*", "*"),
-            without=("baseline *", "ceiling", "ceiling (*", RENAMED, f"{SEEN}*"),
+            without=("baseline *", "ceiling", "ceiling (*", wording.RENAMED, f"{wording.SEEN}*"),
             note="A model reads the data's own tokens, whatever it predicted earlier. A name in "
             "brackets is that of a test set. The steps are those of the whole training.",
         ),
         Table(
             title="Baselines",
             metrics=("baseline *",),
-            pool=OF_THE_MODEL,
+            pool=wording.OF_THE_MODEL,
             note="The task's baselines, scored on the same samples as the models.",
         ),
-        OVERLAP,
-        BY_LENGTH,
+        wording.OVERLAP,
+        wording.BY_LENGTH,
         Plot(title="Accuracy by snapshot", x="snapshot*", y=("accuracy", "accuracy (*")),
         Plot(title="Accuracy by the test's setting", x="test.*", y=("accuracy", "accuracy (*")),
         Plot(title="Accuracy by the task's setting", x="task.*", y=("accuracy", "accuracy (*")),

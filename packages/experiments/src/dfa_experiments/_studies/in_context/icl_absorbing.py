@@ -6,18 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Study, Table
+from dfa_experiments._studies._shared import measures, wording
 from dfa_experiments._studies._shared.example import record_prompt
-from dfa_experiments._studies._shared.measures import (
-    AUTO,
-    SCORING,
-    model_hits,
-    needs_training,
-    record_hits,
-    record_training,
-    solver_hits,
-)
 from dfa_experiments._studies._shared.trajectory_settings import TrajectorySettings
-from dfa_experiments._studies._shared.wording import IN_CONTEXT, MODEL_NAMES, SEQUENCE_TERMS
 from dfa_experiments._studies.in_context._agarwal import (
     CONV_ATTENTION,
     RECIPES,
@@ -49,7 +40,7 @@ def measure(settings: AbsorbingSettings, run: Run) -> None:
     from seq_models import evaluate
 
     trained = run.trained(settings.training(run.seed))
-    record_training(run, trained)
+    measures.record_training(run, trained)
     trapped = settings.splits(absorbing=True).test
     usual = settings.splits(absorbing=False)
     # Each data set keeps only its own splits apart, and the usual one has absorbing states too.
@@ -61,14 +52,14 @@ def measure(settings: AbsorbingSettings, run: Run) -> None:
 
     def hits(data: TrajectorySet) -> dict[str, NDArray[np.bool_]]:
         repeat = data.queries.states[:, :-1] == data.targets
-        found = model_hits(trained.model, data), repeat, solver_hits(data)
+        found = measures.model_hits(trained.model, data), repeat, measures.solver_hits(data)
         return dict(zip(_SCORED, found, strict=True))
 
     for name, found in hits(trapped).items():
         for part, steps in (("all", None), ("before", ~absorbed), ("after", absorbed)):
-            record_hits(run, f"{name}, {part}", found, steps)
+            measures.record_hits(run, f"{name}, {part}", found, steps)
     for name, found in hits(free).items():
-        record_hits(run, f"{name}, transfer", found)
+        measures.record_hits(run, f"{name}, transfer", found)
 
 
 def _absorbing(data: TrajectorySet) -> NDArray[np.bool_]:
@@ -80,24 +71,27 @@ study = Study(
     name="icl-absorbing",
     summary="What a model learns from automata with an absorbing state (Figure 8).",
     settings=AbsorbingSettings,
-    needs=needs_training,
+    needs=measures.needs_training,
     measure=measure,
     quick=Preset(
         TRANSFORMER | {"absorbing": True, "epochs": 5}, CONV_ATTENTION | _BOTH, recipes=RECIPES
     ),
     paper=Preset(
-        TRANSFORMER | _BOTH | AUTO, CONV_ATTENTION | _BOTH | AUTO, seeds=5, recipes=RECIPES
+        TRANSFORMER | _BOTH | measures.AUTO,
+        CONV_ATTENTION | _BOTH | measures.AUTO,
+        seeds=5,
+        recipes=RECIPES,
     ),
-    names=MODEL_NAMES,
+    names=wording.MODEL_NAMES,
     views=[
         Introduction(
             title="Does a model trained on automata with an absorbing state learn them, or only "
             "repeat the current state?",
             source=f"{SOURCE} This study starts from its Figure 8.",
-            note=f"{IN_CONTEXT} An absorbing state is one that no action leaves, so repeating "
-            "the current state is right from there on. The setting absorbing says whether "
-            "every training automaton has one.",
-            terms=SEQUENCE_TERMS,
+            note=f"{wording.IN_CONTEXT} An absorbing state is one that no action leaves, so "
+            "repeating the current state is right from there on. The setting absorbing says "
+            "whether every training automaton has one.",
+            terms=wording.SEQUENCE_TERMS,
         ),
         Answer(
             title="Before a walk is absorbed, does the model beat repeating the current state by "
@@ -117,7 +111,8 @@ study = Study(
             title="How much of a query is absorbed",
             metrics=("steps absorbed",),
             note="The column absorbing says what a model was trained on; all are tested on the "
-            f"same samples. The baseline repeat always predicts the current state. {SCORING}",
+            "same samples. The baseline repeat always predicts the current state. "
+            f"{measures.SCORING}",
         ),
         *(
             Table(title=title, metrics=tuple(f"{name}, {part}" for name in _SCORED))

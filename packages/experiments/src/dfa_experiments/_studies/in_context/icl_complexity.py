@@ -6,22 +6,8 @@ import numpy as np
 
 from dfa_core import TransitionSystem
 from dfa_experiments._api import Answer, Curves, Introduction, Plot, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.measures import (
-    AUTO,
-    SCORING,
-    needs_training,
-    record_accuracy,
-    record_training,
-    solver_hits,
-    step_reaching,
-)
+from dfa_experiments._studies._shared import measures, wording
 from dfa_experiments._studies._shared.trajectory_settings import TrajectorySettings
-from dfa_experiments._studies._shared.wording import (
-    IN_CONTEXT,
-    MODEL_NAMES,
-    REACHES_CEILING,
-    SEQUENCE_TERMS,
-)
 from dfa_experiments._studies.in_context._agarwal import (
     CONV_ATTENTION,
     RECIPES,
@@ -52,12 +38,12 @@ def measure(settings: ComplexitySettings, run: Run) -> None:
     test, accuracies = trained.data.test, trained.histories[-1].accuracies
     run.record("transitions", test.task.num_states * test.task.num_actions)
     run.record("demonstration steps", test.task.demo_steps)
-    errors = 1 - record_accuracy(run, trained.model, test).mean(axis=1)
-    record_training(run, trained)
-    run.record("steps to 90%", step_reaching(accuracies, 0.9))
-    run.record("steps to 99%", step_reaching(accuracies, 0.99))
+    errors = 1 - measures.record_accuracy(run, trained.model, test).mean(axis=1)
+    measures.record_training(run, trained)
+    run.record("steps to 90%", measures.step_reaching(accuracies, 0.9))
+    run.record("steps to 99%", measures.step_reaching(accuracies, 0.99))
 
-    solver_errors = 1 - solver_hits(test).mean(axis=1)
+    solver_errors = 1 - measures.solver_hits(test).mean(axis=1)
     actions = [str(action) for action in range(test.task.num_actions)]
     measured = [TransitionSystem(actions, table).complexity() for table in test.tables]
     for name, attribute in _MEASURES.items():
@@ -74,7 +60,7 @@ study = Study(
     name="icl-complexity",
     summary="Training steps and error against states, actions and Oprea's measures.",
     settings=ComplexitySettings,
-    needs=needs_training,
+    needs=measures.needs_training,
     measure=measure,
     quick=Preset(
         CONV_ATTENTION
@@ -82,21 +68,21 @@ study = Study(
         recipes=RECIPES,
     ),
     paper=Preset(
-        CONV_ATTENTION | {"task": _TASKS, "epochs": 15} | AUTO,
-        TRANSFORMER | {"task": _TASKS[1:]} | AUTO,
+        CONV_ATTENTION | {"task": _TASKS, "epochs": 15} | measures.AUTO,
+        TRANSFORMER | {"task": _TASKS[1:]} | measures.AUTO,
         seeds=5,
         recipes=RECIPES,
     ),
-    names=MODEL_NAMES,
+    names=wording.MODEL_NAMES,
     views=[
         Introduction(
             title="What makes an automaton hard to learn in context?",
             source=f"{SOURCE} That paper leaves this question to future work, and takes its "
             "measures of complexity from Oprea (2020).",
-            note=f"{IN_CONTEXT} Models are trained on automata of several sizes. Within one "
-            "size, the error on each test automaton is set against three measures of its "
+            note=f"{wording.IN_CONTEXT} Models are trained on automata of several sizes. Within "
+            "one size, the error on each test automaton is set against three measures of its "
             "structure.",
-            terms=SEQUENCE_TERMS | _TERMS,
+            terms=wording.SEQUENCE_TERMS | _TERMS,
         ),
         Answer(
             title="Which task takes the fewest training steps to reach an accuracy of 90%?",
@@ -112,12 +98,12 @@ study = Study(
             also=("r, absorbing states", "r, components"),
             note="Each r is a correlation, from -1 to 1. Without any errors there is none.",
         ),
-        REACHES_CEILING,
+        wording.REACHES_CEILING,
         Table(
             title="Learning against size",
             metrics=("demonstration steps", "steps to 90%", "steps to 99%", "accuracy", "ceiling"),
             note="The steps are those of the last stage of training, until the mean accuracy of "
-            f"25 batches reaches that level. {SCORING}",
+            f"25 batches reaches that level. {measures.SCORING}",
         ),
         Plot(
             title="Steps against size", x="transitions", y=("steps to 90%",), by="model", log_x=True

@@ -1,21 +1,7 @@
 """Figure 6: the curriculum, its direct control, and each phase transition."""
 
 from dfa_experiments._api import Curves, Introduction, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.measures import (
-    AUTO,
-    SCORING,
-    needs_training,
-    record_tests,
-    record_training,
-    step_reaching,
-)
-from dfa_experiments._studies._shared.wording import (
-    IN_CONTEXT,
-    MODEL_NAMES,
-    OVERLAP,
-    REACHES_CEILING,
-    SEQUENCE_TERMS,
-)
+from dfa_experiments._studies._shared import measures, wording
 from dfa_experiments._studies.in_context._agarwal import (
     INIT,
     RECIPES,
@@ -32,38 +18,42 @@ _VARIED = {"model.layers": [2, 3], "model.init": ["shared", "paper"]}
 
 def measure(settings: InContextSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
-    record_tests(run, trained, paper=paper_accuracy(settings))
-    record_training(run, trained)
+    measures.record_tests(run, trained, paper=paper_accuracy(settings))
+    measures.record_training(run, trained)
     *earlier, last = trained.histories
     if earlier:
-        run.record("first transition", step_reaching(earlier[0].accuracies, 0.95))
-    run.record("last transition", step_reaching(last.accuracies, 0.95))
+        run.record("first transition", measures.step_reaching(earlier[0].accuracies, 0.95))
+    run.record("last transition", measures.step_reaching(last.accuracies, 0.95))
 
 
 study = Study(
     name="icl-curriculum",
     summary="Whether a model learns 5S5A directly, or only after 3S3A (Figure 6).",
     settings=InContextSettings,
-    needs=needs_training,
+    needs=measures.needs_training,
     measure=measure,
     quick=Preset(TRANSFORMER | _BOTH, recipes=RECIPES),
     paper=Preset(
-        TRANSFORMER | _BOTH | _VARIED | AUTO, SMALL_LSTM | _BOTH | AUTO, seeds=5, recipes=RECIPES
+        TRANSFORMER | _BOTH | _VARIED | measures.AUTO,
+        SMALL_LSTM | _BOTH | measures.AUTO,
+        seeds=5,
+        recipes=RECIPES,
     ),
-    names=MODEL_NAMES,
+    names=wording.MODEL_NAMES,
     views=[
         Introduction(
             title="Does a model learn automata in context directly, or only after training on "
             "smaller ones?",
             source=f"{SOURCE} This study repeats its Figure 6.",
-            note=f"{IN_CONTEXT} A model trains either on the task itself or through a curriculum.",
-            terms=SEQUENCE_TERMS,
+            note=f"{wording.IN_CONTEXT} A model trains either on the task itself or through a "
+            "curriculum.",
+            terms=wording.SEQUENCE_TERMS,
         ),
-        REACHES_CEILING,
+        wording.REACHES_CEILING,
         Table(
             title="Accuracy",
             metrics=("accuracy*", "exact match*", "ceiling*", "steps"),
-            note=f"{SCORING} {INIT}",
+            note=f"{measures.SCORING} {INIT}",
         ),
         Table(
             title="Phase transitions",
@@ -73,7 +63,7 @@ study = Study(
             "that it never does, or that there is no first stage. The paper finds them at "
             "steps 500 to 1,000 and 0 to 500, with batches of 24.",
         ),
-        OVERLAP,
+        wording.OVERLAP,
         Curves(
             title="Training",
             names=("training loss", "training accuracy", "validation loss", "validation accuracy"),

@@ -4,26 +4,10 @@ import math
 from dataclasses import replace
 from typing import Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from dfa_experiments._api import Introduction, Plot, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.measures import (
-    AUTO,
-    SCORING,
-    model_hits,
-    needs_training,
-    record_accuracy,
-    record_hits,
-    record_tests,
-    solver_hits,
-)
-from dfa_experiments._studies._shared.wording import (
-    IN_CONTEXT,
-    MODEL_NAMES,
-    REACHES_CEILING,
-    SEQUENCE_TERMS,
-)
+from dfa_experiments._studies._shared import measures, wording
 from dfa_experiments._studies.in_context import _agarwal as paper
 from dfa_experiments._tasks import registry
 from dfa_experiments._tasks.trajectories import TrajectoryOptions, is_trajectories
@@ -65,7 +49,9 @@ def measure(settings: LengthSettings, run: Run) -> None:
     trained, length = run.trained(settings.training(run.seed)), settings.query_length
     if not is_trajectories(settings.task):
         drawing = replace(settings._drawing(), test_length=length)
-        record_tests(run, trained, registry.sources(settings._stages(), drawing)[-1].make())
+        measures.record_tests(
+            run, trained, registry.sources(settings._stages(), drawing)[-1].make()
+        )
         return
     test = trained.data.test
     if length > paper.QUERY_LENGTHS[-1]:
@@ -73,25 +59,25 @@ def measure(settings: LengthSettings, run: Run) -> None:
     if length != test.task.query_steps:
         test = test.with_query_steps(length, seed=settings.data_seed)
     run.record("samples", len(test))
-    record_accuracy(run, trained.model, test, paper.paper_accuracy(settings, length))
-    solver = solver_hits(test, free_running=True)
+    measures.record_accuracy(run, trained.model, test, paper.paper_accuracy(settings, length))
+    solver = measures.solver_hits(test, free_running=True)
     published = (
         paper.SOLVER.get(length) if (settings.task, settings.task_options) == ("5S5A", {}) else None
     )
-    record_hits(run, "solver free-running", solver, paper=published)
+    measures.record_hits(run, "solver free-running", solver, paper=published)
     if length <= settings.free_running_length:
-        model = model_hits(trained.model, test, free_running=True)
+        model = measures.model_hits(trained.model, test, free_running=True)
         published = paper.paper_whole_sequences(settings, length)
-        record_hits(run, "free-running", model)
-        record_hits(run, "whole sequences", np.all(model, axis=1, keepdims=True), paper=published)
-        record_hits(run, "solver whole sequences", np.all(solver, axis=1, keepdims=True))
+        measures.record_hits(run, "free-running", model)
+        measures.record_hits(run, "whole sequences", model.all(axis=1), paper=published)
+        measures.record_hits(run, "solver whole sequences", solver.all(axis=1))
 
 
 study = Study(
     name="icl-length",
     summary="Queries of 100 to 10,000 steps, and position codes (Tables 4 and 7).",
     settings=LengthSettings,
-    needs=needs_training,
+    needs=measures.needs_training,
     measure=measure,
     quick=Preset(
         paper.TRANSFORMER | {"query_length": [100, 300, 600]},
@@ -99,26 +85,29 @@ study = Study(
         recipes=paper.RECIPES,
     ),
     paper=Preset(
-        paper.TRANSFORMER | _ALL | {"model.position": ["rope", "none"]} | AUTO,
-        paper.TRANSFORMER | _SHORT | {"model.position": "learned", "model.max_length": 2048} | AUTO,
+        paper.TRANSFORMER | _ALL | {"model.position": ["rope", "none"]} | measures.AUTO,
+        paper.TRANSFORMER
+        | _SHORT
+        | {"model.position": "learned", "model.max_length": 2048}
+        | measures.AUTO,
         *(
-            model | _ALL | AUTO
+            model | _ALL | measures.AUTO
             for model in (paper.CONV_ATTENTION, paper.SMALL_LSTM, paper.LARGE_LSTM)
         ),
         seeds=5,
         recipes=paper.RECIPES,
     ),
-    names=MODEL_NAMES,
+    names=wording.MODEL_NAMES,
     views=[
         Introduction(
             title="Does a model stay accurate on queries that are longer than those it was "
             "trained on?",
             source=f"{paper.SOURCE} This study repeats its Tables 4 and 7.",
-            note=f"{IN_CONTEXT} Each model is trained once, and then tested on queries of each "
-            "length. The setting query_length counts their steps.",
-            terms=SEQUENCE_TERMS,
+            note=f"{wording.IN_CONTEXT} Each model is trained once, and then tested on queries of "
+            "each length. The setting query_length counts their steps.",
+            terms=wording.SEQUENCE_TERMS,
         ),
-        REACHES_CEILING,
+        wording.REACHES_CEILING,
         Plot(
             title="Accuracy against query length",
             x="query_length",
@@ -128,9 +117,9 @@ study = Study(
         Table(
             title="Teacher-forced",
             metrics=("accuracy", "exact match", "ceiling", "solver", "baseline *", "samples"),
-            note=f"{SCORING} The paper's deviations are about 2.4 points for the small LSTM and "
-            "0.5 for the large one. The transformer's grows from 0.01 at 100 steps to 6.2 at 600. "
-            f"{paper.INIT}",
+            note=f"{measures.SCORING} The paper's deviations are about 2.4 points for the small "
+            "LSTM and 0.5 for the large one. The transformer's grows from 0.01 at 100 steps to "
+            f"6.2 at 600. {paper.INIT}",
         ),
         Table(
             title="Free-running",

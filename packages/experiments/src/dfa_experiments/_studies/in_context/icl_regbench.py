@@ -3,13 +3,7 @@
 from typing import Literal
 
 from dfa_experiments._api import Answer, Curves, Introduction, Plot, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.measures import (
-    AUTO,
-    needs_training,
-    record_tests,
-    record_training,
-)
-from dfa_experiments._studies._shared.wording import MODEL_NAMES, OF_TRAINING, SEQUENCE_TERMS
+from dfa_experiments._studies._shared import measures, wording
 from dfa_experiments._studies.in_context._akyurek import (
     LEARNER,
     MODELS,
@@ -28,26 +22,26 @@ class RegBenchSettings(InContextSettings):
 
 def measure(settings: RegBenchSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
-    record_training(run, trained)
-    record_tests(run, trained, papers=NGRAMS)
+    measures.record_training(run, trained)
+    measures.record_tests(run, trained, papers=NGRAMS)
 
 
-_BOTH_SIZES = AUTO | SET_UP | {"train_samples": [2500, 40_000], "epochs": 200}
+_BOTH_SIZES = measures.AUTO | SET_UP | {"train_samples": [2500, 40_000], "epochs": 200}
 _BOTH_SIZES |= {"lr": [1e-3, 5e-3]}
 
 study = Study(
     name="icl-regbench",
     summary="RegBench: regular languages with hidden states, beside in-context n-grams.",
     settings=RegBenchSettings,
-    needs=needs_training,
+    needs=measures.needs_training,
     measure=measure,
     quick=Preset(QUICK_LEARNER | {"model.ngram_heads": [0, 3]}),
     paper=Preset(
-        LEARNER | AUTO | {"model.ngram_heads": [0, 3], "train_samples": [2500, 40_000]},
+        LEARNER | measures.AUTO | {"model.ngram_heads": [0, 3], "train_samples": [2500, 40_000]},
         _BOTH_SIZES | {"model": ["transformer-52k", "mamba2", "deltanet", "gru", "lstm-531k"]},
         seeds=3,
     ),
-    names=MODEL_NAMES,
+    names=wording.MODEL_NAMES,
     views=[
         Introduction(
             title="Can a model learn a regular language from example strings in its prompt?",
@@ -56,7 +50,7 @@ study = Study(
             "shown. The model predicts every next letter, and is right if its likeliest "
             "letter is one that the automaton allows. It is compared with n-gram baselines "
             "that count letters in the same prompt.",
-            terms=SEQUENCE_TERMS,
+            terms=wording.SEQUENCE_TERMS,
         ),
         Answer(
             title="Is the model more accurate than the best n-gram baseline?",
@@ -81,7 +75,7 @@ study = Study(
             title="In-context n-grams",
             metrics=("baseline *",),
             without=("*exact match",),
-            pool=(*OF_TRAINING, "train_samples"),
+            pool=(*wording.OF_TRAINING, "train_samples"),
             note="They count the prompt so far and need no training. The smoothed ones leave part "
             "of the probability to letters that have not yet followed the context.",
         ),

@@ -8,9 +8,8 @@ from pydantic import AfterValidator, Field
 
 from dfa_core import AutomatonError, shortest_demonstration_length
 from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Settings, Study, Table
+from dfa_experiments._studies._shared import measures, wording
 from dfa_experiments._studies._shared.example import record_prompt
-from dfa_experiments._studies._shared.measures import record_hits
-from dfa_experiments._studies._shared.wording import SEQUENCE_TERMS
 from dfa_experiments._studies.in_context._agarwal import QUERY_LENGTHS, SOLVER, SOURCE
 from icl_data import TrajectorySet, TrajectoryTask, make_trajectories
 
@@ -51,7 +50,7 @@ def measure(settings: SolverSettings, run: Run) -> None:
     data = draw(task)
     for mode in _MODES:
         paper = published if mode == "free-running" else None
-        record_hits(run, mode, data.solver_predictions(mode) == data.targets, paper=paper)
+        measures.record_hits(run, mode, data.solver_predictions(mode) == data.targets, paper=paper)
     record_prompt(run, data, data.solver_predictions("learning"), note="The solver answers.")
     if task != usual:
         return
@@ -92,7 +91,7 @@ study = Study(
             "actions in turn. These are the demonstrations. A last walk follows, the "
             "query, in which each next state must be predicted. No model is trained here: "
             "the table solver gives the answers.",
-            terms=SEQUENCE_TERMS,
+            terms=wording.SEQUENCE_TERMS,
         ),
         Answer(
             title="How many steps must each demonstration have for the free-running solver to "

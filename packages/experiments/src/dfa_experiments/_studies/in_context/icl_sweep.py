@@ -1,20 +1,7 @@
 """Tables 2, 3, 5 and 6: every architecture over the whole grid of settings."""
 
 from dfa_experiments._api import Answer, Introduction, Plot, Preset, Run, Study, Table
-from dfa_experiments._studies._shared.measures import (
-    AUTO,
-    SCORING,
-    needs_training,
-    record_tests,
-    record_training,
-)
-from dfa_experiments._studies._shared.wording import (
-    IN_CONTEXT,
-    MODEL_NAMES,
-    OVERLAP,
-    REACHES_CEILING,
-    SEQUENCE_TERMS,
-)
+from dfa_experiments._studies._shared import measures, wording
 from dfa_experiments._studies.in_context._agarwal import SOURCE, paper_parameters
 from dfa_experiments._work.in_context import InContextSettings
 
@@ -49,32 +36,32 @@ _METRICS = ("parameters", "validation accuracy", "accuracy*", "ceiling*")
 
 def measure(settings: InContextSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
-    record_tests(run, trained)
-    record_training(run, trained, paper_parameters(settings))
+    measures.record_tests(run, trained)
+    measures.record_training(run, trained, paper_parameters(settings))
 
 
 study = Study(
     name="icl-sweep",
     summary="Accuracy against size over the paper's whole grids (Tables 2, 3, 5 and 6).",
     settings=InContextSettings,
-    needs=needs_training,
+    needs=measures.needs_training,
     measure=measure,
     quick=Preset(
         _RECURRENT | _REDUCED | {"model.width": [32, 64], "model.layers": 1},
         *(_TRANSFORMERS[row] | _REDUCED for row in (0, 2)),
     ),
     paper=Preset(
-        _RECURRENT | _GRID | AUTO,
-        *(size | _GRID | AUTO | {"curriculum": "3S3A"} for size in _TRANSFORMERS),
+        _RECURRENT | _GRID | measures.AUTO,
+        *(size | _GRID | measures.AUTO | {"curriculum": "3S3A"} for size in _TRANSFORMERS),
     ),
-    names=MODEL_NAMES | {"lstm-68k": "LSTM"},  # of every size
+    names=wording.MODEL_NAMES | {"lstm-68k": "LSTM"},  # of every size
     views=[
         Introduction(
             title="How small can a model be and still learn automata in context?",
             source=f"{SOURCE} This study follows its Tables 2, 3, 5 and 6.",
-            note=f"{IN_CONTEXT} Each architecture is trained at several sizes and with several "
-            "settings of the optimiser.",
-            terms=SEQUENCE_TERMS,
+            note=f"{wording.IN_CONTEXT} Each architecture is trained at several sizes and with "
+            "several settings of the optimiser.",
+            terms=wording.SEQUENCE_TERMS,
         ),
         Answer(
             title="Which are the smallest models that reach a validation accuracy of 98%?",
@@ -84,7 +71,7 @@ study = Study(
             also=("accuracy",),
             over=(*_GRID, *_SIZES),
         ),
-        REACHES_CEILING,
+        wording.REACHES_CEILING,
         Table(
             title="Smallest effective model",
             metrics=_METRICS,
@@ -102,9 +89,9 @@ study = Study(
             over=tuple(_GRID),
             note="The settings are chosen on validation data. The paper's counts of parameters "
             "for its transformers, other than 51,717, are for an older vocabulary of 21 "
-            f"tokens and 8 classes. {SCORING}",
+            f"tokens and 8 classes. {measures.SCORING}",
         ),
-        OVERLAP,
+        wording.OVERLAP,
         Plot(
             title="Accuracy against parameters",
             x="parameters",

@@ -7,18 +7,7 @@ from typing import Self
 from pydantic import model_validator
 
 from dfa_experiments._api import Answer, Curves, Introduction, Preset, Run, Study, Table, Task
-from dfa_experiments._studies._shared.measures import (
-    AUTO,
-    needs_training,
-    record_tests,
-    record_training,
-)
-from dfa_experiments._studies._shared.wording import (
-    IN_CONTEXT,
-    MODEL_NAMES,
-    OF_TRAINING,
-    SEQUENCE_TERMS,
-)
+from dfa_experiments._studies._shared import measures, wording
 from dfa_experiments._studies.in_context._agarwal import SOURCE
 from dfa_experiments._tasks.trajectories import is_trajectories
 from dfa_experiments._work.in_context import InContextSettings
@@ -40,8 +29,8 @@ def _with_bayes(task: Task) -> Task:
 
 def measure(settings: VariantSettings, run: Run) -> None:
     trained = run.trained(settings.training(run.seed))
-    record_training(run, trained)
-    record_tests(run, trained, _with_bayes(trained.task))
+    measures.record_training(run, trained)
+    measures.record_tests(run, trained, _with_bayes(trained.task))
 
 
 def _variants(size: str, mix: str, shared: dict[str, object]) -> list[dict[str, object]]:
@@ -57,7 +46,12 @@ def _variants(size: str, mix: str, shared: dict[str, object]) -> list[dict[str, 
 
 
 _QUICK: dict[str, object] = {"model": "conv-attention", "epochs": 3, "test_samples": 500}
-_PAPER = AUTO | {"model": list(MODEL_NAMES), "task.fresh": True, "epochs": 40, "schedule": "cosine"}
+_PAPER = measures.AUTO | {
+    "model": list(wording.MODEL_NAMES),
+    "task.fresh": True,
+    "epochs": 40,
+    "schedule": "cosine",
+}
 _BAYES = (
     "The prediction of the posterior over all automata of the sample's size, given "
     "the tokens so far and the rate of noise. It is approximate, so a model may "
@@ -68,20 +62,20 @@ study = Study(
     name="icl-variants",
     summary="The in-context task with hidden states, noise, the table given, and mixed sizes.",
     settings=VariantSettings,
-    needs=needs_training,
+    needs=measures.needs_training,
     measure=measure,
     quick=Preset(*_variants("3S3A", "2S3A+3S3A+4S3A", _QUICK), by="task"),
     paper=Preset(*_variants("5S5A", "3S3A+4S4A+5S5A", _PAPER), seeds=3, by="task"),
-    names=MODEL_NAMES,
+    names=wording.MODEL_NAMES,
     views=[
         Introduction(
             title="Does a model still learn automata in context when the task is made harder or "
             "easier?",
             source=f"{SOURCE} The variants go beyond that paper.",
-            note=f"{IN_CONTEXT} A variant hides states of the query, adds noise to the "
+            note=f"{wording.IN_CONTEXT} A variant hides states of the query, adds noise to the "
             "demonstrations, lists the transitions outright, or mixes sizes. Each model is "
             "trained and tested on one variant.",
-            terms=SEQUENCE_TERMS | {"Bayes": _BAYES},
+            terms=wording.SEQUENCE_TERMS | {"Bayes": _BAYES},
         ),
         Answer(
             title="Does the model come within one percentage point of the Bayes baseline?",
@@ -97,7 +91,7 @@ study = Study(
         Table(
             title="Baselines",
             metrics=("baseline *: accuracy",),
-            pool=OF_TRAINING,
+            pool=wording.OF_TRAINING,
             note="The solver looks transitions up, takes a vote where they conflict, and goes on "
             "from its own answer where a state is hidden. The n-grams know nothing of automata.",
         ),

@@ -1,36 +1,83 @@
 """Which automata a model can track: train on short words, test on long ones, and extract."""
 
-from typing import cast
+from collections.abc import Collection
+from typing import Self, cast
 
 import numpy as np
+from pydantic import Field, model_validator
 
 from dfa_experiments._api import Answer, Introduction, Preset, Run, Study, Table
+from dfa_experiments._studies._shared import measures, wording
 from dfa_experiments._studies._shared.example import record_prompt
-from dfa_experiments._studies._shared.measures import (
-    AUTO,
-    needs_training,
-    record_hits,
-    record_lengths,
-    record_training,
-)
-from dfa_experiments._studies._shared.wording import (
-    BY_LENGTH,
-    BY_TASKS,
-    MODEL_NAMES,
-    MOST_ACCURATE,
-    SEQUENCE_TERMS,
-)
-from dfa_experiments._studies.tracking._grazzi import MEDIANS, SOURCE, paper_scaled_accuracy
 from dfa_experiments._studies.tracking._tracked_machine import Tracker, record_machine
-from dfa_experiments._studies.tracking._tracking_settings import LINEAR, TrackingSettings
+from dfa_experiments._tasks.registry import family_of
+from dfa_experiments._tasks.tracking import TrackingOptions
+from dfa_experiments._work.in_context import InContextSettings
+from dfa_experiments._work.settings import TaskName
 from icl_data import TrackingSet
+
+LINEAR = ["mamba2", "deltanet", "deltaproduct"]
+
+
+class TrackingSettings(InContextSettings):
+    task: TaskName = "parity"
+    """parity, arithmetic-5, a group such as Z7, S3 or A5, or automaton with task.source=."""
+    max_queries: int = Field(20_000, ge=100)
+    """The words that the extraction may ask."""
+
+    @model_validator(mode="after")
+    def _tracks_states(self) -> Self:
+        if family_of(self.task) is not TrackingOptions:
+            raise ValueError(f"{self.task} has no automaton to track. Use icl-compare for it.")
+        return self
+
+    @classmethod
+    def _fitted(cls, values: dict[str, object], given: Collection[str]) -> dict[str, object]:
+        """A preset's sizes and rate are for the linear models. Any other keeps its own."""
+
+        def is_meant(key: str) -> bool:
+            if key == "model.householders":
+                return values["model"] == "deltaproduct"
+            return values["model"] in LINEAR or not (key == "lr" or key.startswith("model."))
+
+        fitted = super()._fitted(values, given)
+        return {key: value for key, value in fitted.items() if key in given or is_meant(key)}
+
+
+SOURCE = (
+    "The question comes from “Unlocking State-Tracking in Linear RNNs Through "
+    "Negative Eigenvalues” (Grazzi et al., 2025) and “DeltaProduct” (Siems et al., "
+    "2025)."
+)
+
+MEDIANS = (
+    "Its medians, for parity and arithmetic, are 0.999 and 0.826 for DeltaNet with negative "
+    "eigenvalues, 0.010 and 0.214 without, and 0.003 and 0.018 for the transformer."
+)
+
+_TASKS = ("parity", "arithmetic-5")
+_SCALED_ACCURACY = {  # the best of 3 runs (Table 3), by model and `negative`
+    ("transformer-52k", False): (0.022, 0.031),
+    ("deltanet", False): (0.017, 0.314),
+    ("deltanet", True): (1.0, 0.971),
+}
+
+
+def paper_scaled_accuracy(settings: InContextSettings) -> float | None:
+    """For the same kind of model, trained up to length 40 and tested from 40 to 256."""
+    task = TrackingOptions.model_validate(settings.task_options)
+    row = _SCALED_ACCURACY.get((settings.model, bool(settings.model_options.get("negative"))))
+    lengths = task.length, task.test_length, task.test_from in (None, 40)
+    if row is None or settings.task not in _TASKS or lengths != (40, 256, True):
+        return None
+    return row[_TASKS.index(settings.task)]
 
 
 def measure(settings: TrackingSettings, run: Run) -> None:
     from seq_models import evaluate
 
     trained = run.trained(settings.training(run.seed))
-    record_training(run, trained)
+    measures.record_training(run, trained)
     test = cast(TrackingSet, trained.task.tests[""])
     whole = TrackingSet(test.machine, test.tokens[:, 1:])
     scored = whole.targets >= 0
@@ -39,17 +86,19 @@ def measure(settings: TrackingSettings, run: Run) -> None:
     record_prompt(run, test, predictions)
 
     long = test.targets >= 0
-    record_hits(run, "accuracy", ~wrong, long)
-    record_hits(run, "exact match", ~(wrong & long).any(axis=1)[:, None], long.any(axis=1)[:, None])
+    measures.record_hits(run, "accuracy", ~wrong, long)
+    measures.record_hits(run, "exact match", ~(wrong & long).any(axis=1), long.any(axis=1))
     words = cast(TrackingSet, trained.task.validation)
-    record_hits(run, "short accuracy", ~wrong, scored & (whole.positions < words.tokens.shape[1]))
+    measures.record_hits(
+        run, "short accuracy", ~wrong, scored & (whole.positions < words.tokens.shape[1])
+    )
     counts = np.bincount(test.targets[long])
     accuracy, chance = 1 - wrong[long].mean(), counts.max() / counts.sum()
     scaled = (accuracy - chance) / (1 - chance) if chance < 1 else np.nan
     run.record("chance", chance, percent=True)
     run.record("scaled accuracy", scaled, paper=paper_scaled_accuracy(settings))
     name = f"accuracy on {settings.task_options.get('source', settings.task)}"
-    record_lengths(run, name, trained.task, (whole, predictions))
+    measures.record_lengths(run, name, trained.task, (whole, predictions))
 
     tracker = Tracker(trained.model, test)
     first_errors = [whole.subset(row).words[0][:n] for n, row in np.argwhere(wrong.T)[:1]]
@@ -75,7 +124,7 @@ _S4 = _S3 | {"task": "S4", "task.growth": 16, "epochs": 24, "model.householders"
 _PARITY = _SMALL | {"task": "parity", "task.growth": 3, "lr": 0.1, "weight_decay": 0.1}
 _PARITY |= {"train_samples": 1600, "batch_size": 32, "epochs": 14, "model.heads": 2}
 
-_FULL = AUTO | {
+_FULL = measures.AUTO | {
     "model": [*LINEAR, "gru", "lstm-68k", "rnn-68k", "transformer-52k", "conv-attention"]
 }
 _LARGE = _FULL | {"model.width": 128, "model.mlp_width": 256, "model.head_size": 32, "lr": 3e-3}
@@ -92,7 +141,7 @@ study = Study(
     name="state-tracking",
     summary="Which automata a model can track, at what lengths, and the machine that it runs.",
     settings=TrackingSettings,
-    needs=needs_training,
+    needs=measures.needs_training,
     measure=measure,
     measure_on_cpu=True,
     quick=Preset(_S3, _PARITY, by="task", recipes={"S3": _S3, "S4": _S4}),
@@ -103,7 +152,7 @@ study = Study(
         seeds=3,
         by="task",
     ),
-    names=MODEL_NAMES,
+    names=wording.MODEL_NAMES,
     views=[
         Introduction(
             title="Can a model follow the state of an automaton on words longer than those it "
@@ -113,7 +162,7 @@ study = Study(
             "the automaton's output. It is trained on short words and tested on long ones. "
             "The Moore machine that it runs on short words is then extracted and compared "
             "with the true one.",
-            terms=SEQUENCE_TERMS | _TERMS,
+            terms=wording.SEQUENCE_TERMS | _TERMS,
         ),
         Answer(
             title="Does the model reach an accuracy of 99% on words as short as those of its "
@@ -133,8 +182,8 @@ study = Study(
             reaches=1,
             also=("fidelity", "states", "true states"),
         ),
-        MOST_ACCURATE,
-        BY_TASKS,
+        wording.MOST_ACCURATE,
+        wording.BY_TASKS,
         Table(
             title="Accuracy on long words",
             metrics=(
@@ -161,6 +210,6 @@ study = Study(
             "model itself is wrong. Where the task scores no output, as after an operator, the "
             "extraction is told so and the model is not asked.",
         ),
-        BY_LENGTH.model_copy(update={"names": ("accuracy on *",), "by": (), "log_x": True}),
+        wording.BY_LENGTH.model_copy(update={"names": ("accuracy on *",), "by": (), "log_x": True}),
     ],
 )
