@@ -40,6 +40,7 @@ PARTS = {
     "delta-rule": "gpu_linear.operator_parity",
     "linear-size": "gpu_linear.full_size",
     "linear-speed": "gpu_linear.speed",
+    "mixer-speed": "gpu_speed.mixer_speed",
     "sweep": "gpu_studies.sweep",
     "extraction": "gpu_studies.extraction",
 }
@@ -59,7 +60,7 @@ SUITES = {
         (("opt-in-size",), 200),
         (("opt-in-speed",), 430),
     ),
-    "linear": ((("linear-size",), 130), (("linear-speed",), 540)),
+    "linear": ((("linear-size",), 110), (("linear-speed",), 420), (("mixer-speed",), 540)),
     "studies": ((("classifiers",), 90), (("sweep",), 360), (("extraction",), 540)),
 }
 # What a part imports that a bare node may lack.

@@ -12,8 +12,9 @@ from torch import Tensor, nn
 
 from benchmarks.gpu_report import Report
 from benchmarks.gpu_training import factory, group_of, require_fast_path, trajectories
-from benchmarks.plain_models import PlainRecurrent, PlainTransformer, plain_step
-from seq_models import Run, Stage
+from benchmarks.plain_models import PlainRecurrent, PlainTransformer, plain_decoder, plain_step
+from examples.min_gru import MinGRU
+from seq_models import Run, Stage, build_model
 from seq_models._ops.backend import record_backends
 from seq_models._training.curriculum import Curriculum
 from seq_models._training.fused import GraphReplay
@@ -56,8 +57,8 @@ class Race:
             *("contender", "precision", "ms a step of all runs", "peak MiB", "backends"),
         )
 
-    def fused(self, precision: str) -> Epoch:
-        group = group_of(self.report, factory(self.name), self.lesson, precision, self.runs)
+    def fused(self, precision: str, make: Callable[[int], nn.Module] | None = None) -> Epoch:
+        group = group_of(self.report, make or factory(self.name), self.lesson, precision, self.runs)
         plan = group.plan()
         return lambda: list(zip(range(self.steps), group.steps(plan), strict=False))
 
@@ -171,3 +172,20 @@ def transformer_speed(report: Report) -> None:
     for precision in ("bf16", "float32"):
         race.enter("torch.compile", precision, partial(peer, race.compiled, precision))
     race.judge("torch.compile", 2)
+
+
+def mixer_speed(report: Report) -> None:
+    race = Race(report, "minGRU and attention")
+    mixers: list[str | type[MinGRU]] = [MinGRU, "attention"]
+
+    def make(seed: int) -> nn.Module:
+        return build_model("decoder", vocab_size=13, num_classes=5, seed=seed, mixers=mixers)
+
+    def peer(precision: str) -> Epoch:
+        return race.plain(Mixed(plain_decoder(mixers, 64, 13, 5), DTYPES[precision]))
+
+    for precision in ("float32",) if report.small else ("bf16", "float32"):
+        fused = partial(race.fused, precision, make)
+        race.enter("fused", precision, fused, ("mixer MinGRU", "vmap"))
+        race.enter("plain", precision, partial(peer, precision))
+    race.judge("plain", 8)

@@ -10,7 +10,8 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from seq_fixtures import CLASSES, VOCAB, echo_data, shake, tensors
+from kernel_fixtures import fused_group, take_the_gpu_path, train_epochs
+from seq_fixtures import CLASSES, SMALL, VOCAB, echo_data, shake, tensors
 from seq_models import (
     Cache,
     ModelError,
@@ -24,6 +25,9 @@ from seq_models import (
     seeded,
     train,
 )
+from seq_models._ops.backend import record_backends
+from seq_models._training.replay import GraphReplay
+from simulated_cuda import simulate_cuda
 
 TOKENS, POSITIONS, _ = tensors(echo_data(3))
 STAGE = Stage(
@@ -225,6 +229,19 @@ def test_a_run_resumes_and_loads_into_a_new_model(mixer, tmp_path):
     assert torch.equal(load_model(tmp_path / "1", into=make(1))(TOKENS), resumed.model(TOKENS))
     with pytest.raises(ModelError, match=f"mixer {mixer.__name__}.*into=model"):
         load_model(tmp_path / "1")
+
+
+@pytest.mark.parametrize(("mixer", "step"), [(Stateful, "cuda-graph"), (Branching, "eager")])
+def test_a_simulated_graph_replays_a_mapped_mixer_bit_for_bit(monkeypatch, mixer, step):
+    simulate_cuda(monkeypatch)
+    take_the_gpu_path(monkeypatch, verdict=False)
+    monkeypatch.setitem(SMALL, "own", ("decoder", {"mixers": [mixer, "attention"], "width": 8}))
+    eager, replayed = (fused_group("own", "cpu") for _ in range(2))
+    replayed._replay = GraphReplay(torch.device("cuda"))
+    with record_backends() as used:
+        found = train_epochs(replayed, 1)
+    assert used["step"] == step
+    torch.testing.assert_close(found, train_epochs(eager, 1), rtol=0, atol=0)
 
 
 def test_a_mixer_that_keeps_more_gets_a_smaller_group():

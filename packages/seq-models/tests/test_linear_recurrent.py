@@ -1,7 +1,7 @@
 """Mamba-2, DeltaNet, DeltaProduct and n-gram heads, against models written from their formulas."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from kernel_fixtures import take_the_gpu_path
 from seq_fixtures import CLASSES, VOCAB, assert_same_result, echo_data, shake, tensors
 from seq_models import (
     Cache,
+    LinearRecurrent,
     ModelError,
     Run,
     Stage,
@@ -275,3 +276,21 @@ def test_the_stored_sample_gives_the_logits_that_it_gave():
     model = load_model(samples / "linear-recurrent-v1.safetensors")
     found = model(torch.tensor([expected["tokens"]]))[0, -1]
     torch.testing.assert_close(found, torch.tensor(expected["last logits"]))
+
+
+def test_a_released_mamba2_stays_the_variant_with_unit_keys(tmp_path):
+    file = Path(__file__).parent / "samples" / "mamba2-run-v1" / "model.safetensors"
+    stored, tokens = load_model(file), tensors(echo_data(2))[0]
+    assert stored.config.unit_keys is True
+
+    def new(**settings):
+        return LinearRecurrent(replace(stored.config, **settings))
+
+    assert torch.equal(load_model(file, into=new(unit_keys=None))(tokens), stored(tokens))
+    with pytest.raises(ModelError, match="has unit_keys=True"):
+        load_model(file, into=new(unit_keys=False))
+    published = new(unit_keys=None)
+    published.load_state_dict(stored.state_dict())
+    assert not torch.allclose(published(tokens), stored(tokens), atol=1e-3)
+    save_model(published, tmp_path / "new")
+    assert torch.equal(load_model(tmp_path / "new")(tokens), published(tokens))
