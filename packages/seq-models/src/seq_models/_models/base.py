@@ -210,23 +210,14 @@ class RunModel(nn.Module):
             raise ModelError(f"positions has {len(positions)} rows and tokens has {len(tokens)}.")
         return positions.long().clamp(min=0)[None]
 
-    @property
-    def _capturable(self) -> bool:
-        """Whether a CUDA graph can hold a training pass."""
-        return True
-
     def _all(self, kind: type[Layer]) -> list[Layer]:
         return [module for module in self.modules() if isinstance(module, kind)]
 
-    def _viewing(self, flat: Tensor, runs: Sequence["RunModel"] = ()) -> "RunModel":
-        """This architecture for R runs, whose parameters are views of flat [R, P]."""
-        return self._with_run_axis(flat, runs)
-
-    def _with_run_axis(
-        self, flat: Tensor, runs: Sequence["RunModel"], plain: Sequence[Tensor] = ()
-    ) -> "RunModel":
-        """The `plain` parameters have no run axis yet, and no buffer has."""
-        parameters, bare = list(self.parameters()), set(map(id, plain))
+    def _viewing(self, flat: Tensor, runs: Sequence["RunModel"]) -> "RunModel":
+        """These R runs as one model, whose parameters are views of flat [R, P]."""
+        parameters = list(self.parameters())
+        # The `module` of a user's mixer has no run axis yet, and no buffer has.
+        bare = {id(p) for name, p in self.named_parameters() if ".module." in name}
         parts = torch.split(flat, [parameter.numel() for parameter in parameters], dim=1)
         views: dict[int, Tensor] = {
             id(p): nn.Parameter(part.view(len(flat), *p.shape[id(p) not in bare :]))

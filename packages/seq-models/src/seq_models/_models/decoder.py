@@ -123,17 +123,15 @@ class Decoder(RunModel):
         logits: Tensor = self.norm(standardize(stream.values), self.head)
         return logits
 
-    def _viewing(self, flat: Tensor, runs: Sequence[RunModel] = ()) -> RunModel:
-        runs = runs or [self] * len(flat)
-        plain = [p for own in self._all(OwnMixer) for p in own.module.parameters()]
-        group = self._with_run_axis(flat, runs, plain)
+    def _viewing(self, flat: Tensor, runs: Sequence[RunModel]) -> RunModel:
+        group = super()._viewing(flat, runs)
         for own, *of_runs in zip(*(m._all(OwnMixer) for m in (group, *runs)), strict=True):
             own.join(of_runs)
         return group
 
     @property
     def _capturable(self) -> bool:
-        """A loop reads its seeds on the host."""
+        """Whether a CUDA graph can hold a training pass. A loop reads its seeds on the host."""
         return not (self._own_mixers and any(own.loops for own in self._all(OwnMixer)))
 
     def _attention(self) -> list[SelfAttention]:

@@ -57,7 +57,7 @@ class OwnMixer(Mixer):
     def join(self, runs: Sequence["OwnMixer"]) -> None:
         """Stand for these runs' mixers. vmap sees the attributes of the first alone."""
         self.runs = tuple(copy.deepcopy(run.module) for run in runs)
-        if not all(_alike(self.runs[0], other) for other in self.runs[1:]):
+        if not all(_alike(runs[0].module, other.module) for other in runs[1:]):
             self._loop("the runs differ in more than their parameters and buffers")
 
     def forward(self, x: Stream, positions: Tensor | None, this: Pass) -> Tensor:
@@ -88,17 +88,10 @@ class OwnMixer(Mixer):
             self._measured = length, sum(kept.values()) // (8 * length)
         return self._measured[1] + 4 * self.width
 
-    def floats_cached_per_token(self) -> int:
-        return 2 * self.width
-
     def _alone(self, x: Tensor) -> Tensor:
         out = require_rows(f"The mixer {self.label}", self.module(x), x)
-        if (
-            is_eager()
-            and not capturing(x.device)
-            and not out.isfinite().all()
-            and x.isfinite().all()
-        ):
+        may_wait = is_eager() and not capturing(x.device)
+        if may_wait and not out.isfinite().all() and x.isfinite().all():
             raise NotFinite(
                 f"The mixer {self.label} returned NaN or infinity for finite rows {list(x.shape)}. "
                 "Look for a division by zero, the logarithm of 0 or an overflow in it."
@@ -139,10 +132,9 @@ class OwnMixer(Mixer):
         answers = []
         for r, (module, x) in enumerate(zip(self.runs, rows.unbind(), strict=True)):
             own = {name: parts[r].clone() for name, parts in tensors.items()}
+            its_keys = None if keys is None else keys[r]
             with seeded(derive_seed(self.site, seeds[r]), rows.device):
-                answers.append(
-                    self._call(module, own, x.clone(), keys if keys is None else keys[r])
-                )
+                answers.append(self._call(module, own, x.clone(), its_keys))
         outs, changed = zip(*answers, strict=True)
         return torch.stack(outs), {n: torch.stack([c[n] for c in changed]) for n in changed[0]}
 
