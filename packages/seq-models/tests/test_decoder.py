@@ -26,7 +26,7 @@ from seq_models import (
     train,
 )
 from seq_models._ops.backend import record_backends
-from seq_models._training.replay import GraphReplay
+from seq_models._training.fused import GraphReplay
 from simulated_cuda import simulate_cuda
 
 TOKENS, POSITIONS, _ = tensors(echo_data(3))

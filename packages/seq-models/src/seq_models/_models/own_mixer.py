@@ -186,7 +186,10 @@ def _alike(first: nn.Module, second: nn.Module) -> bool:
     def same(a: Any, b: Any) -> bool:
         if isinstance(a, Tensor) and isinstance(b, Tensor):
             return torch.equal(a, b)
-        return np.array_equal(a, b)
+        try:
+            return np.array_equal(a, b)
+        except (RuntimeError, ValueError):  # objects that hold tensors, and compare by them
+            return False
 
     (ours, layout), (theirs, other) = attributes(first), attributes(second)
     return layout == other and all(map(same, ours, theirs))
