@@ -55,8 +55,10 @@ class DiscriminationTree:
     def refine(self, splits: Sequence[Split]) -> None:
         """Split each leaf that a refuted transition leads to, on its shortest suffix."""
         suffixes: dict[int, Code] = {}
+        refuted = set()
         for state, symbol, suffix in sorted(splits, key=lambda split: len(split.suffix)):
-            suffixes.setdefault(self._targets[state * len(self._letters) + symbol], suffix)
+            refuted.add(transition := state * len(self._letters) + symbol)
+            suffixes.setdefault(self._targets[transition], suffix)
         answers = self._oracle.ask([self.access[q] + suffix for q, suffix in suffixes.items()])
         for (state, suffix), answer in zip(suffixes.items(), answers.tolist(), strict=True):
             node = self._leaves[state]
@@ -64,8 +66,9 @@ class DiscriminationTree:
             node.children[answer] = self._leaves[state] = _Node(state, node.output)
             self._waiting += [(transition, node) for transition in node.incoming]
             node.incoming = []
-        # The first word to reach a new leaf becomes its access word, so send the shortest.
-        self._waiting.sort(key=lambda item: len(self._words[item[0]]))
+        # The first word to reach a new leaf becomes its access word. A refuted one is more like the
+        # words that matter than the shortest is, and so makes a state that gets more of them right.
+        self._waiting.sort(key=lambda item: (item[0] not in refuted, len(self._words[item[0]])))
 
     def _new_transitions(self) -> list[tuple[int, _Node]]:
         first = len(self._words)
