@@ -87,10 +87,10 @@ def test_a_ranking_stays_within_each_task_and_says_what_it_left_out():
     rows = ("a", "x", 5, 1), ("b", "x", 3, 1), ("c", "x", 1, 0), ("a", "y", 7, 1), ("b", "y", 7, 1)
     runs = [({"model": m, "task": t}, {"size": size, "ok": ok}) for m, t, size, ok in rows]
     assert answer(view, *runs) == (
-        "There is a winner in 1 of 2 rankings. 1 case had ok under 1.",
+        "There is a clear winner in 1 of 2 rankings. 1 case had ok under 1.",
         [
-            ("Winner", "x: size = 3. b wins, ahead of a (yes for 1 of 1 seed)."),
-            ("Unclear", "y: size = 7. a does not clearly beat b (yes for 0 of 1 seed)."),
+            ("Winner", "x: b wins, ahead of a (yes for 1 of 1 seed), with size = 3."),
+            ("Unclear", "y: a does not clearly beat b (yes for 0 of 1 seed), with size = 7."),
         ],
     )
     assert answer(view, *runs[:2])[0].startswith("b wins")

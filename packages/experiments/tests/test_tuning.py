@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 from dfa_experiments import InContextSettings, load_results
+from dfa_experiments._base.records import Metric, Result
 from dfa_experiments._planning.plan import make_plan
+from dfa_experiments._planning.tuning import unsettled, widened
+from dfa_experiments._storage.folder import Folder
 from dfa_experiments._work import sequence_model
 from experiments_command import experiments, in_this_process, metric, rows
 
@@ -147,6 +150,20 @@ def test_the_grid_is_widened_and_a_repeated_command_finds_it_done():
     assert not {"train_samples", "automata", "stage_gap", "parameters"} & rows()[0].keys()
 
 
+def test_a_rate_that_diverges_is_no_failure_where_another_trains():
+    plan, folder = make_plan("icl-compare", ["model=gru"]), Folder(Path("out"))
+    low, middle, high = (run.entry.id for run in plan.runs)
+    for run in (low, middle, high):
+        folder.write_result(run, Result(error="Training failed: the loss is NaN"))
+    assert unsettled(plan, folder) == [low, middle, high]
+    assert widened(plan, folder).runs == plan.runs
+    folder.write_result(low, Result(metrics={"validation accuracy": Metric(value=0.5)}))
+    folder.write_result(middle, Result(error="KeyError"))
+    assert unsettled(plan, folder) == [middle]
+    assert widened(plan, folder).runs[-1].entry.settings["lr"] == 0.0003
+
+
+@pytest.mark.slow
 def test_any_studys_measure_runs_on_each_snapshot_of_one_training():
     settings = "task=own.py:task", "model=own.py:fixed", "lr=0.3", "max_steps=16", "snapshots=3"
     experiments("run", "icl-compare", *settings, "snapshot=all", "--out", "out")
@@ -158,6 +175,7 @@ def test_any_studys_measure_runs_on_each_snapshot_of_one_training():
     assert "needs snapshots=4" in experiments("run", "icl-compare", "snapshot=3", code=2)
 
 
+@pytest.mark.slow
 def test_a_comparison_finds_a_true_gain_and_none_in_noise():
     command = "run", "icl-compare", "task=own.py:task", "task.noise=false,true", "epochs=8"
     experiments(*command, "model=own.py:make", "parameters=80", "lr=0.003,0.1", "--out", "out")

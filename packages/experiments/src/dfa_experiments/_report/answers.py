@@ -250,13 +250,14 @@ def _ranked(
     for ranking in found:
         first, metric = ranking.variants[0], ranking.metric
         if verdict := ranking.verdict:
-            case = _line(view, first, metric, [key for key in keys if key not in over])
+            case = first.title(key for key in keys if key not in over)
             mark = "Winner" if verdict.word == "yes" else "Unclear"
-            lines.append((mark, f"{case} {lead(ranking, verdict)}."))
+            text = f"{lead(ranking, verdict)}, with {_line(view, first, metric, [])}"
+            lines.append((mark, f"{case}: {text}" if case else text))
         else:
             lines.append(("", _line(view, first, metric, keys)))
     words = [ranking.verdict.word for ranking in found if ranking.verdict]
-    text = f"There is a winner in {words.count('yes')} of {counted(len(words), 'ranking')}."
+    text = f"There is a clear winner in {words.count('yes') or 'none'} of {len(words):,} rankings."
     return text * bool(words), _shortened(lines)
 
 

@@ -131,7 +131,7 @@ def _figure(cell: str) -> str:
     """What follows the mean goes under it in small type, so that the table fits a page."""
     mean, *rest = map(_latex, split_cell(cell))
     mean = rf"\textbf{{{mean}}}" if isinstance(cell, Winner) else mean
-    lines = r"\\".join([mean, *(rf"{{\scriptsize {line}}}" for line in rest)])
+    lines = r"\\[-0.9ex]".join([mean, *(rf"{{\scriptsize {line}}}" for line in rest)])
     return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{lines}\end{{tabular}}" if rest else mean
 
 

@@ -191,10 +191,11 @@ class Results:
 
 
 def _with_choice(rivals: list[Variant]) -> list[Variant]:
-    best = best_of([[run.result for run in variant.finished] for variant in rivals])
+    rising = sorted(rivals, key=lambda v: lr if type(lr := v.settings.get("lr")) is float else 0)
+    best = best_of([[run.result for run in variant.finished] for variant in rising])
     if best is None:
         return rivals
-    return [replace(v, chosen=at == best, tried=len(rivals)) for at, v in enumerate(rivals)]
+    return [replace(v, chosen=at == best, tried=len(rivals)) for at, v in enumerate(rising)]
 
 
 def _valued(runs: Iterable[StoredRun], name: str) -> list[Metric]:
