@@ -5,8 +5,12 @@ from ._dfa import DFA
 from ._errors import AutomatonError, GraphvizUnavailable
 from ._files.atomic import atomic_write
 from ._files.automata import draw, load, save
+from ._files.json_format import from_json, to_json
 from ._files.text import read_text
 from ._labels import label_from_json, label_text, label_to_json
+from ._memory.automaton import MemoryAutomaton
+from ._memory.counters import CounterAutomaton
+from ._memory.pushdown import PushdownAutomaton
 from ._moore import MooreMachine
 from ._nfa import NFA
 from ._pictures.render import can_draw, to_svg
@@ -27,10 +31,13 @@ __all__ = [
     "Automaton",
     "AutomatonError",
     "Complexity",
+    "CounterAutomaton",
     "GraphvizUnavailable",
     "Label",
+    "MemoryAutomaton",
     "MooreMachine",
     "ProbabilisticAutomaton",
+    "PushdownAutomaton",
     "Recovery",
     "Trajectories",
     "TransitionSystem",
@@ -38,6 +45,7 @@ __all__ = [
     "atomic_write",
     "can_draw",
     "draw",
+    "from_json",
     "label_from_json",
     "label_text",
     "label_to_json",
@@ -50,5 +58,6 @@ __all__ = [
     "save",
     "shortest_demonstration_length",
     "solve",
+    "to_json",
     "to_svg",
 ]

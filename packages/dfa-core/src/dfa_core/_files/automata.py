@@ -7,6 +7,7 @@ from typing import get_args
 
 from .._dfa import DFA
 from .._errors import AutomatonError, brief
+from .._memory.automaton import MemoryAutomaton
 from .._moore import MooreMachine
 from .._nfa import NFA
 from .._pictures.options import Options
@@ -19,7 +20,7 @@ from .dot_probabilistic import is_probabilistic_dot, read_probabilistic_dot, wri
 from .dot_reader import read_dot
 from .dot_stamped import write_dot, write_mealy_dot
 from .jflap import read_jflap
-from .json_format import Saved, read_json, write_json
+from .json_format import Saved, from_json, parse_json, write_json
 from .listing import Kind
 from .text import naming, text_of
 
@@ -31,11 +32,13 @@ def _read_dot(text: str, kind: Kind | None) -> Saved:
 def _write_dot(automaton: Saved) -> str:
     if isinstance(automaton, ProbabilisticAutomaton):
         return write_probabilistic_dot(automaton)
+    if isinstance(automaton, MemoryAutomaton):
+        raise AutomatonError(f"Save a {type(automaton).__name__} as .json, or as a picture.")
     return write_dot(automaton)
 
 
 _READERS: dict[str, Callable[[str, Kind | None], Saved]] = {
-    ".json": lambda text, _: read_json(text),
+    ".json": lambda text, _: from_json(parse_json(text)),
     ".dot": _read_dot,
     ".gv": _read_dot,
     ".jff": read_jflap,
@@ -49,7 +52,7 @@ def load(path: str | os.PathLike[str], *, kind: Kind | None = None) -> Saved:
 
     A partial automaton gets a dead state, a nondeterministic one is determinised, and a Mealy
     machine becomes a MooreMachine whose output is that of the last step (None for the empty word).
-    The result is a TransitionSystem or a ProbabilisticAutomaton only if one was saved.
+    The result is of another type only if `save` wrote one.
 
     Args:
         kind: "dfa" (for an NFA too), "moore" or "mealy". Another tool's file that seems to hold

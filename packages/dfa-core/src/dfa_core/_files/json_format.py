@@ -3,16 +3,22 @@
 import json
 from typing import Any
 
+import numpy as np
+
 from .._dfa import DFA
 from .._errors import AutomatonError, brief
 from .._labels import label_from_json, label_to_json
+from .._memory.automaton import MemoryAutomaton
+from .._memory.counters import CounterAutomaton
+from .._memory.pushdown import PushdownAutomaton
 from .._moore import MooreMachine
 from .._probabilistic.automaton import ProbabilisticAutomaton
 from .._transition_system import TransitionSystem
 
 VERSION = 1
 Stored = DFA | MooreMachine | TransitionSystem
-Saved = Stored | ProbabilisticAutomaton
+Saved = Stored | ProbabilisticAutomaton | MemoryAutomaton
+_WITH_MEMORY = ("alphabet", "start", "labels", "operations", "transitions")
 # Each type with the constructor arguments that are stored, under their own names.
 _TYPES: dict[str, tuple[type[Saved], tuple[str, ...]]] = {
     "dfa": (DFA, ("alphabet", "start", "accepting", "transitions")),
@@ -22,6 +28,8 @@ _TYPES: dict[str, tuple[type[Saved], tuple[str, ...]]] = {
         ProbabilisticAutomaton,
         ("alphabet", "start", "probabilities", "transitions"),
     ),
+    "counter": (CounterAutomaton, _WITH_MEMORY),
+    "pushdown": (PushdownAutomaton, ("stack_alphabet", *_WITH_MEMORY)),
 }
 
 
@@ -37,21 +45,24 @@ def check_version(version: object) -> None:
         )
 
 
-def write_json(automaton: Saved) -> str:
+def to_json(automaton: Saved) -> dict[str, Any]:
+    """The JSON object that `save` writes, to keep an automaton inside a file of your own."""
     name = type_name(automaton)
-    fields = {"format": "dfa-core", "version": VERSION, "type": name}
-    fields |= {key: getattr(automaton, key) for key in _TYPES[name][1]}
-    fields["transitions"] = automaton.transitions.tolist()
-    if isinstance(automaton, MooreMachine):
-        fields["labels"] = list(map(label_to_json, automaton.labels))
-    if isinstance(automaton, ProbabilisticAutomaton):
-        fields["probabilities"] = automaton.probabilities.tolist()
-    lines = (f'  "{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in fields.items())
+    fields: dict[str, Any] = {"format": "dfa-core", "version": VERSION, "type": name}
+    for key in _TYPES[name][1]:
+        value = getattr(automaton, key)
+        fields[key] = value.tolist() if isinstance(value, np.ndarray) else label_to_json(value)
+    return fields
+
+
+def write_json(automaton: Saved) -> str:
+    fields = to_json(automaton).items()
+    lines = (f'  "{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in fields)
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def read_json(text: str) -> Saved:
-    fields = parse_json(text)
+def from_json(fields: Any) -> Saved:
+    """The inverse of `to_json`. Raises `AutomatonError` for anything else."""
     if not isinstance(fields, dict) or fields.get("format") != "dfa-core":
         raise AutomatonError(
             'This JSON lacks "format": "dfa-core", so it is no automaton of this package. Bring '
@@ -71,11 +82,11 @@ def read_json(text: str) -> Saved:
             raise AutomatonError(f'The key "{key}" is missing.')
         if key != "start" and not isinstance(fields[key], list):
             raise AutomatonError(f'"{key}" must be a list, not {brief(fields[key])}.')
-    if kind is MooreMachine and {list, dict} & set(map(type, fields["labels"])):
-        fields["labels"] = [
-            label_from_json(v, f"labels[{i}]") for i, v in enumerate(fields["labels"])
-        ]
-    return kind(**{key: fields[key] for key in keys})
+    arguments = {key: fields[key] for key in keys}
+    if "labels" in keys and {list, dict} & set(map(type, fields["labels"])):
+        labels = enumerate(fields["labels"])
+        arguments["labels"] = [label_from_json(v, f"labels[{i}]") for i, v in labels]
+    return kind(**arguments)
 
 
 def parse_json(text: str, first_line: int = 1) -> Any:

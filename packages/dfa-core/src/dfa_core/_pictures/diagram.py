@@ -21,6 +21,7 @@ class Diagram:
     accepting: Collection[int] = ()
     labels: Sequence[Label] | None = None
     chance: Chance | None = None
+    spelt: bool = False  # whether the edges' symbols and the labels are lines of finished text
 
     def without(self, dead: Collection[int]) -> Diagram:
         """Start states stay, so that a picture is never blank."""

@@ -7,12 +7,13 @@ from typing import Literal, TypeAlias
 
 from .._labels import label_text
 from .._limits import DRAWN_EDGES, DRAWN_STATES
-from .diagram import Chance, Diagram, Edge
+from .diagram import Diagram, Edge
 
 Style: TypeAlias = Literal["plain", "taken", "marked"]
 
 _LINE, _LINES = 24, 6  # characters a line of symbols, lines a label
 _LONGEST_TEXT, _LONGEST_LEGEND = 40, 120  # characters a symbol or a caption's line; a legend's
+_MOVES = 16  # lines a label, where each is a move with its operation
 _VISITED = "#d6e7fb"
 
 
@@ -62,7 +63,9 @@ def nodes_of(
     nodes = []
     for state in diagram.states:
         lines = [str(state)]
-        if diagram.labels is not None:
+        if diagram.labels is not None and diagram.spelt:
+            lines += _lines(str(diagram.labels[state]), _LONGEST_LEGEND)
+        elif diagram.labels is not None:
             lines.append(_visible(label_text(diagram.labels[state])))
         if diagram.chance is not None and state in diagram.accepting:
             lines.append(f"end {_chance_text(diagram.chance(state, None))}")
@@ -78,14 +81,14 @@ def arrows_of(
     edges: list[Edge],
     taken: Collection[Edge],
     marked: Collection[tuple[int, str]],
-    chance: Chance | None,
+    diagram: Diagram,
 ) -> list[Arrow]:
     merged: defaultdict[tuple[int, int, Style], list[str | None]] = defaultdict(list)
     for edge in edges:
         style: Style = "marked" if edge[:2] in marked else "taken" if edge in taken else "plain"
         merged[edge[0], edge[2], style].append(edge[1])
     return [
-        Arrow(tail, head, _symbol_lines(symbols, tail, chance), style)
+        Arrow(tail, head, _symbol_lines(symbols, tail, diagram), style)
         for (tail, head, style), symbols in merged.items()
     ]
 
@@ -94,12 +97,19 @@ def legend_of(text: str) -> list[str]:
     return _lines(text, _LONGEST_LEGEND)
 
 
-def _symbol_lines(symbols: list[str | None], tail: int, chance: Chance | None) -> list[str]:
+def symbol_text(symbol: str) -> str:
+    return _visible(symbol, quoted="," in symbol or symbol == "ε")
+
+
+def _symbol_lines(symbols: list[str | None], tail: int, diagram: Diagram) -> list[str]:
+    if diagram.spelt:
+        more = len(symbols) - _MOVES
+        return [*map(str, symbols[:_MOVES]), *[f"and {more} more"] * (more > 0)]
     lines: list[list[str]] = [[]]
     for index, symbol in enumerate(symbols):
-        text = "ε" if symbol is None else _visible(symbol, quoted="," in symbol or symbol == "ε")
-        if chance is not None:
-            text += f": {_chance_text(chance(tail, symbol))}"
+        text = "ε" if symbol is None else symbol_text(symbol)
+        if diagram.chance is not None:
+            text += f": {_chance_text(diagram.chance(tail, symbol))}"
         if lines[-1] and len(", ".join([*lines[-1], text])) > _LINE:
             if len(lines) == _LINES:
                 lines.append([f"and {len(symbols) - index} more"])

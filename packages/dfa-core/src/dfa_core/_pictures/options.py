@@ -34,7 +34,7 @@ def figure_of(automaton: Drawable, options: Options) -> Figure:
         raise AutomatonError(f"legend must be a string, not {brief(options.legend)}.")
     return Figure(
         nodes_of(diagram, taken, captions, fills),
-        arrows_of(edges, taken, _marks(automaton, options.marked), diagram.chance),
+        arrows_of(edges, taken, _marks(automaton, options.marked), diagram),
         diagram.starts,
         legend_of(options.legend),
         downwards=bool(captions) and len(diagram.states) > _CAPTIONS_IN_A_ROW,

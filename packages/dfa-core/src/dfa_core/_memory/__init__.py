@@ -1,0 +1,1 @@
+"""Deterministic automata with counters or a stack."""
