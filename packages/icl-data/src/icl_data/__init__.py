@@ -5,6 +5,7 @@ from icl_data._files import load, save
 from icl_data._formal.catalogue import FORMAL_TASKS, formal_task
 from icl_data._formal.dataset import FormalSet
 from icl_data._formal.labelled import labelled_words
+from icl_data._formal.membership import MEMORY_LANGUAGES, MemoryLanguage, memory_language
 from icl_data._formal.task import FormalTask
 from icl_data._ngrams import ngram_predictions, ngram_probabilities
 from icl_data._regbench.dataset import RegBenchSet, RegBenchSplits
@@ -23,10 +24,12 @@ from icl_data._words.split import make_words
 
 __all__ = [
     "FORMAL_TASKS",
+    "MEMORY_LANGUAGES",
     "PAPER_LANGUAGES",
     "DataError",
     "FormalSet",
     "FormalTask",
+    "MemoryLanguage",
     "RegBenchSet",
     "RegBenchSplits",
     "TrackingSet",
@@ -44,6 +47,7 @@ __all__ = [
     "make_regbench",
     "make_trajectories",
     "make_words",
+    "memory_language",
     "ngram_predictions",
     "ngram_probabilities",
     "posterior_probabilities",
