@@ -31,6 +31,9 @@ def last(words):
 def large(words):
     return [int("".join(word) or "0", 2) % 41 < 9 for word in words]
 
+def ahead(words):
+    return [2 * word.count("1") > len(word) for word in words]
+
 def impatient(words, calls=[]):
     calls.append(1)
     if len(calls) == 9:
@@ -377,3 +380,40 @@ def test_a_console_without_greek_gets_no_crash():
     result = CliRunner(charset="cp1252").invoke(main, arguments, catch_exceptions=False)
     assert result.exit_code == 0
     assert "u03b5 (the empty word)" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("model", "specification", "status", "said"),
+    [
+        ("even", "(0|10*1)*", 0, "No counterexample was found"),
+        ("even", "user_rules.py:even", 0, "No counterexample was found"),
+        ("even", "(0|11)*", 3, "3 symbols: 101 (model: accept, specification: reject)"),
+        ("terminated", "(0|10*1)*", 4, "The search was interrupted"),
+        ("fragile", "(0|10*1)*", 1, "The model failed"),
+    ],
+)
+def test_verify_tells_a_script_what_it_found(model, specification, status, said):
+    result = run(f"user_rules:{model}", "--verify", specification, "--max-length", "20")
+    assert (result.exit_code, said in result.stdout) == (status, True)
+    assert {path.name for path in Path("verification").iterdir()} == {"result.json", "report.html"}
+    assert load_result("verification").max_length == 20
+
+
+def test_verify_replaces_its_own_results_but_no_extraction():
+    for _ in range(2):
+        assert run("user_rules:even", "--verify", "0*", "--relation", "superset").exit_code == 0
+    run("user_rules:even")
+    before = written()
+    assert "would be lost" in run("user_rules:even", "--verify", "0*", "--out", "extraction").stderr
+    assert written() == before
+    assert "does not go with --verify" in run("user_rules:even", "--verify", "0", "--memory").stderr
+    assert "needs --verify" in run("user_rules:even", "--relation", "subset").stderr
+    assert "no file rules.py" in run("user_rules:even", "--verify", "rules.py:even").stderr
+
+
+def test_a_machine_with_memory_is_written_and_serves_as_a_specification():
+    result = run("user_rules:ahead", "--memory")
+    assert "automaton with 1 counter" in result.stdout
+    assert load("extraction/automaton.json").accepts("0" * 500 + "1" * 501)
+    assert b"c+1" in written()["automaton.svg"]
+    assert run("user_rules:ahead", "--verify", "extraction/automaton.json").exit_code == 0

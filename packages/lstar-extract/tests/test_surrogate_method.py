@@ -1,7 +1,5 @@
 """The methods that look inside a model, on models whose insides are known exactly."""
 
-import sys
-
 import numpy as np
 import pytest
 
@@ -83,15 +81,6 @@ def test_whitebox_finds_through_the_states_what_the_words_do_not_show(learner):
     words = ["1" * length for length in range(10)]
     result = extract(OneHot(), "01", words=words, method=Whitebox(learner=learner))
     assert result.automaton == TOMITA_4.minimize()
-
-
-@pytest.mark.parametrize("method", ["surrogate", "whitebox"])
-def test_a_missing_extra_is_named_before_the_model_is_asked(method, monkeypatch):
-    monkeypatch.setitem(sys.modules, "sklearn", None)
-    model = OneHot()
-    with pytest.raises(ExtractionError, match=r"extract\[torch\]"):
-        extract(model, "01", method=method)
-    assert not model.words
 
 
 @pytest.mark.parametrize("method", [Surrogate(epochs=2, surrogate_queries=2000), Whitebox()])

@@ -19,6 +19,7 @@ from .checkpoints import (
 )
 from .encoding import EncodeWord, FunctionEncoding, refuse_collisions
 from .head import LinearClassifier
+from .layers import hidden_states
 from .network import Network
 from .readout import Readout, output_rows
 from .tokenizing import TextEncoding
@@ -90,6 +91,10 @@ class HuggingFaceClassifier(LinearClassifier):
         )
         super().__init__(network, empty_label, name)
 
+    def _read_layers(self, network: Network, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+        # transformers calls a head `score` where it reads the last token, and not the first.
+        return hidden_states(-1 if hasattr(self._module, "score") else 0, network, tokens, lengths)
+
     def _forward(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         import torch
 
@@ -155,6 +160,9 @@ class CausalLanguageModel(LinearClassifier):
             columns=self._columns,
         )
         super().__init__(network, empty_label, name)
+
+    def _read_layers(self, network: Network, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+        return hidden_states(-1, network, tokens, lengths)
 
     def _forward(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         if not tokens.shape[1]:

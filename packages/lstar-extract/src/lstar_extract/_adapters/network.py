@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._base.errors import ExtractionError
-from .._base.protocols import Label, Word
+from .._base.protocols import Floats, Label, Word
 from .._teacher.model_calls import call_model
 from .batching import Batch, Padding, batches_by_length
 from .encoding import Encoding, Words, probe_words
 from .function import answer_around_empty
+from .layers import hooked, layer_vectors
 from .readout import Readout
 from .running import TorchAdapter, alike, device_of, evaluating, tokens_per_batch
 
@@ -128,6 +129,13 @@ class Classifier(TorchAdapter):
     def describe(self, word: Sequence[str], /) -> str:
         """Return the model's input for this word as a line of text, to check it by eye."""
         return self._network.encoding.describe(word)
+
+    def hidden_vectors(self, words: Words, /) -> dict[str, Floats]:
+        """Return each layer's vectors for N words, [N, D], under the layer's name, for `probe`."""
+        return layer_vectors(self._network, [tuple(word) for word in words], self._read_layers)
+
+    def _read_layers(self, network: Network, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+        return hooked(network, tokens, lengths)
 
     def _identity(self) -> list[object]:
         network, readout = self._network, self._network.readout

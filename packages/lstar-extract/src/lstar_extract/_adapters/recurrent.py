@@ -93,13 +93,19 @@ class RecurrentModule(Classifier):
     def _identity(self) -> list[object]:
         return [*super()._identity()[:2], [self._network.encoding.identity()]]
 
+    def _read_layers(self, network: Network, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+        return {"state": self._last_states(tokens, lengths)}
+
     def _read(self, tokens: Tensor, lengths: Tensor) -> Tensor:
-        """The scores of words [B, T] that come longest first."""
+        return self._stepping.scores(self._last_states(tokens, lengths))
+
+    def _last_states(self, tokens: Tensor, lengths: Tensor) -> Tensor:
+        """The flat states after words [B, T] that come longest first."""
         rows, sizes = self._stepping.starts(len(tokens)).clone(), lengths.numpy()
         for position, column in enumerate(tokens.T.contiguous()):
             live = np.count_nonzero(sizes > position)
             rows[:live] = self._stepping.advance(rows[:live], column[:live])
-        return self._stepping.scores(rows)
+        return rows
 
     def _check_wiring(self, words: list[Word]) -> None:
         stepped, call = self._network.scores(words), self._forward

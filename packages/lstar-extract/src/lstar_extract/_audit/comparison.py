@@ -7,17 +7,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from dfa_core import DFA, Automaton, MooreMachine, ProbabilisticAutomaton
+from dfa_core import DFA, MemoryAutomaton, MooreMachine, ProbabilisticAutomaton
 
 from .._base.codes import Codec, random_codes
 from .._base.errors import ExtractionError
 from .._base.hypothesis import table_bits
 from .._base.protocols import Label, Word
 from .._course.fidelity import UNMEASURED, Exam, Fidelity, agreement, numbered
-from .._course.page import Rates, Table, page_of, render_report
+from .._course.page import Rates, Table, page_of, render_report, text_of
 from .._course.split import Words
 from .._probabilistic.result import ProbabilisticEntry, ProbabilisticFidelity, ProbabilisticResult
-from .._regular.result import FrontierEntry, Result
+from .._regular.result import Extracted, FrontierEntry, Result
 from .evaluate import evaluate
 
 _DRAWS = 2000
@@ -25,7 +25,7 @@ _LONGEST_DRAWN = 20
 _LONGEST_SAMPLED = 100
 _SAME_DISTRIBUTION = 1e-4
 
-Machine: TypeAlias = Automaton | ProbabilisticAutomaton
+Machine: TypeAlias = Extracted | ProbabilisticAutomaton
 Found: TypeAlias = Result | FrontierEntry | ProbabilisticResult | ProbabilisticEntry
 
 
@@ -38,6 +38,7 @@ class ComparedPair:
         distinguishing_word: A shortest of all words on which they differ, or None if they are
             equivalent. It may be the empty word, so test it with `is None`. Probabilistic automata
             differ after a prefix if their distributions are a total variation of 0.0001 apart.
+            Where one has memory, only the comparison's words are tried.
         labels: What the first and the second give that word; None if there is none. A distribution
             is a tuple in the order of the first's alphabet, with the end of the word last.
     """
@@ -72,12 +73,7 @@ class Comparison:
     unasked: frozenset[Word] = field(default=frozenset(), repr=False)
 
     def __str__(self) -> str:
-        parts = []
-        for heading, rows in self._tables().items():
-            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-            lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-            parts.append("\n".join([f"{heading}:", *lines]))
-        return "\n\n".join(parts)
+        return text_of(self._tables())
 
     def _repr_html_(self) -> str:
         return render_report(self)
@@ -88,7 +84,9 @@ class Comparison:
         measure = "TVD" if isinstance(first, ProbabilisticAutomaton) else "agreement"
         pairs: Table = [("pair", "states", f"{measure} (95%)", "shortest difference")]
         for (a, b), pair in self.pairs.items():
-            figures = _figure(pair.agreement), _difference(pair, first.alphabet)
+            tried = any(isinstance(self.automata[name], MemoryAutomaton) for name in (a, b))
+            same = "none among these words" if tried else "none: they are equivalent"
+            figures = _figure(pair.agreement), _difference(pair, first.alphabet) or same
             pairs.append((f"{a} / {b}", f"{sizes[a]} / {sizes[b]}", *figures))
         tables = {f"Agreement on {self.source}": pairs}
         if self.test_labels:
@@ -145,7 +143,7 @@ def compare(
     given = None if words is None else codec.decode(codec.encode(words))
     if given == []:
         raise ExtractionError("words is empty. Give at least one word, or leave it out.")
-    labelling = {name: a for name, a in automata.items() if isinstance(a, DFA | MooreMachine)}
+    labelling = {name: a for name, a in automata.items() if isinstance(a, Extracted)}
     if not labelling:
         return _of_distributions(automata, given)
     whole = {name: result for name, result in named.items() if isinstance(result, Result)}
@@ -153,7 +151,11 @@ def compare(
     outputs = {name: automaton.outputs(shown) for name, automaton in labelling.items()}
     pairs = {}
     for (a, one), (b, other) in combinations(labelling.items(), 2):
-        word = one.distinguishing_word(other)
+        if isinstance(one, MemoryAutomaton) or isinstance(other, MemoryAutomaton):
+            rows = zip(shown, outputs[a], outputs[b], strict=True)
+            word = min((word for word, x, y in rows if x != y), key=len, default=None)
+        else:
+            word = one.distinguishing_word(other)
         labels = None if word is None else (one.outputs([word])[0], other.outputs([word])[0])
         pairs[a, b] = ComparedPair(agreement(outputs[a], outputs[b]), word, labels)
     used, tests = set(map(tuple, asked)), {}
@@ -185,7 +187,7 @@ def _common(
 
 
 def _scored(
-    automata: Mapping[Any, Automaton],
+    automata: Mapping[Any, Extracted],
     labellings: Mapping[Any, Mapping[Word, Label]],
     words: list[Word],
     asked: set[Word],
@@ -197,7 +199,9 @@ def _scored(
         scores[name] = UNMEASURED
         if labels := truths.get(name, shared):
             truth, found = numbered(labels, automaton.outputs(words))
-            bits = table_bits(*automaton.transitions.shape, len(set(automaton.labels)))
+            bits = table_bits(automaton.num_states, automaton.transitions[0].size, len(set(found)))
+            # A single state with memory is no constant.
+            bits += automaton.transitions[0].size * isinstance(automaton, MemoryAutomaton)
             scores[name] = Exam(truth, used).score(found, bits)
     return scores
 
@@ -290,7 +294,7 @@ def _figure(found: Fidelity | ProbabilisticFidelity) -> str:
 
 def _difference(pair: ComparedPair, alphabet: Sequence[str]) -> str:
     if pair.labels is None:
-        return "none: they are equivalent"
+        return ""
     word = pair.distinguishing_word or ()
     spelt = repr("".join(word) if max(map(len, alphabet)) == 1 else word)
     spelt = spelt if word else "the empty word"

@@ -2,7 +2,7 @@
 
 from typing import overload
 
-from dfa_core import DFA, Automaton, MooreMachine, ProbabilisticAutomaton
+from dfa_core import ProbabilisticAutomaton
 
 from .._base.codes import Codec
 from .._base.errors import ExtractionError
@@ -11,14 +11,15 @@ from .._base.protocols import Label, Model
 from .._course.fidelity import Fidelity, agreement
 from .._course.split import Words, given_words
 from .._probabilistic.result import ProbabilisticEntry, ProbabilisticFidelity, ProbabilisticResult
-from .._regular.result import FrontierEntry, Result
+from .._regular.result import Extracted, FrontierEntry, Result
+from .._regular.target import labelling, resolve_target
 from .._teacher.budget import Budget
 from .._teacher.oracle import Oracle
 
 
 @overload
 def evaluate(
-    automaton: Automaton | Result | FrontierEntry,
+    automaton: Extracted | Result | FrontierEntry,
     model: Model,
     words: Words,
     *,
@@ -48,7 +49,7 @@ def evaluate(
         from .._probabilistic.scoring import closeness  # numba takes long to load
 
         return closeness(automaton, model, words)
-    if not isinstance(automaton, DFA | MooreMachine):
+    if not isinstance(automaton, Extracted):
         raise ExtractionError(
             f"evaluate takes an automaton or a result first, not a {type(automaton).__name__}."
         )
@@ -64,4 +65,5 @@ def evaluate(
     labels = oracle.labels
     truth = labels.names(oracle.ask(codes))
     labels.require_accept()
-    return agreement(truth, labels.comparable(automaton, "automaton").outputs(codec.decode(codes)))
+    own = labelling(oracle, resolve_target(automaton, codec.alphabet), "automaton")
+    return agreement(truth, own(codec.decode(codes)))

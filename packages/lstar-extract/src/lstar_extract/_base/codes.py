@@ -111,6 +111,7 @@ class Packed:
     """
 
     def __init__(self, codes: Sequence[Code]) -> None:
+        self.codes = codes
         flat, bounds = flatten(codes)
         lengths = np.diff(bounds)
         self.order = np.argsort(-lengths, kind="stable")

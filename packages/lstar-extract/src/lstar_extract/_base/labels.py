@@ -20,7 +20,7 @@ class LabelTable:
     def __init__(self, codec: Codec, accept: Label = None) -> None:
         self.accept = accept
         self.values: list[Label] = [] if accept is None else [False, True]
-        self._codec = codec
+        self.codec = codec
         self._ids: dict[Label, int] = {}
 
     @property
@@ -58,7 +58,7 @@ class LabelTable:
         """Return the model's labels for `codes` as plain values; raises on one that is no label."""
         if set(map(type, labels)) <= {bool, int, str}:
             return list(labels)
-        return list(map(plain_label, labels, self._codec.decode(codes)))
+        return list(map(plain_label, labels, self.codec.decode(codes)))
 
     def clear(self) -> None:
         """Start numbering afresh."""
@@ -131,7 +131,7 @@ class LabelTable:
 
     def automaton(self, hypothesis: Hypothesis) -> DFA | MooreMachine:
         """Return the hypothesis over the user's alphabet and labels, in canonical form."""
-        alphabet, outputs = self._codec.alphabet, self.names(hypothesis.outputs)
+        alphabet, outputs = self.codec.alphabet, self.names(hypothesis.outputs)
         if self.binary:
             return DFA(
                 alphabet, hypothesis.transitions, np.flatnonzero(np.array(outputs))

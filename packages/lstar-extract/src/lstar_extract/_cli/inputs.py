@@ -13,7 +13,7 @@ from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
-from dfa_core import Automaton, AutomatonError, load, load_words
+from dfa_core import AutomatonError, load, load_words
 
 from .._adapters import (
     CausalLanguageModel,
@@ -23,7 +23,8 @@ from .._adapters import (
 )
 from .._base.errors import ExtractionError
 from .._base.protocols import Label, Model, Word
-from .._regular.target import resolve_target
+from .._regular.result import Extracted
+from .._regular.target import Target, resolve_target
 
 _LIKE_A_FILE = re.compile(r"[^()|*+?\[\]{}]+\.(json|dot|gv|jff|att)", re.IGNORECASE)
 _PYTHON_NAME = re.compile(r"(.+):([^\W\d][\w.]*)")
@@ -83,28 +84,45 @@ def read_words(
             raise error from None
 
 
-def read_target(text: str | None, alphabet: Word) -> Automaton | None:
-    """The automaton in a file of that name, else that of the regex."""
+def read_target(text: str | None, alphabet: Word, name: str = "target") -> Target | None:
+    """The function or automaton of FILE.py:NAME, the automaton in a file, or else the regex's."""
     if text is None:
         return None
-    try:
-        is_file = Path(text).is_file()
-    except OSError:  # a long regex is no valid file name
-        is_file = False
-    if not is_file and not _LIKE_A_FILE.fullmatch(text):
-        return resolve_target(text, alphabet)
-    stored = load(text)
-    if not isinstance(stored, Automaton):
+    if (parts := _PYTHON_NAME.fullmatch(text)) and _is_file(f"{parts[1].removesuffix('.py')}.py"):
+        return resolve_target(_imported(*parts.groups()), alphabet, name)
+    if parts and parts[1].endswith(".py"):
+        raise ExtractionError(f"There is no file {parts[1]}, for the {name} {text}.")
+    if not _is_file(text) and not _LIKE_A_FILE.fullmatch(text):
+        return resolve_target(text, alphabet, name)
+    if text.endswith(".py"):
+        raise ExtractionError(f"Say which function in the file is the {name}: {text}:NAME.")
+    if not isinstance(stored := load(text), Extracted):
         raise ExtractionError(
-            f"--target {text} holds a {type(stored).__name__}. Give a DFA or a Moore machine."
+            f"The {name} {text} holds a {type(stored).__name__}. Give one that labels words."
         )
-    return resolve_target(stored, alphabet)
+    return resolve_target(stored, alphabet, name)
+
+
+def _is_file(text: str) -> bool:
+    try:
+        return Path(text).is_file()
+    except OSError:  # a long regex is no valid file name
+        return False
+
+
+def _imported(module: str, name: str) -> Any:
+    try:
+        return reduce(getattr, name.split("."), _import(module))
+    except AttributeError:
+        raise ExtractionError(f"The module {module} defines no {name!r}.") from None
 
 
 def find_model(text: str, alphabet: Word, options: Mapping[str, Any]) -> Model:
     """Load or import the model that `text` names: a Hugging Face name or folder, or module:name."""
     parts = _PYTHON_NAME.fullmatch(text)
     given = {name: options[name] for name in _OF_HUGGING_FACE if options[name] is not None}
+    if options["verify"] is not None:
+        given.pop("max_length", None)
     if parts is None or Path(text).is_dir():
         if text.endswith(".py"):
             raise ExtractionError(f"Say which function or adapter in the file: {text}:NAME.")
@@ -117,11 +135,7 @@ def find_model(text: str, alphabet: Word, options: Mapping[str, Any]) -> Model:
             f"Only a Hugging Face name or folder takes {' or '.join(misplaced)}. For {text}, "
             "set up the model or its adapter in that module."
         )
-    module, name = parts.groups()
-    try:
-        model: Model = reduce(getattr, name.split("."), _import(module))
-    except AttributeError:
-        raise ExtractionError(f"The module {module} defines no {name!r}.") from None
+    model: Model = _imported(*parts.groups())
     if isinstance(model, type) or not callable(model):
         raise ExtractionError(
             f"{text} is a {'class' if isinstance(model, type) else type(model).__name__}. Name a "

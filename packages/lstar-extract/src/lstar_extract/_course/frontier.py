@@ -6,7 +6,7 @@ no larger one beats by more than luck or memorising could explain.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Generic, Protocol, Self, TypeAlias, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,7 @@ Marks: TypeAlias = NDArray[np.bool_]
 
 _LEVEL = 0.05
 # The price of a small answer: at most this many times the errors, or this much of the rate.
-_MOST_ERRORS, _NEGLIGIBLE = 1.5, 0.005
+_MOST_ERRORS, NEGLIGIBLE = 1.5, 0.005
 _LEVEL_AT_THAT_PRICE = 0.02
 _BITS_SAVED = 7
 _WINS_PER_LOSS = 4
@@ -30,17 +30,21 @@ _SURELY_SMALL = 4
 _VOUCHING_WORDS = 20
 
 
-class Candidate(Labelling, Protocol):
-    """All that the choice knows of a machine. Machines that are the same must be equal."""
+class Described(Labelling, Protocol):
+    """All that the choice knows of a machine: its answers, its size and its description length."""
 
     @property
     def num_states(self) -> int: ...
 
-    @property
-    def minimal(self) -> Self: ...
-
     def bits(self, num_labels: int) -> float:
         """Return the bits that spell it out, beyond those of a constant answer."""
+
+
+class Candidate(Described, Protocol):
+    """A machine that a frontier can keep. Machines that are the same must be equal."""
+
+    @property
+    def minimal(self) -> Self: ...
 
     def stored(self) -> Self:
         """Return it in the form that is cheapest to keep."""
@@ -99,7 +103,7 @@ class Frontier(Generic[Machine]):
         """`exact` is a machine that passed every equivalence check on the model."""
         return Ranking(self, exact)
 
-    def _mistakes(self, machine: Machine) -> Marks:
+    def _mistakes(self, machine: Any) -> Marks:
         """Mark its errors on the training words, and then on the validation words."""
         known = self._wrong.get(machine, [])
         known += [part.wrong(machine) for part in self._parts[len(known) :]]
@@ -163,12 +167,22 @@ class Ranking(Choice[_Judged[Machine]]):
         """Return the exact machine if it fits, else the smallest that no other really beats."""
         return self.chosen(max_states).machine
 
-    def score(self, machine: Machine) -> Fidelity:
+    def beats(self, one: Described, other: Described) -> bool:
+        """Whether one machine is really better than another, whatever their kinds and sizes."""
+        ours, theirs, level = self._judge(one), self._judge(other), _LEVEL_AT_THAT_PRICE
+        wins = self._wins_on_unasked_words(ours, theirs, level)
+        return wins or self._explains_more(ours, theirs, level)
+
+    def bits(self, machine: Described) -> float:
+        """Return the bits that spell out a machine and its errors on the given words."""
+        return self._bits(self._judge(machine))
+
+    def score(self, machine: Described) -> Fidelity:
         """Return its guarded agreement on the validation words."""
         found = machine.labels(self._validation.packed)
         return self._exam.score(found, machine.bits(self._num_labels))
 
-    def _judge(self, machine: Machine) -> _Judged[Machine]:
+    def _judge(self, machine: Any) -> _Judged[Machine]:
         wrong, given = self._mistakes(machine), len(self._given)
         on_given, on_validation = wrong[:given], wrong[given - self._proper :]
         # The guard by bits is left to `_beats`, which can count the training words too.
@@ -195,7 +209,7 @@ class Ranking(Choice[_Judged[Machine]]):
         ours, theirs = ours[: self._proper], theirs[: self._proper]
         # Poisson's upper limit, with 95% confidence.
         most = (np.sqrt(small.errors[1] + 1) + 0.8) ** 2
-        close = most <= _NEGLIGIBLE * len(self._given) and theirs.sum() <= ours.sum()
+        close = most <= NEGLIGIBLE * len(self._given) and theirs.sum() <= ours.sum()
         return not close and _chance(theirs, ours) > _LEVEL
 
     def _explains_more(
@@ -228,7 +242,7 @@ class Ranking(Choice[_Judged[Machine]]):
 
 def _wins(ours: Marks, theirs: Marks, level: float) -> bool:
     """Whether our errors are really fewer. Less evidence will do where theirs pass the price."""
-    if theirs.sum() > max(_MOST_ERRORS * ours.sum(), ours.sum() + _NEGLIGIBLE * len(ours)):
+    if theirs.sum() > max(_MOST_ERRORS * ours.sum(), ours.sum() + NEGLIGIBLE * len(ours)):
         level = max(level, _LEVEL_AT_THAT_PRICE)
     return _chance(ours, theirs) < level
 

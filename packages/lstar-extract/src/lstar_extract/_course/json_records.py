@@ -13,9 +13,11 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+import dfa_core
 from dfa_core import (
     DFA,
     AutomatonError,
+    MemoryAutomaton,
     MooreMachine,
     ProbabilisticAutomaton,
     label_from_json,
@@ -26,12 +28,9 @@ from .._base.errors import ExtractionError
 from .._base.protocols import Label
 from .fidelity import Fidelity
 
-# Each kind of automaton, with the constructor argument that holds its outputs.
-_AUTOMATA: dict[str, tuple[Any, str]] = {
-    "dfa": (DFA, "accepting"),
-    "moore": (MooreMachine, "labels"),
-    "probabilistic": (ProbabilisticAutomaton, "probabilities"),
-}
+_AUTOMATA = DFA, MooreMachine, ProbabilisticAutomaton, MemoryAutomaton
+# The result's own format and version stand for those of its automata.
+_STAMP = {"format": "dfa-core", "version": 1}
 _NOT_FINITE = {None: math.nan, "inf": math.inf, "-inf": -math.inf}
 _NAMES = {str: "a string", int: "a whole number", bool: "true or false", NoneType: "null"}
 
@@ -50,10 +49,8 @@ def to_json(value: Any) -> Any:
         return value if math.isfinite(value) else None if math.isnan(value) else str(value)
     if isinstance(value, Mapping):
         return list(map(to_json, value.items()))
-    for name, (kind, outputs) in _AUTOMATA.items():
-        if isinstance(value, kind):
-            keys = ("alphabet", "start", outputs, "transitions")
-            return {"type": name} | {key: to_json(getattr(value, key)) for key in keys}
+    if isinstance(value, _AUTOMATA):
+        return {key: part for key, part in dfa_core.to_json(value).items() if key not in _STAMP}
     return {field.name: to_json(getattr(value, field.name)) for field in fields(value)}
 
 
@@ -73,7 +70,7 @@ def from_json(value: Any, kind: Any, place: str) -> Any:
         pairs = enumerate(_list(value, place))
         return dict(_tuple(pair, parts, f"{place}[{i}]") for i, pair in pairs)
     if kind is ProbabilisticAutomaton:
-        return _automaton(value, ("probabilistic",), place)
+        return _automaton(value, (kind,), place)
     if isinstance(kind, type) and is_dataclass(kind):
         return _record(value, kind, place)
     if kind is float:
@@ -103,7 +100,7 @@ def _one_of(value: Any, kinds: tuple[Any, ...], place: str) -> Any:
     if type(value) in kinds:
         return value
     if DFA in kinds:
-        return _automaton(value, ("dfa", "moore"), place)
+        return _automaton(value, kinds, place)
     others = [kind for kind in kinds if kind is not NoneType]
     if len(others) == 1:
         return from_json(value, others[0], place)
@@ -127,21 +124,14 @@ def _tuple(value: Any, kinds: tuple[Any, ...], place: str) -> tuple[Any, ...]:
     return tuple(from_json(item, kinds[i], f"{place}[{i}]") for i, item in enumerate(items))
 
 
-def _automaton(value: Any, names: tuple[str, ...], place: str) -> Any:
+def _automaton(value: Any, kinds: tuple[Any, ...], place: str) -> Any:
     name = _member(value, "type", place)
-    _require(name in names, name, f"one of {list(names)}", f"{place}.type")
-    kind, outputs = _AUTOMATA[name]
-    lists = [
-        _list(_member(value, key, place), f"{place}.{key}")
-        for key in ("alphabet", "transitions", outputs)
-    ]
-    if kind is MooreMachine:
-        lists[2] = [_label(label, f"{place}.labels[{i}]") for i, label in enumerate(lists[2])]
-    start = _member(value, "start", place)
     try:
-        return kind(lists[0], lists[1], lists[2], start)
+        automaton = dfa_core.from_json(value | _STAMP)
     except AutomatonError as error:
         raise ExtractionError(f"{place} is no automaton: {error}") from None
+    _require(isinstance(automaton, kinds), name, "another type", f"{place}.type")
+    return automaton
 
 
 def _member(value: Any, key: str, place: str) -> Any:

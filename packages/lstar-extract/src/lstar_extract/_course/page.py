@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._base.errors import ExtractionError
 from .fidelity import Fidelity
-from .wording import counted, distance_text, percent, rate_text, share, spell
+from .wording import counted, distance_text, percent, rate_text, share, shown, spell
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -48,8 +48,19 @@ def summary_of(result: object, rates: Rates) -> Summary:
 def page_of(result: object, rates: Rates) -> dict[str, object]:
     """Return the `template`, the `alphabet`, the default `title`, and what else the page needs."""
     raise ExtractionError(
-        f"render_report takes a result or a comparison, not a {type(result).__name__}."
+        "render_report takes a result, a verdict, a probing or a comparison, not a "
+        f"{type(result).__name__}."
     )
+
+
+def text_of(tables: Mapping[str, Table]) -> str:
+    """Tables under their headings, as plain text."""
+    parts = []
+    for heading, rows in tables.items():
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        parts.append("\n".join([f"{heading}:", *lines]))
+    return shown("\n\n".join(parts))
 
 
 def opening(result: Any, kind: str) -> list[str]:
@@ -76,7 +87,7 @@ def render_report(
     smaller one from the frontier is drawn, and the report says so.
 
     Args:
-        result: What `extract`, `extract_probabilistic` or `compare` returned.
+        result: What `extract`, `extract_probabilistic`, `verify`, `probe` or `compare` returned.
         title: The heading.
         facts: More rows for the table that describes the run, such as the model's name.
         rates: More rows for the table of rates, which a probabilistic result does not have.

@@ -105,7 +105,8 @@ def check_replaceable(folder: Path) -> None:
 def load_result(folder: str | os.PathLike[str]) -> Any:
     """Return the result that `save` or the command wrote to a folder, equal to the original.
 
-    It is a `Result` or a `ProbabilisticResult`. The path of the `result.json` itself will do too.
+    It is a `Result`, a `ProbabilisticResult` or a `Verdict`. The path of the `result.json` itself
+    will do too.
 
     Raises:
         ExtractionError: There is no saved result, it is damaged, or a later release wrote it.

@@ -38,6 +38,19 @@ MOST_RESERVED_TIME = 0.25
 # Very long words make the steps that cannot be interrupted, and the scoring, take seconds.
 MOST_TIME_FOR_PASSES = 0.5
 
+# With `memory=True`, before the method.
+
+# The finite learner must keep most of its budget, in case no memory helps.
+MEMORY = Share(time=0.35, queries=0.15)
+# Inside that: each of several rounds of words, and the search for steps. Controls get the rest.
+MEMORY_WORDS, FINDING_MEMORIES = Share(time=0.1, queries=0.3), Share(time=0.6)
+# They are long, so a network takes its time over them.
+DEEP_WORDS = Share(time=0.15, queries=0.12)
+# A model that follows its memory at every depth leaves the finite learner only a ladder to find.
+AFTER_MEMORY = Share(time=0.1, queries=0.9)
+# Otherwise it leaves a little for validation words, and for words on which the two machines differ.
+BEFORE_THE_DUEL, DUEL_VALIDATION = Share(time=0.97, queries=0.95), Share(time=0.5, queries=0.7)
+
 # The methods `auto`, `direct`, `whitebox` and `surrogate`.
 
 # The surrogate's: one pass over each set of words, with queries left over for validation.
@@ -83,6 +96,27 @@ FRESH_WORDS = Share(time=0.5, queries=0.6)
 LONGER_WORDS = Share(time=0.6, queries=0.7)
 # The words on which automaton and target differ; the other half lists all short words.
 SUSPECTED_ERRORS = Share(time=0.5, queries=0.5)
+
+# The searches of `verify`, in their order. Shrinking follows each.
+
+SEARCHES = {
+    # Each further length costs as much as all before it, so these get the leftovers too.
+    "short words": Share(time=0.05, queries=0.05),
+    "given words": Share(time=0.2, queries=0.25),
+    # Enough for a bound below a tenth of a percent. The other searches find more errors.
+    "sampling": Share(time=0.12, queries=0.1),
+    "transitions": Share(time=0.3, queries=0.25),
+    "pumped words": Share(time=0.2, queries=0.2),
+    "walks": Share(time=0.25, queries=0.3),
+    "edits and splices": Share(time=0.3, queries=0.3),
+    # It finds a shorter way to a known error, where shrinking finds only a part of the word.
+    "learning": Share(time=0.55, queries=0.65),
+    "families": Share(time=0.6, queries=0.6),
+    "more short words": Share(time=0.8, queries=0.9),
+    "shrinking": Share(time=0.5, queries=0.5),
+}
+# Inside "transitions". A function costs no queries, and is mostly quick.
+LEARNING_THE_SPECIFICATION = Share(time=0.6)
 
 # A probabilistic automaton. Without a limit, queries are shares of the usual number.
 

@@ -4,7 +4,7 @@ Words come in waves, so that each symbol of a wave is one batch. Waves are sized
 budget. One that is cut short counts as far as it got, and the result says so.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle, islice
 from typing import Literal
@@ -178,7 +178,7 @@ class Words:
 @contextmanager
 def forgetting(model: Model) -> Iterator[None]:
     """An adapter's kept states must not outlive a call, as its weights may change."""
-    forget = model._forget if isinstance(model, Predictor) else lambda: None
+    forget: Callable[[], None] = model._forget if isinstance(model, Predictor) else lambda: None
     forget()
     try:
         yield

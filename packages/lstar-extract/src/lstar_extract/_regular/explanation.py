@@ -7,12 +7,12 @@ from typing import TypedDict
 
 import numpy as np
 
-from dfa_core import Automaton, AutomatonError, GraphvizUnavailable, Label, Word, draw
+from dfa_core import AutomatonError, GraphvizUnavailable, Label, MemoryAutomaton, Word, draw
 
 from .._base.errors import ExtractionError
 from .._course.result import READABLE_STATES
 from .._course.wording import counted, share, spell
-from .result import FrontierEntry, Result
+from .result import Extracted, FrontierEntry, Result
 
 _READABLE_EDGES = 120
 
@@ -23,14 +23,15 @@ def chosen_entry(result: Result) -> FrontierEntry:
 
 
 def drawn_entry(result: Result) -> FrontierEntry | None:
-    """The chosen automaton, else the readable one, else the largest smaller one, if legible."""
-    first = [chosen_entry(result), *([result.readable] if result.readable else [])]
-    size = first[-1].automaton.num_states
+    """The chosen finite automaton if it is legible, else the readable one, else a smaller one."""
+    first = [result.memory.finite if result.memory else chosen_entry(result), result.readable]
+    finite = [e for e in first if e and not isinstance(e.automaton, MemoryAutomaton)]
+    size = min(finite[-1].automaton.num_states, READABLE_STATES + 1)
     smaller = [entry for entry in reversed(result.frontier) if entry.automaton.num_states < size]
-    return next((entry for entry in [*first, *smaller] if is_legible(entry.automaton)), None)
+    return next((entry for entry in [*finite, *smaller] if is_legible(entry.automaton)), None)
 
 
-def is_legible(automaton: Automaton) -> bool:
+def is_legible(automaton: Extracted) -> bool:
     """Whether a person can follow a picture of it."""
     if automaton.num_states > READABLE_STATES:
         return False
@@ -61,7 +62,7 @@ class Annotations(TypedDict):
 
 
 def draw_result(
-    result: Result, path: str | os.PathLike[str], *, automaton: Automaton | None = None
+    result: Result, path: str | os.PathLike[str], *, automaton: Extracted | None = None
 ) -> None:
     """Draw an extracted automaton with what the test words do in each state.
 
@@ -85,9 +86,12 @@ def draw_result(
             "use dfa_core.draw."
         )
     if automaton is None:
-        automaton = (drawn_entry(result) or chosen_entry(result)).automaton
-    kind, alphabet = type(result.automaton), result.automaton.alphabet
-    if not isinstance(automaton, kind) or set(automaton.alphabet) != set(alphabet):
+        drawn = None if isinstance(result.automaton, MemoryAutomaton) else drawn_entry(result)
+        automaton = (drawn or chosen_entry(result)).automaton
+    kind, alphabet = type(result.frontier[0].automaton), result.automaton.alphabet
+    if not isinstance(automaton, kind | MemoryAutomaton) or set(automaton.alphabet) != set(
+        alphabet
+    ):
         raise ExtractionError(
             f"automaton must be a {kind.__name__} over the result's alphabet, such as "
             "result.frontier[0].automaton."
@@ -100,8 +104,10 @@ def draw_result(
         raise ExtractionError(str(error)) from error
 
 
-def state_uses(result: Result, automaton: Automaton) -> list[StateUse]:
-    """Each reachable state, in the order of the access words."""
+def state_uses(result: Result, automaton: Extracted) -> list[StateUse]:
+    """Each reachable state, in the order of the access words. A machine with memory has none."""
+    if isinstance(automaton, MemoryAutomaton):
+        return []
     visits, ending, wrong = Counter[int](), Counter[int](), Counter[int]()
     labels = automaton.labels
     for word, label in result.test_labels.items():
@@ -116,9 +122,11 @@ def state_uses(result: Result, automaton: Automaton) -> list[StateUse]:
     ]
 
 
-def annotations(result: Result, automaton: Automaton) -> Annotations:
+def annotations(result: Result, automaton: Extracted) -> Annotations:
     """The text and colours that make a plain picture of `automaton` an explaining one."""
     uses, tested = state_uses(result, automaton), len(result.test_labels)
+    if not uses:
+        return Annotations(captions={}, fills={}, legend="")
     most = max(use.wrong for use in uses)
     captions = {}
     for use in uses:
@@ -133,7 +141,7 @@ def annotations(result: Result, automaton: Automaton) -> Annotations:
     )
 
 
-def _legend(result: Result, automaton: Automaton, wrong: int) -> str:
+def _legend(result: Result, automaton: Extracted, wrong: int) -> str:
     tested, lines = len(result.test_labels), ["Each state shows the shortest word that reaches it"]
     if not tested:
         lines[0] += ". There are no test words."

@@ -1,33 +1,24 @@
-"""`extract`: label the words, learn within the budget, label unasked words, and score."""
+"""An extraction of labels: label the words, learn, label unasked words, and score."""
 
-import math
-import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from dfa_core import Automaton
-
-from .._base.codes import Code, Codec
-from .._base.errors import ExtractionError
+from .._base.codes import Code
 from .._base.hypothesis import Hypothesis
-from .._base.labels import LabelTable
-from .._base.protocols import Label, Model, Predictor
 from .._base.sample import Sample
 from .._course import shares
-from .._course.extraction import Extraction, checked_budget
+from .._course.extraction import Extraction
 from .._course.frontier import Frontier
 from .._course.result import StopReason
-from .._course.split import WordSplit, split_words
-from .._teacher.budget import Progress
+from .._course.split import WordSplit
 from .._teacher.oracle import Oracle
-from .methods import resolve_method
 from .methods.job import Job, Method, Outcome
 from .methods.similar import concluded
 from .result import Result
 from .scoring import LateWords, score
-from .target import Target, require_comparable, resolve_target
+from .target import Target, require_comparable
 from .teacher import Teacher
 from .unasked import ENOUGH_WORDS, drawn_longer, unasked_like
 
@@ -35,68 +26,7 @@ from .unasked import ENOUGH_WORDS, drawn_longer, unasked_like
 _SECONDS_PER_SYMBOL = 3e-7
 
 
-def extract(
-    model: Model,
-    alphabet: Iterable[str],
-    *,
-    words: Iterable[Sequence[str]] | None = None,
-    test_words: Iterable[Sequence[str]] | None = None,
-    longer_words: Iterable[Sequence[str]] | None = None,
-    method: str | Method = "auto",
-    accept: Label = None,
-    target: str | Automaton | Model | None = None,
-    max_states: int | None = None,
-    max_queries: int | None = None,
-    time_limit: float | None = 60.0,
-    seed: int = 0,
-    cache: str | os.PathLike[str] | None = None,
-    progress: Callable[[Progress], object] | None = None,
-) -> Result:
-    """Learn an automaton that imitates a model, and measure it on held-out words.
-
-    When a budget runs out, or on Ctrl-C, the result holds the best automaton so far.
-
-    Args:
-        model: A function from a list of words (tuples of symbols) to their labels, or an adapter.
-        alphabet: The symbols.
-        words: Words like those that the model is used on. By default, random ones.
-        test_words: The words on which fidelity is measured. By default, a fifth of `words`.
-        longer_words: The words on which `fidelity_longer` is measured, and which are kept from
-            learning. By default, `words` are joined end to end, or random ones are drawn.
-        method: "auto", "direct", "passive", "surrogate" or "whitebox", or a settings object.
-        accept: The label that means acceptance. Without it, Boolean or 0/1 labels give a DFA and
-            any others a MooreMachine.
-        target: The intended language, as a regex, an automaton or a function like `model`.
-            Learning never sees it.
-        max_states: The most states that the returned automaton may have.
-        max_queries: The most words to ask, of the model or the cache, for all purposes together.
-        time_limit: Seconds for everything, or None. With None, a seed and a query budget always
-            give the same automaton.
-        seed: The seed of every random choice.
-        cache: A file that keeps the model's answers across calls and crashes.
-        progress: Called with a `Progress` about ten times a second.
-
-    Raises:
-        ExtractionError: A setting or a word is invalid; or the model raises, returns something
-            other than one label a word, or answers an identical batch in two ways. Its `result`
-            holds the best automaton so far.
-        KeyboardInterrupt: Ctrl-C came before any test word had its label.
-    """
-    budget = checked_budget(max_states, max_queries, time_limit, seed, progress)
-    settings, codec, rng = resolve_method(method), Codec(alphabet), np.random.default_rng(seed)
-    if isinstance(model, Predictor):
-        raise ExtractionError(
-            f"A {type(model).__name__} gives probabilities and no labels. Use "
-            "extract_probabilistic, or the command's --probabilistic."
-        )
-    oracle = Oracle(model, codec, budget, LabelTable(codec, accept))
-    settings._check_model(model)
-    intended = None if target is None else resolve_target(target, codec.alphabet)
-    split = split_words(oracle, words, test_words, longer_words, rng)
-    return _Regular(oracle, split, settings, intended, max_states or math.inf, rng).run(cache)
-
-
-class _Regular(Extraction[Result]):
+class Regular(Extraction[Result]):
     def __init__(
         self,
         oracle: Oracle,
@@ -140,11 +70,14 @@ class _Regular(Extraction[Result]):
             with budget.share(time=1 - self._reserved_time()):
                 self._label_other_words()
                 job = self._started()
-                for outcome in self._method._run(job):
+                for outcome in self._outcomes(job):
                     self._outcome = outcome
         budget.report(stage="scoring")
         self._ask_late_words(job)
         return self._outcome.stop_reason
+
+    def _outcomes(self, job: Job) -> Iterator[Outcome]:
+        return self._method._run(job)
 
     def _reserved_time(self) -> float:
         """The share of the time for the last calls of the model, and the last passes over words."""
@@ -207,7 +140,8 @@ class _Regular(Extraction[Result]):
         outcome = replace(
             self._outcome, stop_reason=reason, notes=(*self._notes, *self._outcome.notes)
         )
-        return score(job, outcome, self._late, self._split, self._method.name, self._target)
+        name, advise = self._method.name, type(self) is Regular
+        return score(job, outcome, self._late, self._split, name, self._target, advise)
 
 
 def _shortfalls(job: Job, split: WordSplit, cause: str) -> list[str]:

@@ -4,15 +4,24 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 
-from dfa_core import DFA, Automaton, AutomatonError, GraphvizUnavailable, Label, label_text, to_svg
+from dfa_core import (
+    DFA,
+    AutomatonError,
+    CounterAutomaton,
+    GraphvizUnavailable,
+    Label,
+    MemoryAutomaton,
+    label_text,
+    to_svg,
+)
 
 from .._course.chart import chart_of
 from .._course.fidelity import Fidelity
 from .._course.page import Rates, Summary, Table, opening, page_of, summary_of
 from .._course.result import READABLE_STATES
-from .._course.wording import NOT_MEASURED, counted, percent, spell
+from .._course.wording import NOT_MEASURED, counted, percent, rate_text, spell
 from .explanation import annotations, drawn_entry, is_legible, state_uses
-from .result import LOPSIDED, FrontierEntry, Result
+from .result import LOPSIDED, Extracted, FrontierEntry, Result
 
 _ASKING = "asks the model about words of its own choice, in the manner of Angluin's L* (1987)"
 _METHODS = {
@@ -38,13 +47,12 @@ _LABELS_LISTED = 6
 
 @summary_of.register
 def _summary(result: Result, rates: Rates) -> Summary:
-    kind = "DFA" if isinstance(result.automaton, DFA) else "Moore machine"
-    said = _answer(result), _contradictions(result), _readable_sentence(result)
+    said = _answer(result), _contradictions(result), _readable_sentence(result), _memory(result)
     tables = {"Agreement on held-out words": _rates(result) | {**rates}}
     tables["Test words"] = _parts(result)
     sources = [f"{name}: {text}." for name, text in _sources(result).items()]
     return Summary(
-        [*opening(result, kind), *filter(None, said)],
+        [*opening(result, _kind(result.automaton)), *filter(None, said)],
         [rate_table(heading, rows) for heading, rows in tables.items() if rows],
         [*sources, *_target_lines(result), *result.notes],
         _warnings(result),
@@ -74,7 +82,11 @@ def _page(result: Result, rates: Rates) -> dict[str, object]:
         "warnings": _warnings(result),
         "readable": _other_readable(result),
         "readable_sentence": _readable_sentence(result),
-        "is_dfa": isinstance(result.automaton, DFA),
+        "is_dfa": _accepts(result),
+        "kind": _kind(result.automaton),
+        "has_memory": isinstance(result.automaton, MemoryAutomaton),
+        "memory": _memory(result),
+        "depths": result.memory and chart_of(result.memory.by_depth, {}),
         "label": partial(_label, result),
         "frontier": chart_of(
             {size: entry.fidelity for size, entry in entries.items()},
@@ -85,10 +97,48 @@ def _page(result: Result, rates: Rates) -> dict[str, object]:
     }
 
 
+def _kind(automaton: Extracted) -> str:
+    if isinstance(automaton, CounterAutomaton):
+        return f"automaton with {counted(automaton.num_counters, 'counter')}"
+    if isinstance(automaton, MemoryAutomaton):
+        return "automaton with a stack"
+    return "DFA" if isinstance(automaton, DFA) else "Moore machine"
+
+
+def _accepts(result: Result) -> bool:
+    return isinstance(result.frontier[0].automaton, DFA)
+
+
+def _memory(result: Result) -> str | None:
+    """How the best machine with memory fared, and how deep the model follows it."""
+    if (memory := result.memory) is None:
+        return None
+    if memory.automaton == result.automaton:
+        size = counted(memory.finite.automaton.num_states, "state")
+        text = f"It clearly beats the best finite automaton, which has {size}."
+    else:
+        size = counted(memory.automaton.num_states, "state")
+        text = f"The best {_kind(memory.automaton)} has {size}, and was not chosen."
+
+    def rate(f: Fidelity) -> str:
+        return f"{rate_text(f)} of {counted(f.count, 'word')}"
+
+    if memory.within:
+        text += f" The model follows it up to depth {memory.holds_to}, on {rate(memory.within)}."
+        if memory.beyond:
+            return f"{text} Deeper down they agree on {rate(memory.beyond)}."
+        return f"{text} No deeper word was tried."
+    if memory.beyond:
+        return f"{text} On words that need its memory, the two agree on only {rate(memory.beyond)}."
+    return f"{text} It was not tried on deep words."
+
+
 def _answer(result: Result) -> str:
     """How well the automaton stands for the model."""
     f, longer = result.fidelity, result.fidelity_longer
-    found = f"An automaton of {counted(result.automaton.num_states, 'state')}"
+    own = isinstance(result.automaton, MemoryAutomaton)
+    size = counted(result.automaton.num_states, "state")
+    found = f"An {_kind(result.automaton)} and {size}" if own else f"An automaton of {size}"
     if not f.count:
         return f"{found} was extracted, but too few unasked words were left to test it."
     noun = "unasked test word" if f.basis == "unasked" else "test word"
@@ -177,6 +227,11 @@ def _rates(result: Result) -> dict[str, Fidelity]:
     if readable := _other_readable(result):
         rates["Readable one and model"] = readable.fidelity
         rates["Readable one and model, longer words"] = readable.fidelity_longer
+    if memory := result.memory:
+        won = memory.automaton == result.automaton
+        name, other = ("Finite one", memory.finite) if won else ("One with memory", memory.entry)
+        rates[f"{name} and model"] = other.fidelity
+        rates[f"{name} and model, longer words"] = other.fidelity_longer
     if result.surrogate:
         rates["Surrogate and model, C(T,D)"] = result.surrogate.model_agreement
         rates["Automaton and surrogate, C(D,A)"] = result.surrogate.automaton_agreement
@@ -217,7 +272,7 @@ def _sources(result: Result) -> dict[str, str]:
 
 def _label(result: Result, label: Label) -> str:
     """A label of the automaton, or of the model as the automaton spells it."""
-    if isinstance(result.automaton, DFA):
+    if _accepts(result):
         return "accept" if label else "reject"
     return label_text(label)
 
@@ -239,8 +294,10 @@ def _pictures(result: Result) -> dict[str, object]:
     target = (
         comparison.target if comparison and comparison.distinguishing_word is not None else None
     )
-    picture = target_picture = None
+    picture = target_picture = memory_picture = None
     with suppress(GraphvizUnavailable):
+        if result.memory:
+            memory_picture = to_svg(result.memory.automaton)
         if drawn:
             picture = to_svg(drawn.automaton, **annotations(result, drawn.automaton))
         if target is not None and is_legible(target := target.minimize()):
@@ -248,13 +305,14 @@ def _pictures(result: Result) -> dict[str, object]:
     return {
         "drawn": drawn,
         "picture": picture,
+        "memory_picture": memory_picture,
         "target_picture": target_picture,
         "uses": drawn and state_uses(result, drawn.automaton),
         "regex": drawn and _short_regex(drawn.automaton),
     }
 
 
-def _short_regex(automaton: Automaton) -> str | None:
+def _short_regex(automaton: Extracted) -> str | None:
     if not isinstance(automaton, DFA) or automaton.num_states > _REGEX_STATES:
         return None
     try:

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeAlias
 
-from dfa_core import Automaton
+from dfa_core import Automaton, MemoryAutomaton
 
 from .._base.errors import require_margin
 from .._base.protocols import Label, Word
@@ -13,6 +13,8 @@ from .._course.fidelity import UNMEASURED, Fidelity
 from .._course.json_records import to_json
 from .._course.result import FORMAT, Account
 from .._course.wording import counted, spell
+
+Extracted: TypeAlias = Automaton | MemoryAutomaton
 
 LOPSIDED = 0.9
 """Where this share of the words has one label, one rate for all of them says little."""
@@ -26,16 +28,47 @@ class FrontierEntry:
     """The best automaton found at one size.
 
     Attributes:
-        automaton: It is minimal.
+        automaton: It is minimal, if it is finite.
         fidelity: Its agreement with the model on the test words.
         fidelity_longer: The same on the longer words, or None where there are none.
         validation: The same on the validation words. It was chosen on those, so this flatters it.
     """
 
-    automaton: Automaton
+    automaton: Extracted
     fidelity: Fidelity
     fidelity_longer: Fidelity | None = None
     validation: Fidelity = UNMEASURED
+
+
+@dataclass(frozen=True)
+class MemoryFit:
+    """The best machine with counters or a stack, whether it was chosen or not.
+
+    A word's depth is the greatest height of the stack, or size of a counter, along it. The deep
+    words are made from the machine once it is learned, with equally many of each of its labels.
+
+    Attributes:
+        entry: The machine, with its fidelities.
+        finite: The finite automaton that it competed with.
+        by_depth: Its agreement with the model on the deep words of each depth. Past 32, an entry
+            also holds the depths since the one before. It is empty for the method "passive".
+        holds_to: The last depth before that agreement clearly falls, or the greatest one tested.
+            It is 0 if the agreement is below 90% from the start, or if no word was tested.
+        within: The agreement on the deep words up to that depth; None if there are none.
+        beyond: The same on the deeper ones; None if the agreement never fell.
+    """
+
+    entry: FrontierEntry
+    finite: FrontierEntry
+    by_depth: Mapping[int, Fidelity]
+    holds_to: int
+    within: Fidelity | None
+    beyond: Fidelity | None
+
+    @property
+    def automaton(self) -> Extracted:
+        """A `CounterAutomaton` or a `PushdownAutomaton`."""
+        return self.entry.automaton
 
 
 @dataclass(frozen=True)
@@ -112,11 +145,12 @@ class TargetComparison:
     """The model and the extracted automaton beside the intended language.
 
     Attributes:
-        target: The intended automaton, over the extraction's alphabet; None for a function.
+        target: The intended automaton, over the extraction's alphabet. It is None for a function,
+            and where either automaton has memory.
         model_accuracy: C(L,T), the model's agreement with the target on all the test words.
         automaton_accuracy: C(L,A), the extracted automaton's agreement with the target.
         distinguishing_word: A shortest word on which the two automata differ; None if they are
-            equivalent. For a function it is the shortest one found, and None proves nothing.
+            equivalent. Without `target` it is the shortest one found, and None proves nothing.
         model_errors: The shortest words found that the model gets wrong, each confirmed on it.
         exhaustive_length: The model was asked every word of up to this length, so no shorter
             error is missing; -1 if the budget allowed none.
@@ -153,11 +187,12 @@ class Result(Account):
 
     Attributes:
         automaton: Minimal; a DFA for Boolean or 0/1 labels or with `accept`, else a MooreMachine.
+            With `memory=True` it may be a CounterAutomaton or a PushdownAutomaton.
         fidelity: C(T,A), its agreement with the model on all test words, or on the unasked ones if
             it is clearly lower there. Its `basis` says which.
         contradictions: The asked words on which it is wrong; None in a file of version 1.
-        frontier: The best automaton at each size that beats all smaller ones on validation words,
-            smallest first. It holds `automaton`, and nothing above `max_states`.
+        frontier: The best finite automaton at each size that beats all smaller ones on validation
+            words, smallest first. It holds a finite `automaton`, and nothing above `max_states`.
         fidelity_by_length: Fidelity on the test words of each length.
         fidelity_by_class: Fidelity on the test words to which the model gives each label.
         disagreements: The test words on which the model and the automaton differ, shortest first.
@@ -171,13 +206,14 @@ class Result(Account):
         held_out: The agreement on each part of the test words, and the longer words.
         readable: The entry of `automaton` if that has at most 30 states, else the one that would
             be chosen under that cap.
+        memory: With `memory=True`, the best machine with memory; None if no memory helped.
         definition: "guarded", or "unasked" for a file of version 1. There every fidelity, and
             `test_labels`, covers only words that learning never asked, which may flatter.
     """
 
     _format: ClassVar[str] = FORMAT
 
-    automaton: Automaton
+    automaton: Extracted
     fidelity: Fidelity
     contradictions: Contradictions | None = None
     frontier: tuple[FrontierEntry, ...]
@@ -193,6 +229,7 @@ class Result(Account):
     fidelity_longer_by_class: Mapping[Label, Fidelity] = field(default_factory=dict)
     held_out: HeldOut = HeldOut()
     readable: FrontierEntry | None = None
+    memory: MemoryFit | None = None
     definition: Literal["guarded", "unasked"] = "guarded"
 
     def smallest(self, within: float = 0.01) -> FrontierEntry:
@@ -205,10 +242,13 @@ class Result(Account):
             ExtractionError: `within` is not a number from 0 to 1.
         """
         require_margin(within)
-        judged = [entry for entry in self.frontier if entry.validation.count]
+        entries = list(self.frontier)
+        if self.memory and self.memory.automaton == self.automaton:
+            entries = sorted([*entries, self.memory.entry], key=lambda e: e.automaton.num_states)
+        judged = [entry for entry in entries if entry.validation.count]
         if not judged:
             chosen = FrontierEntry(self.automaton, self.fidelity, self.fidelity_longer)
-            return next((e for e in self.frontier if e.automaton == self.automaton), chosen)
+            return next((e for e in entries if e.automaton == self.automaton), chosen)
         least = max(entry.validation.rate for entry in judged) - float(within) - _ROUNDING
         return next(entry for entry in judged if entry.validation.rate >= least)
 
@@ -232,8 +272,8 @@ class Result(Account):
             "fresh_labels": [pair for pair in members["test_labels"] if tuple(pair[0]) in fresh],
             "longer_asked": [],
         }
-        added = {"contradictions": None, "fidelity_longer_by_class": [], "definition": "unasked"}
-        return members | added
+        members |= {"contradictions": None, "memory": None, "fidelity_longer_by_class": []}
+        return members | {"definition": "unasked"}
 
     def __repr__(self) -> str:
         parts = [

@@ -7,17 +7,25 @@ from itertools import chain, islice, takewhile
 import numpy as np
 
 from .._adapters.running import TorchAdapter
-from .._base.codes import Code, shortlex
-from .._base.hypothesis import Hypothesis
+from .._base.codes import Code, Packed, shortlex
 from .._base.labels import quoted_label
 from .._base.protocols import Label, Word
 from .._base.sample import Sample
 from .._course.fidelity import Exam, Fidelity
+from .._course.frontier import Described
 from .._course.result import READABLE_STATES
 from .._course.split import WordSplit
 from .._teacher.oracle import Oracle
 from .methods.job import Job, Outcome
-from .result import Contradictions, Disagreement, FrontierEntry, HeldOut, Result
+from .result import (
+    Contradictions,
+    Disagreement,
+    Extracted,
+    FrontierEntry,
+    HeldOut,
+    MemoryFit,
+    Result,
+)
 from .target import Target, compare_with_target
 
 _ONE_SIDED = 0.98
@@ -40,26 +48,31 @@ def score(
     split: WordSplit,
     method: str,
     target: Target | None,
+    advise: bool,
 ) -> Result:
-    """Choose an automaton and measure it, and then compare both with the target."""
+    """Choose an automaton and measure it, and then compare both with the target.
+
+    With `advise`, a model that may not be finite-state gets a pointer to `memory=True`.
+    """
     oracle, labels = job.teacher.oracle, job.teacher.oracle.labels
     ranking = job.frontier.rank(outcome.exact)
-    chosen = ranking.choose(job.max_states)
+    finite, rival = ranking.choose(job.max_states), outcome.rival
+    chosen = rival.machine if rival and rival.beats(finite, ranking) else finite
     test, fresh = oracle.reveal(job.test), oracle.reveal(late.fresh)
     # Past the first word that the budget did not reach, only asked words have labels.
     reached = takewhile(lambda code: code in oracle.held or code in oracle.answers, late.longer)
-    longer, words = _known(oracle, list(reached)), test + fresh
+    longer, words = oracle.known(list(reached)), test + fresh
     exam, longer_exam = (
         Exam(some.labels, np.fromiter(map(oracle.used, some.codes), bool, len(some)), late_ones)
         for some, late_ones in ((words, len(fresh)), (longer, 0))
     )
 
-    def bits(hypothesis: Hypothesis) -> float:
-        return hypothesis.bits(len(labels.values))
+    def bits(machine: Described) -> float:
+        return machine.bits(len(labels.values))
 
-    def entry(one: Hypothesis) -> FrontierEntry:
+    def entry(one: Described, automaton: Extracted) -> FrontierEntry:
         return FrontierEntry(
-            labels.automaton(one),
+            automaton,
             exam.score(one.labels(words.packed), bits(one)),
             longer_exam.score(one.labels(longer.packed), bits(one)) if len(longer) else None,
             ranking.score(one),
@@ -69,9 +82,12 @@ def score(
         parts = exam.by(labels.names(words.labels), chosen.labels(words.packed))
         return dict(sorted(parts.items(), key=lambda part: str(part[0])))
 
-    entries = {hypothesis: entry(hypothesis) for hypothesis in ranking.up_to(job.max_states)}
-    best, found = entries[chosen], chosen.labels(words.packed)
-    readable = chosen if chosen.num_states <= READABLE_STATES else ranking.choose(READABLE_STATES)
+    entries = {one: entry(one, labels.automaton(one)) for one in ranking.up_to(job.max_states)}
+    best, found, memory = entries[finite], chosen.labels(words.packed), None
+    if rival:
+        memory = MemoryFit(entry(rival.machine, rival.automaton()), best, **rival.by_depth())
+        best = best if chosen is finite else memory.entry
+    small = best.automaton.num_states <= READABLE_STATES
     surrogate = outcome.score_surrogate
     comparison, working = None, outcome.stop_reason != "failed"
     if working:
@@ -81,9 +97,10 @@ def score(
     wrong, asked = _contradicting(oracle, chosen)
     if working:
         oracle.confirm([*wrong[:_LISTED], *longer.codes])
+    endless = outcome.endless and chosen is finite
     notes = [
         *outcome.notes,
-        *([_on_endless_growth(oracle, wrong)] if outcome.endless else ()),
+        *([_on_endless_growth(oracle, wrong, advise)] if endless else ()),
         *_on_the_test_words(oracle, test, exam, best.fidelity),
         *_on_the_model(oracle),
     ]
@@ -121,22 +138,16 @@ def score(
             longer_asked=tuple(oracle.codec.decode(longer.where(longer_exam.asked).codes)),
             longer_source=_source(_longer_source(split), longer),
         ),
-        readable=entries[readable],
+        readable=best if small else entries[ranking.choose(READABLE_STATES)],
+        memory=memory,
     )
 
 
-def _known(oracle: Oracle, codes: list[Code]) -> Sample:
-    """Words that have labels, held out or not. None of them counts as used for this."""
-    answers, held = oracle.answers, oracle.held
-    ids = [answers[code] if code in answers else oracle.labels.id(held[code]) for code in codes]
-    return Sample(codes, np.array(ids, np.intp))
-
-
-def _contradicting(oracle: Oracle, chosen: Hypothesis) -> tuple[list[Code], int]:
+def _contradicting(oracle: Oracle, chosen: Described) -> tuple[list[Code], int]:
     """Return the labelled words that the automaton gets wrong, in order, and the number of all."""
     held = [code for code in oracle.held if code not in oracle.answers]
     codes, wrong = chain(oracle.answers, held), list[Code]()
-    while some := _known(oracle, list(islice(codes, _REREAD_AT_ONCE))):
+    while some := oracle.known(list(islice(codes, _REREAD_AT_ONCE))):
         wrong += some.where(some.wrong(chosen)).codes
     return shortlex(wrong), len(oracle.answers) + len(held)
 
@@ -146,8 +157,10 @@ def _labelled(oracle: Oracle, words: Sample) -> dict[Word, Label]:
     return dict(zip(oracle.codec.decode(words.codes), names, strict=True))
 
 
-def _listed(oracle: Oracle, codes: list[Code], chosen: Hypothesis) -> tuple[Disagreement, ...]:
-    given, expected = map(oracle.labels.names, (_known(oracle, codes).labels, chosen.labels(codes)))
+def _listed(oracle: Oracle, codes: list[Code], chosen: Described) -> tuple[Disagreement, ...]:
+    given, expected = map(
+        oracle.labels.names, (oracle.known(codes).labels, chosen.labels(Packed(codes)))
+    )
     return tuple(map(Disagreement, oracle.codec.decode(codes), given, expected))
 
 
@@ -206,7 +219,7 @@ def _on_the_test_words(oracle: Oracle, test: Sample, exam: Exam, fidelity: Fidel
     return notes
 
 
-def _on_endless_growth(oracle: Oracle, wrong: list[Code]) -> str:
+def _on_endless_growth(oracle: Oracle, wrong: list[Code], advise: bool) -> str:
     if not wrong:
         length = max(map(len, oracle.answers))
         reach = f"holds up to length {length}, on every word that was asked"
@@ -220,4 +233,4 @@ def _on_endless_growth(oracle: Oracle, wrong: list[Code]) -> str:
     return (
         "The model may not be finite-state: the hypothesis kept growing with the length of the "
         f"words. The automaton {reach}."
-    )
+    ) + " To try counters and stacks, give memory=True, or --memory to the command." * advise

@@ -4,11 +4,11 @@ import heapq
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import TypeAlias, overload
+from typing import TypeAlias
 
 import numpy as np
 
-from dfa_core import DFA, Automaton, AutomatonError, MooreMachine
+from dfa_core import DFA, Automaton, AutomatonError, MemoryAutomaton, MooreMachine
 
 from .._base.codes import Code, shortlex
 from .._base.errors import ExtractionError
@@ -21,7 +21,7 @@ from .._teacher.budget import BudgetSpent
 from .._teacher.model_calls import as_labels
 from .._teacher.oracle import Oracle
 from .checks.listed_words import depth_within, words_up_to
-from .result import Disagreement, TargetComparison
+from .result import Disagreement, Extracted, TargetComparison
 
 _ERRORS_LISTED = 20
 _SHORT_WORDS = 4096
@@ -33,54 +33,52 @@ Target: TypeAlias = Automaton | Model
 _Labelling: TypeAlias = Callable[[list[Word]], Sequence[Label]]
 
 
-@overload
-def resolve_target(target: str | Automaton, alphabet: Sequence[str]) -> Automaton: ...
-@overload
-def resolve_target(target: object, alphabet: Sequence[str]) -> Target: ...
-def resolve_target(target: object, alphabet: Sequence[str]) -> Target:
-    """Return a regex or an automaton as one over the extraction's alphabet; a function stays."""
+def resolve_target(target: object, alphabet: Sequence[str], name: str = "target") -> Target:
+    """Return a regex or a finite automaton as one over the alphabet, and else a function."""
     if isinstance(target, str):
         try:
             return DFA.from_regex(target, alphabet=alphabet)
         except AutomatonError as error:
-            raise ExtractionError(f"The target {target!r} cannot be used. {error}") from error
+            raise ExtractionError(f"The {name} {target!r} cannot be used. {error}") from error
+    if isinstance(target, MemoryAutomaton):
+        if missing := [symbol for symbol in alphabet if symbol not in target.alphabet]:
+            raise ExtractionError(f"The {name} cannot read {missing[0]!r}. Give it every symbol.")
+        return target.outputs
     if not isinstance(target, DFA | MooreMachine):
         if callable(target):
             return target
         raise ExtractionError(
-            f"target must be a regex, a DFA, a MooreMachine or a function, not {target!r}. Open a "
-            "file with dfa_core.load first."
+            f"{name} must be a regex, an automaton that labels words or a function, not "
+            f"{target!r:.80}. Open a file with dfa_core.load first."
         )
     if not set(target.alphabet) & set(alphabet):
         raise ExtractionError(
-            f"The target's alphabet {target.alphabet} shares no symbol with {tuple(alphabet)}. "
-            "Give a target over the same symbols."
+            f"The {name}'s alphabet {target.alphabet} shares no symbol with {tuple(alphabet)}. "
+            "Give one over the same symbols."
         )
     return target.with_alphabet(alphabet)
 
 
 def require_comparable(oracle: Oracle, target: Target | None) -> None:
     """Raise, before the budget is spent, if the target can never agree with the model."""
-    if isinstance(target, DFA | MooreMachine):
-        oracle.labels.comparable(target, "target")
-    elif target is not None:
-        _labelling(oracle, target)(oracle.codec.decode(["", *islice(oracle.held, _SUSPECTS)]))
+    if target is not None:
+        labelling(oracle, target)(oracle.codec.decode(["", *islice(oracle.held, _SUSPECTS)]))
 
 
 def compare_with_target(
-    oracle: Oracle, target: Target, automaton: Automaton, test: Sample
+    oracle: Oracle, target: Target, automaton: Extracted, test: Sample
 ) -> TargetComparison:
     """Spend what is left of the budget on finding the model's shortest errors."""
     codec, labels = oracle.codec, oracle.labels
     depth, complete = oracle.reachable(depth_within(len(codec.letters), _SHORT_WORDS)), -1
     answered = oracle.labelled(list(islice(oracle.answers, _ANSWERS_REREAD)))
-    if isinstance(target, DFA | MooreMachine):
+    truth = labelling(oracle, target)
+    if isinstance(target, DFA | MooreMachine) and not isinstance(automaton, MemoryAutomaton):
         exact: Automaton | None = (intended := labels.comparable(target, "target"))
-        truth: _Labelling = intended.outputs
-        differences = list(islice(_differences(automaton, intended), _SUSPECTS))
+        differences = list(islice(differences_between(automaton, intended), _SUSPECTS))
         distinguishing = automaton.distinguishing_word(intended)
     else:
-        exact, truth = None, _labelling(oracle, target)
+        exact = None
         tried = shortlex({*words_up_to(codec.letters, depth), *test.codes, *answered.codes})
         words = codec.decode(tried)
         pairs = zip(tried, automaton.outputs(words), truth(words), strict=True)
@@ -115,16 +113,18 @@ def compare_with_target(
     )
 
 
-def _labelling(oracle: Oracle, function: Model) -> _Labelling:
-    """Return the function with its labels checked, and spelt as the automaton's are."""
+def labelling(oracle: Oracle, target: Target, name: str = "target") -> _Labelling:
+    """Return the target as a function whose labels are checked, and spelt as the model's are."""
+    if isinstance(target, DFA | MooreMachine):
+        return oracle.labels.comparable(target, name).outputs
 
     def label(words: list[Word]) -> list[Label]:
         try:
-            answer = as_labels(function(words), len(words)) if words else []
+            answer = as_labels(target(words), len(words)) if words else []
             return oracle.labels.comparable_labels(list(map(plain_label, answer, words)))
         except Exception as error:
             raise ExtractionError(
-                "The target must be a function like the model, from a list of words to one label "
+                f"The {name} must be a function like the model, from a list of words to one label "
                 f"for each. It failed with {type(error).__name__}: {error}"
             ) from error
 
@@ -139,7 +139,7 @@ def _errors(oracle: Oracle, truth: _Labelling, sample: Sample) -> dict[Code, Dis
     return {code: Disagreement(word, given, right) for code, word, given, right in shortest}
 
 
-def _differences(first: Automaton, second: Automaton) -> Iterator[Code]:
+def differences_between(first: Automaton, second: Automaton) -> Iterator[Code]:
     """Yield words on which two automata differ, in shortlex order, a few for each state pair."""
     queue, visits = [("", first.start, second.start)], dict[tuple[int, int], int]()
     for code, one, two in islice(queue, _PAIRS_VISITED):

@@ -14,7 +14,8 @@ _SECONDS_BETWEEN_REPORTS = 0.1
 class Progress:
     """Where an extraction stands, as given to its `progress` callback.
 
-    `stage` is "labelling", "distilling", "learning", "merging", "shrinking" or "scoring".
+    `stage` is "labelling", "memory", "distilling", "learning", "merging", "shrinking" or
+    "scoring". In `verify` it is the name of a search.
     `states` is the size of the latest hypothesis, and `validation` the best agreement with the
     model on validation words so far; both are None before the first hypothesis.
     """

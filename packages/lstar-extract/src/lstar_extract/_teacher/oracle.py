@@ -14,7 +14,7 @@ from dfa_core import label_from_json, label_to_json
 from .._base.codes import Code, Codec, Ints
 from .._base.errors import CacheRefused, ExtractionError
 from .._base.labels import LabelTable, quoted_label
-from .._base.protocols import Label, Model
+from .._base.protocols import Label, Model, Predictor
 from .._base.sample import Sample
 from .budget import Budget, BudgetSpent
 from .model_calls import as_labels
@@ -60,6 +60,11 @@ class Oracle(Source):
     """
 
     def __init__(self, model: Model, codec: Codec, budget: Budget, labels: LabelTable) -> None:
+        if isinstance(model, Predictor):
+            raise ExtractionError(
+                f"A {type(model).__name__} gives probabilities and no labels. Use "
+                "extract_probabilistic, or the command's --probabilistic."
+            )
         wanted = (
             "a function from a list of words to their labels, or an adapter such as "
             "HuggingFaceClassifier"
@@ -69,6 +74,7 @@ class Oracle(Source):
         self.too_long = 0
         self.refusals: dict[str, str] = {}
         self.assumed_call_cost = 0.0
+        self.all_scored = False
         self.answers: dict[Code, int] = {}
         self.held: dict[Code, Label] = {}
         self.stepped: set[Code] = set()
@@ -114,7 +120,7 @@ class Oracle(Source):
             if known := [code for code in new if code in held]:
                 self._use(known, [held[code] for code in known])
                 new = [code for code in new if code not in held]
-            self._obtain(new, self._use)
+            self._obtain(new, self._use, scored=self.all_scored)
             ids[places] = list(map(answers.get, missing, repeat(UNKNOWN)))
         return ids
 
@@ -173,6 +179,20 @@ class Oracle(Source):
         known = [code for code in codes if code in self.held]
         ids = self.labels.ids([self.held[code] for code in known], known)
         return Sample(known, np.array(ids, dtype=np.intp))
+
+    def known(self, codes: Sequence[Code]) -> Sample:
+        """Return those of `codes` that have labels, held out or not. None counts as used for it."""
+        answers, held = self.answers, self.held
+        codes = [code for code in codes if code in answers or code in held]
+        ids = [answers[code] if code in answers else self.labels.id(held[code]) for code in codes]
+        return Sample(codes, np.array(ids, np.intp))
+
+    def repeated(self, codes: Sequence[Code]) -> list[bool]:
+        """Ask the live model about answered words once more, and say which labels it repeats."""
+        live = self._send(codes)
+        self._settled(codes, live)
+        ids = self.labels.ids(live, codes)
+        return [self.answers[code] == own for code, own in zip(codes, ids, strict=True)]
 
     def check_repeatable(self, codes: Sequence[Code]) -> None:
         """Hold out the first few `codes`, and raise unless a batch gets the same answers twice.

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..._base.codes import Code, Ints
-from ..._base.errors import ExtractionError, require_count, require_modules
+from ..._base.errors import ExtractionError, require_count
 from ..._base.hypothesis import Hypothesis
 from ..._base.protocols import Floats, Stepper, Word
 from ..._teacher.model_calls import as_labels
@@ -108,7 +108,6 @@ class PartitionRefinement:
                 "Partition refinement needs a model with a start state and a step. Wrap a "
                 "recurrent module in RecurrentModule, or use the method 'surrogate' or 'direct'."
             )
-        require_modules("Partition refinement", "sklearn")
         return _Search(self, teacher, ReachedStates(model, teacher.oracle))
 
 

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from ..._base.codes import Code
-from ..._base.errors import ExtractionError, require_modules
+from ..._base.errors import ExtractionError
 from ..._base.hypothesis import Hypothesis
 from ..._base.protocols import Stepper
 from ..._course import shares
@@ -256,8 +256,6 @@ class Whitebox(Querying):
                 f"label_states, which this {type(model).__name__} lacks. Wrap it in "
                 "RecurrentModule, or use method='auto'."
             )
-        if self.checks is None:
-            require_modules("The method 'whitebox'", "sklearn")
 
     def _run(self, job: Job) -> Iterator[Outcome]:
         checks = GivenWords(prefixes=False), PartitionRefinement()

@@ -4,13 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, Protocol
+
+from dfa_core import MemoryAutomaton
 
 from ..._base.codes import Code, Ints
 from ..._base.hypothesis import Hypothesis
 from ..._base.sample import Sample
 from ..._course.fidelity import Exam
-from ..._course.frontier import Frontier
+from ..._course.frontier import Described, Frontier, Ranking
 from ..._course.result import StopReason
 from ..._course.shares import OTHER_WORDS, Share
 from ..._teacher.budget import Budget, BudgetSpent
@@ -43,6 +45,19 @@ class Job:
         return PassiveLearner(sample, self.num_symbols, self.budget, rng, offer)
 
 
+class Rival(Protocol):
+    """A machine with memory, which may take the place of the chosen finite automaton."""
+
+    @property
+    def machine(self) -> Described: ...
+
+    def automaton(self) -> MemoryAutomaton: ...
+
+    def beats(self, finite: Hypothesis, ranking: Ranking[Hypothesis]) -> bool: ...
+
+    def by_depth(self) -> dict[str, Any]: ...
+
+
 @dataclass(frozen=True)
 class Outcome:
     """How a method ended.
@@ -58,6 +73,7 @@ class Outcome:
     exact: Hypothesis | None = None
     endless: bool = False
     unfinished: Hypothesis | None = None
+    rival: Rival | None = None
     score_surrogate: Callable[[Sample, Exam, Ints, float], SurrogateScores] | None = None
 
 

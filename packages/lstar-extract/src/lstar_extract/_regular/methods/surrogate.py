@@ -8,7 +8,7 @@ from typing import ClassVar, cast
 import numpy as np
 
 from ..._base.codes import Code, Ints
-from ..._base.errors import ExtractionError, require_count, require_modules
+from ..._base.errors import ExtractionError, require_count
 from ..._base.protocols import Floats, Model, Representer
 from ..._base.sample import Sample
 from ..._course import shares
@@ -56,8 +56,6 @@ class Surrogate(Querying, Distillation):
                 f"head), which this {type(model).__name__} lacks. Wrap it in TorchModule or "
                 "HuggingFaceClassifier, or use method='auto'."
             )
-        if self.checks is None:
-            require_modules("The method 'surrogate'", "sklearn")
 
     def _run(self, job: Job) -> Iterator[Outcome]:
         oracle = job.teacher.oracle

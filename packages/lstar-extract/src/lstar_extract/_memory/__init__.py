@@ -1,0 +1,1 @@
+"""Machines with counters or a stack, as rivals of the finite automata."""
