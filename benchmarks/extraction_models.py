@@ -111,7 +111,7 @@ class _Recurrent(nn.Module):
         return scores
 
 
-def _recurrent(
+def recurrent_network(
     cell: type[nn.GRU | nn.LSTM],
     alphabet: Word,
     words: Sequence[Word],
@@ -152,7 +152,7 @@ def _recurrent(
 def _gru_on_a_dfa() -> Case:
     data = make_words(random_dfa(20, seed=0), seed=1)
     words, labels = list(data.train.words), data.train.labels.tolist()
-    adapter, subject = _recurrent(nn.GRU, data.language.alphabet, words, labels, steps=1200)
+    adapter, subject = recurrent_network(nn.GRU, data.language.alphabet, words, labels, steps=1200)
     return _case(adapter, 1, subject, data)
 
 
@@ -184,8 +184,10 @@ def _fading_votes(
     spelled = np.array(alphabet)[rows[:, 1:]].tolist()
     words = [tuple(row[:end]) for row, end in zip(spelled, lengths.tolist(), strict=True)]
     labels = (votes > np.quantile(votes, 1 - accepted)).tolist()
-    adapter, subject = _recurrent(cell, alphabet, words[training], labels[training], steps=300)
-    accuracy = float(np.equal(adapter(words[test]), labels[test]).mean())
+    adapter, subject = recurrent_network(
+        cell, alphabet, words[training], labels[training], steps=300
+    )
+    accuracy = float(np.mean(np.array(adapter(words[test])) == labels[test]))
     return Case(adapter, 1, subject, alphabet, words[test.stop :], words[test], accuracy)
 
 

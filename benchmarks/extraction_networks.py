@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks import extraction_peer as peer
 from benchmarks.extraction_models import NETWORKS
-from dfa_core import Automaton, Word
+from dfa_core import Automaton, MemoryAutomaton, Word
 from lstar_extract import Fidelity, FunctionModel, compare, extract
 
 LONG_RUN = 40.0
@@ -22,9 +22,9 @@ _OWN_TEST_WORDS = 100
 class Found:
     """An automaton, the test words whose labels its run has seen, and the run's other automata."""
 
-    automaton: Automaton
+    automaton: Automaton | MemoryAutomaton
     asked: frozenset[Word]
-    frontier: tuple[Automaton, ...] = ()
+    frontier: tuple[Automaton | MemoryAutomaton, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Race:
         order = np.random.default_rng(0).permutation(len(case.words))
         words = [case.words[index] for index in order]
         self._validation, training = words[: len(words) // 5], words[len(words) // 5 :]
-        self._truth = np.equal(np.array(case.adapter(self._validation), object), case.accept)
+        self._truth = np.array([y == case.accept for y in case.adapter(self._validation)])
         # A result that has asked none of the test words brings their labels to `compare`.
         self._constant = extract(
             case.adapter,

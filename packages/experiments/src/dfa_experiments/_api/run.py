@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, SupportsFloat
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dfa_core import DFA, MooreMachine, ProbabilisticAutomaton, atomic_write, save
+from dfa_core import Automaton, MemoryAutomaton, ProbabilisticAutomaton, atomic_write, save
 from dfa_experiments._api.cohort import current_cohort
 from dfa_experiments._api.work import Progress, T, Work
 from dfa_experiments._base.errors import ExperimentError
@@ -153,7 +153,7 @@ class Run:
     def automaton(
         self,
         title: str,
-        automaton: DFA | MooreMachine | ProbabilisticAutomaton,
+        automaton: Automaton | MemoryAutomaton | ProbabilisticAutomaton,
         *,
         marked: Iterable[tuple[int, str]] = (),
     ) -> None:

@@ -25,6 +25,7 @@ FAMILIES: tuple[type[Family], ...] = (
     LanguageModelOptions,
     formal.DeletangOptions,
     formal.DyckOptions,
+    formal.MembershipOptions,
     formal.FlipFlopOptions,
     formal.MqarOptions,
     formal.WordsOptions,

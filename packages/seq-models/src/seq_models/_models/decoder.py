@@ -146,7 +146,7 @@ class Decoder(RunModel):
         return sum(mixer.floats_cached_per_token() for mixer in self._all(Mixer))
 
     def _floats_per_token(self, length: int, *, training: bool) -> int:
-        mixers = (getattr(block, block.mixer_name) for block in self.blocks)
+        mixers = (getattr(block, str(block.mixer_name)) for block in self.blocks)
         mlp = 8 * self.config.width + 3 * self.config.mlp_width
         floats: list[int] = [mlp + m.floats_per_token(length, training=training) for m in mixers]
         return sum(floats) if training else max(floats)

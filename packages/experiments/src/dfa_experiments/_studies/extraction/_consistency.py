@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dfa_core import Automaton, Word
+from dfa_core import Automaton, MemoryAutomaton, Word
 from dfa_experiments._api.run import Run
 from dfa_experiments._api.views import Table
 from dfa_experiments._studies.extraction._extraction import (
@@ -89,7 +89,9 @@ def record_word(run: Run, subject: Subject) -> None:
 
 
 def scored(
-    results: Sequence[Result], automata: Sequence[Automaton], words: Sequence[Word] | None = None
+    results: Sequence[Result],
+    automata: Sequence[Automaton | MemoryAutomaton],
+    words: Sequence[Word] | None = None,
 ) -> list[Fidelity]:
     """Each automaton's fidelity on the results' common test words, or on those among `words`."""
     found = compare([*automata, *results], words).fidelities

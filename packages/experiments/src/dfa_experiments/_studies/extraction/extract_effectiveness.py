@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from dfa_core import DFA, Automaton, Label, Word
+from dfa_core import DFA, Automaton, Label, MemoryAutomaton, Word
 from dfa_experiments._api import Curves, Introduction, Preset, Run, Study, Table
 from dfa_experiments._studies._shared.wording import (
     EXTRACTION,
@@ -70,7 +70,9 @@ def measure(settings: ExtractionSettings, run: Run) -> None:
             run.automaton(f"Readable, by {_METHODS[prefix]}", result.readable.automaton)
 
 
-def sign_test(labels: Mapping[Word, Label], first: Automaton, second: DFA) -> tuple[float, ...]:
+def sign_test(
+    labels: Mapping[Word, Label], first: Automaton | MemoryAutomaton, second: DFA
+) -> tuple[float, ...]:
     """The words on which each alone is right, and the chance of as many for the first by luck."""
     if not labels:
         return math.nan, math.nan, math.nan

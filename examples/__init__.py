@@ -1,0 +1,1 @@
+"""Mixers in plain PyTorch, to copy and change."""
