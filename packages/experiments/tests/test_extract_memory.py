@@ -33,8 +33,8 @@ def test_a_counter_counts_and_a_model_with_a_depth_limit_does_not():
     settings |= {"lr": 1e-4, "max_steps": 2, "task.length": 20, "test_samples": 400}
     run_study("extract-memory", settings | {"task.test_length": 100}, out="out")
     results = load_results("out")
-    rows = {row["model.depth"] == 6: row for row in results.rows}
-    assert [rows[limited]["memory is chosen"] for limited in (False, True)] == [True, False]
-    assert (rows[False]["memory, long words"], rows[False]["error found"]) == (1, False)
-    assert (rows[True]["holds to depth"], rows[True]["shortest error"]) == (6, 14)
+    found = {(str(row["model.depth"]) == "6", row["metric"]): row["value"] for row in results.rows}
+    assert [found[limited, "memory is chosen"] for limited in (False, True)] == [True, False]
+    assert (found[False, "memory, long words"], found[False, "error found"]) == (1, False)
+    assert (found[True, "holds to depth"], found[True, "shortest error"]) == (6, 14)
     assert [answer["verdict"] for answer in results.answers[:2]] == ["yes", "no"]

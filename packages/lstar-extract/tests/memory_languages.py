@@ -82,6 +82,7 @@ LANGUAGES = {
     "anb2ncn": blocks(1, 2, 1),
     "anbncndn": blocks(1, 1, 1, 1),
     "reversal of 3": mirrored("xyz"),
+    "a2nbnc3n": blocks(2, 1, 3),
     "sum": nested("abc", lambda n, m: (n, m, n + m)),
     "anbmcmdn": nested("abcd", lambda n, m: (n, m, m, n)),
 }
@@ -91,7 +92,6 @@ OTHERS = {
     "dyck-4": brackets(["()", "[]", "{}", "<>"]),
     "dyck-2 with filler": brackets(["()", "[]"], "x"),
     "a2nb3n": blocks(2, 3),
-    "a2nbnc3n": blocks(2, 1, 3),
     "reversal of 4": mirrored("wxyz"),
     "twice the sum": nested("abc", lambda n, m: (n, m, 2 * (n + m))),
     "anbmcn": nested("abc", lambda n, m: (n, m, n)),

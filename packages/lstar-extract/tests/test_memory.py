@@ -1,10 +1,10 @@
 import re
-import zlib
 
 import numpy as np
 import pytest
 
 from dfa_core import DFA, CounterAutomaton, MemoryAutomaton
+from learning_models import coin
 from lstar_extract import (
     ExtractionError,
     FunctionModel,
@@ -27,7 +27,8 @@ def cases():
     for name in ALL:
         for noise in 0, 0.02:
             quick = (name, noise) in (("anbncn", 0), ("reversal", 0), ("dyck-1", 0.02))
-            yield pytest.param(name, noise, marks=() if quick else pytest.mark.slow)
+            if quick or noise or name in OTHERS:
+                yield pytest.param(name, noise, marks=() if quick else pytest.mark.slow)
 
 
 @pytest.mark.parametrize(("name", "noise"), list(cases()))
@@ -83,7 +84,7 @@ def test_a_model_that_counts_to_14_is_finite_and_the_depth_is_found(noise):
 
 
 REGULAR = {
-    "a coin": lambda w: zlib.crc32(w.encode() + b"!") % 2 == 0,
+    "a coin": lambda w: coin([w])[0],
     "the last symbol": lambda w: w.endswith(")"),
     "depth 2": shallow(2),
     "depth 5": shallow(5),

@@ -28,7 +28,7 @@ def test_a_depth_limit_is_found_against_a_function_with_its_family(tmp_path):
     assert spelt(verdict) == sorted(spelt(verdict), key=len)
     for error in verdict.counterexamples:
         assert [error.model, error.expected] == model([error.word]) + BALANCED([error.word])
-    assert str(verdict.families[0]) == "every ⟨(⟩ⁿ ⟨)⟩ⁿ that was tried, for n from 15 to 64"
+    assert str(verdict.families[0]) == "every [(]ⁿ [)]ⁿ that was tried, for n from 15 to 64"
     assert (verdict.bound, verdict.queries <= 8000) == (None, True)
     assert "A shorter one may exist" in str(verdict)
     assert load_result(verdict.save(tmp_path)) == verdict

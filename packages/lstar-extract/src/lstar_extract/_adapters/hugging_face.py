@@ -91,9 +91,15 @@ class HuggingFaceClassifier(LinearClassifier):
         )
         super().__init__(network, empty_label, name)
 
-    def _read_layers(self, network: Network, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+    def _read_layers(self, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:
         # transformers calls a head `score` where it reads the last token, and not the first.
-        return hidden_states(-1 if hasattr(self._module, "score") else 0, network, tokens, lengths)
+        return hidden_states(
+            -1 if hasattr(self._module, "score") else 0,
+            self._module,
+            self._forward,
+            tokens,
+            lengths,
+        )
 
     def _forward(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         import torch
@@ -161,8 +167,8 @@ class CausalLanguageModel(LinearClassifier):
         )
         super().__init__(network, empty_label, name)
 
-    def _read_layers(self, network: Network, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:
-        return hidden_states(-1, network, tokens, lengths)
+    def _read_layers(self, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+        return hidden_states(-1, self._module, self._forward, tokens, lengths)
 
     def _forward(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         if not tokens.shape[1]:

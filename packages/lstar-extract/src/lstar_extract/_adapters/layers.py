@@ -3,64 +3,31 @@
 from __future__ import annotations
 
 import copy
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
-
-import numpy as np
-
-from .._base.errors import ExtractionError
-from .._base.protocols import Floats, Word
-from .running import evaluating
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-    from .network import Network
-
 T = TypeVar("T")
 Layers = dict[str, "Tensor"]
-Reader = Callable[["Network", "Tensor", "Tensor"], Layers]
-"""From tokens [B, T] of one length, and their lengths, to each layer's rows [B, D]."""
+Forward = Callable[["Tensor", "Tensor"], object]
+"""Runs the module on tokens [B, T] of one length, and their lengths."""
 
 # A module may add this many tokens of its own.
 _ADDED_TOKENS = 2
 
 
-def layer_vectors(network: Network, words: Sequence[Word], read: Reader) -> dict[str, Floats]:
-    found: dict[str, list[Floats]] = defaultdict(list)
-
-    def forward(tokens: Tensor, lengths: Tensor) -> Tensor:
-        for name, rows in read(network, tokens, lengths).items():
-            found[name].append(rows.float().cpu().numpy().reshape(len(tokens), -1))
-        return tokens
-
-    with evaluating(network.module):
-        unpadded = replace(network, forward=forward, padding=None)
-        places = [batch.index for batch, _ in unpadded.run(network.encoding(words))]
-    order = np.concatenate(places).argsort()
-    whole = {name: parts for name, parts in found.items() if len(parts) == len(places)}
-    # An output that grows with the word, such as an attention pattern, is no vector of a state.
-    even = {name: p for name, p in whole.items() if len({rows.shape[1] for rows in p}) == 1}
-    if not even:
-        raise ExtractionError(
-            f"No layer of this {type(network.module).__name__} gives a vector for each word. Give "
-            "probe a function from a list of words to an array [words, features] instead."
-        )
-    return {name: np.concatenate(parts)[order] for name, parts in even.items()}
-
-
-def hooked(network: Network, tokens: Tensor, lengths: Tensor) -> Layers:
+def hooked(module: nn.Module, forward: Forward, tokens: Tensor, lengths: Tensor) -> Layers:
     """Read each layer at the last position, and a recurrent layer by its whole last state."""
     import torch
 
     count, width = tokens.shape
     if width <= count <= width + _ADDED_TOKENS:  # Only their sizes tell the batch from time.
         rows = torch.arange(width + _ADDED_TOKENS + 1) % count
-        found = hooked(network, tokens[rows.to(tokens.device)], lengths[rows])
+        found = hooked(module, forward, tokens[rows.to(tokens.device)], lengths[rows])
         return {name: vectors[:count] for name, vectors in found.items()}
     found, inputs = {}, []
 
@@ -80,27 +47,27 @@ def hooked(network: Network, tokens: Tensor, lengths: Tensor) -> Layers:
             if len(first) == count:
                 found[name] = first[:, -1] if first.ndim == 3 else first
 
-    module = network.module
     with ExitStack() as hooks:
         if own := getattr(module, "hidden_states", None):
             hooks.enter_context(module.register_forward_pre_hook(lambda _, a: inputs.append(a[0])))
         for name, layer in () if own else _layers(module):
             hooks.enter_context(layer.register_forward_hook(partial(record, name)))
-        network.forward(tokens, lengths)
+        forward(tokens, lengths)
     return numbered_layers(own(inputs[-1])[:, :, -1].unbind(1)) if own else found
 
 
-def hidden_states(position: int, network: Network, tokens: Tensor, lengths: Tensor) -> Layers:
+def hidden_states(
+    position: int, module: nn.Module, forward: Forward, tokens: Tensor, lengths: Tensor
+) -> Layers:
     """Read a Hugging Face model's layers at the position that its head reads."""
     outputs: list[Any] = []
     with ExitStack() as hooks:
-        module = network.module
         asking = module.register_forward_pre_hook(
             lambda _, a, named: (a, named | {"output_hidden_states": True}), with_kwargs=True
         )
         hooks.enter_context(asking)
         hooks.enter_context(module.register_forward_hook(lambda *call: outputs.append(call[-1])))
-        network.forward(tokens, lengths)
+        forward(tokens, lengths)
     states = getattr(outputs[-1], "hidden_states", None) or ()
     return numbered_layers([state[:, position] for state in states])
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,7 +18,7 @@ from .._teacher.model_calls import call_model
 from .batching import Batch, Padding, batches_by_length
 from .encoding import Encoding, Words, probe_words
 from .function import answer_around_empty
-from .layers import hooked, layer_vectors
+from .layers import hooked
 from .readout import Readout
 from .running import TorchAdapter, alike, device_of, evaluating, tokens_per_batch
 
@@ -132,10 +132,32 @@ class Classifier(TorchAdapter):
 
     def hidden_vectors(self, words: Words, /) -> dict[str, Floats]:
         """Return each layer's vectors for N words, [N, D], under the layer's name, for `probe`."""
-        return layer_vectors(self._network, [tuple(word) for word in words], self._read_layers)
+        found: dict[str, list[Floats]] = defaultdict(list)
 
-    def _read_layers(self, network: Network, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:
-        return hooked(network, tokens, lengths)
+        def forward(tokens: Tensor, lengths: Tensor) -> Tensor:
+            for name, rows in self._read_layers(tokens, lengths).items():
+                found[name].append(rows.float().cpu().numpy().reshape(len(tokens), -1))
+            return tokens
+
+        with evaluating(self._module):
+            unpadded = replace(self._network, forward=forward, padding=None)
+            places = [batch.index for batch, _ in unpadded.run(unpadded.encoding(words))]
+        order = np.concatenate(places).argsort()
+        # An output that grows with the word, such as an attention pattern, is no vector of a state.
+        layers = {
+            name: np.concatenate(parts)[order]
+            for name, parts in found.items()
+            if len(parts) == len(places) and len({rows.shape[1] for rows in parts}) == 1
+        }
+        if not layers:
+            raise ExtractionError(
+                f"No layer of this {type(self._module).__name__} gives a vector for each word. "
+                "Give probe a function from a list of words to an array [words, features]."
+            )
+        return layers
+
+    def _read_layers(self, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+        return hooked(self._module, self._network.forward, tokens, lengths)
 
     def _identity(self) -> list[object]:
         network, readout = self._network, self._network.readout

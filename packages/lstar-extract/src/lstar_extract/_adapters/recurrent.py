@@ -93,7 +93,7 @@ class RecurrentModule(Classifier):
     def _identity(self) -> list[object]:
         return [*super()._identity()[:2], [self._network.encoding.identity()]]
 
-    def _read_layers(self, network: Network, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+    def _read_layers(self, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:
         return {"state": self._last_states(tokens, lengths)}
 
     def _read(self, tokens: Tensor, lengths: Tensor) -> Tensor:

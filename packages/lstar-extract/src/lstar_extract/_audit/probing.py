@@ -14,7 +14,7 @@ CAVEAT = "A state that can be read from a layer is not thereby used by the model
 # Okabe and Ito's colours, and then shapes, so that colour-blind readers can tell states apart.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000")
 _SHAPES = ("m-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0", "m-3-3h6v6h-6z", "m0-4l4 7h-8z")
-_LOW, _HIGH = np.array([253, 200, 60]), np.array([40, 20, 130])
+_RAMP = (240, 33, 68), (200, 145, 1), (30, 140, 84)  # red, green and blue, from yellow to violet
 _OTHER = "#b8c0c9"
 
 
@@ -123,7 +123,7 @@ def _picture(
     if best.is_number:
         for value in distinct.tolist():
             depth = (value - distinct[0]) / (np.ptp(distinct) or 1)
-            colour = bytes((_LOW + depth * (_HIGH - _LOW)).round().astype(int).tolist())
+            colour = bytes(round(np.interp(depth, (0, 0.5, 1), stops)) for stops in _RAMP)
             marks[value] = f"#{colour.hex()}", _SHAPES[0]
         listed = np.unique(distinct[np.linspace(0, len(distinct) - 1, 7).round().astype(int)])
     else:

@@ -47,7 +47,10 @@ class Family:
     def __str__(self) -> str:
         symbols, pieces = [symbol for part in self.parts for symbol in part], []
         # Where words have brackets of their own, others must hold the repeated parts.
-        left, right = "⟨⟩" if any(set("()") & set(symbol) for symbol in symbols) else "()"
+        used = set("".join(symbols))
+        left, right = next(
+            (list(pair) for pair in ("()", "[]", "{}") if not used & {*pair}), ["«", "»"]
+        )
         for place, part in enumerate(self.parts):
             text = spell(part, symbols) if part else ""
             if place % 2:

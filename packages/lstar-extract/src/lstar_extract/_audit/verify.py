@@ -4,6 +4,8 @@ Several searches share one budget. Whatever one finds is shrunk at once, and the
 words that are shorter still. The learner's search is Khmelnitsky et al.'s (2020).
 """
 
+import heapq
+import math
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -150,6 +152,7 @@ class _Verification(Extraction[Verdict]):
             "pumped words": lambda: self._try(suspects.pumped(longest)),
             "walks": lambda: self._try(suspects.walks(longest)),
             "edits and splices": lambda: self._try(suspects.neighbours(longest)),
+            "near errors": self._wander,
             "learning": self._learn_model,
             "families": self._find_families,
             "more short words": self._exhaust,
@@ -275,6 +278,20 @@ class _Verification(Extraction[Verdict]):
                 any(map(self._ask, self._batches(shorter[:_MOST_SHRINKING])))
             self._shrunk.add(code)
 
+    def _wander(self) -> None:
+        """A network's errors lie in patches, and a neighbour may shrink where an error cannot."""
+        vary, answers = self._suspects.vary, self._oracle.answers
+
+        def wanted(code: Code) -> bool:
+            return len(code) <= self._longest() + 2 and code not in answers
+
+        while self._errors and self._complete < self._longest():
+            near = heapq.nsmallest(_LISTED, reversed(self._errors), key=len)
+            codes = vary.balanced([near], self._truth, 8 * _FIRST_BATCH, wanted)
+            if len(codes) < _FIRST_BATCH:
+                return
+            self._ask(codes)
+
     def _learn_model(self) -> None:
         """Where a hypothesis and the specification differ, either the model errs or it learns."""
         oracle = self._oracle
@@ -304,7 +321,7 @@ class _Verification(Extraction[Verdict]):
         return search
 
     def _find_families(self) -> None:
-        vary, covered = self._suspects.vary, set[Code]()
+        vary, covered, plain = self._suspects.vary, set[Code](), math.inf
         for code in filter(None, shortlex(self._errors)[: 2 * _FAMILIES]):
             if code in covered or len(self._families) == _FAMILIES:
                 continue
@@ -317,7 +334,9 @@ class _Verification(Extraction[Verdict]):
             for more in 1, 2:
                 wrong = set(self._ask([pump.word(n + more) for pump, n in pumps]))
                 pumps = [(pump, n) for pump, n in pumps if pump.word(n + more) in wrong]
-            if pumps:
+            # A long word has many involved families, which would only bury a plain one.
+            if pumps and (size := _complexity(pumps[0])[0]) <= plain:
+                plain = min(plain, 2 * size)
                 covered.update(self._follow(*pumps[0]))
 
     def _follow(self, pump: Pump, start: int) -> list[Code]:

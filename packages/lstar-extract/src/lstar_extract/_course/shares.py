@@ -109,6 +109,7 @@ SEARCHES = {
     "pumped words": Share(time=0.2, queries=0.2),
     "walks": Share(time=0.25, queries=0.3),
     "edits and splices": Share(time=0.3, queries=0.3),
+    "near errors": Share(time=0.3, queries=0.35),
     # It finds a shorter way to a known error, where shrinking finds only a part of the word.
     "learning": Share(time=0.55, queries=0.65),
     "families": Share(time=0.6, queries=0.6),

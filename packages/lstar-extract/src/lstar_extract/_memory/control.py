@@ -3,8 +3,10 @@
 Machines are judged by description length, which also decides where the control looks at the memory.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
@@ -39,19 +41,33 @@ class Control:
         return machine.bits(labels) + error_bits(len(self._sample), errors, labels)
 
     def fitted(self, rng: np.random.Generator) -> Machine:
-        best = self._labelled(np.zeros((1, self._memory.num_views, self._width), np.intp))
+        plain = self._labelled(np.zeros((1, self._memory.num_views, self._width), np.intp))
+        best = min([plain, *map(self._labelled, self._blocks())], key=self.bits)
         # Many controls need the memory only at the end of the word, or only to fall into a trap.
         # Both are far easier to learn than one that watches it throughout.
         for watching in False, True:
-            if np.array_equal(best.read(self._trace), self._sample.labels):
-                break
+            if not self._sample.wrong(exact := self._labelled(best.table, lead=1)).any():
+                return exact
             tried = sorted(map(self._labelled, self._tables(watching, rng)), key=self.bits)
             simple = [best, *map(self._simplified, tried[:_SIMPLIFIED])]
-            starts = [best, min(simple, key=self.bits)] * (not watching)
+            starts = [plain, min(simple, key=self.bits)] * (not watching)
             best = min([*simple, *map(self._trapping, dict.fromkeys(starts))], key=self.bits)
-            exact = self._labelled(best.table, lead=1)
-            best = best if self._sample.wrong(exact).any() else exact
-        return best
+        exact = self._labelled(best.table, lead=1)
+        return best if self._sample.wrong(exact).any() else exact
+
+    def _blocks(self) -> Iterator[Ints]:
+        """Hold the runs of symbols to the order that is commonest under the rarer labels.
+
+        With one member of each length, wrong labels can outnumber them and mislead any search.
+        """
+        rare = self._sample.where(self._sample.labels != self._sample.commonest).codes
+        orders = Counter("".join(letter for letter, _ in groupby(code)) for code in rare if code)
+        for order, _ in orders.most_common(1):
+            if (size := len(order)) < max(_SIZES):
+                rows = [
+                    [order.find(chr(s), q) for s in range(self._width)] for q in range(size + 1)
+                ]
+                yield np.repeat(np.mod(rows, size + 1)[:, None], self._memory.num_views, axis=1)
 
     def _trapping(self, machine: Machine) -> Machine:
         """Add a state that is never left, and send there the transitions that gain most by it."""

@@ -1,7 +1,7 @@
 """Words that fill a machine's memory to every depth, and the depth at which a model leaves it.
 
 A deep word tests something only if all of the memory decides its label. So each comes from a pump
-that takes the memory there and back, and has a twin, a small edit away and as deep, with another label.
+that takes the memory there and back. It has a twin with another label, one small edit away.
 """
 
 import math

@@ -101,7 +101,7 @@ class _Learner:
         for memory in found:
             self._ask_near(memory)
         # Words that a memory cannot tell apart may show that it needs another counter.
-        found = self._memories() if found and self.asks else found
+        found = (found and self.asks and self._memories()) or found
         machines: list[Machine] = []
         yield from self._competing(machines, found)
         for _ in range(_REFINEMENTS * (self.asks and bool(machines))):

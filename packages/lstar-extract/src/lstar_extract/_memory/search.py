@@ -57,7 +57,7 @@ def _proportions(sample: Sample, width: int) -> Iterator[Memory]:
     counts = (Counter(code) for code in rare if code)
     ratios = Counter(tuple((s, n // math.gcd(*c.values())) for s, n in c.items()) for c in counts)
     for ratio, words in ratios.most_common(1):
-        if 2 < len(ratio) <= _MOST_COUNTERS + 1 and words >= max(_LEAST_WORDS, len(rare) / 5):
+        if 2 < len(ratio) <= _MOST_COUNTERS + 1 and words >= max(_LEAST_WORDS, len(rare) / 20):
             steps = np.zeros((2, width, len(ratio) - 1), np.intp)
             for counter, ((one, n), (other, m)) in enumerate(pairwise(ratio)):
                 steps[:, [ord(one), ord(other)], counter] = np.array([m, -n]) // math.gcd(n, m)
@@ -143,7 +143,7 @@ class _Search:
         for phase, (symbols, values) in product(phases, changes):
             steps = counter.steps.copy()
             steps[phase, symbols] = values
-            if np.abs(steps).max() <= largest:
+            if np.abs(steps).max() <= largest and counter.marker not in symbols:
                 yield steps
 
     def _joined(
