@@ -188,3 +188,10 @@ def test_a_checkpoint_of_version_1_ends_as_an_unbroken_training_does(tmp_path):
         assert vars(ours) == pytest.approx(vars(theirs), rel=1e-3)
     again = load_classifier(SAMPLES / "classifier-v1")
     assert train_classifier(again, ENDS_IN_A, ENDS_IN_A, SHORT, checkpoint=path) == found
+
+
+def test_frozen_parameters_are_refused_and_not_trained_all_the_same():
+    classifier = build_classifier("bert", "ab", CONFIG)
+    classifier.model.base_model.embeddings.requires_grad_(False)
+    with pytest.raises(ModelError, match=r"frozen parameters, such as bert\.embeddings"):
+        train_classifier(classifier, ENDS_IN_A, ENDS_IN_A, SHORT)

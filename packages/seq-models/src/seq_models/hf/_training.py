@@ -47,6 +47,13 @@ class Course:
                 f"{prefix}classifier must come from build_classifier or load_classifier. It is a "
                 f"{type(classifier).__name__}."
             )
+        if frozen := [
+            name for name, p in classifier.model.named_parameters() if not p.requires_grad
+        ]:
+            raise ModelError(
+                f"{prefix}classifier has frozen parameters, such as {frozen[0]}, but this trainer "
+                "would change them all. Unfreeze them, or train the model in a loop of your own."
+            )
         require_count(f"{prefix}seed", run.seed, 0)
         seed, classes = int(run.seed), classifier.config.num_labels
         vocabulary = Vocabulary(classifier.symbols, classifier.config.max_length)
