@@ -77,7 +77,9 @@ def test_an_interval_is_as_given_for_one_seed_and_widens_where_seeds_differ():
     ]
 
 
-@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs LaTeX and Poppler")
+@pytest.mark.skipif(
+    not all(map(shutil.which, ["pdflatex", "pdftotext"])), reason="needs LaTeX and Poppler"
+)
 def test_a_latex_table_compiles_with_any_text_and_prints_it_as_typed():
     typed = ["(ab|ba)*", "a--b<c>", '[x]"y"', "#$%&{}\\"]
     every = ["".join(map(chr, range(at, at + 16))) for at in (*range(0, 1200, 16), 8208, 0x4E00)]

@@ -58,9 +58,11 @@ def half_coin(words):
 
 @pytest.mark.parametrize("method", ["auto", "direct"])
 @pytest.mark.parametrize("model", [half_coin, flipped(no_three_zeros, percent=1)])
-def test_noise_gives_a_small_answer_and_is_not_taken_for_growth(method, model):
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
+def test_noise_gives_a_small_answer_and_is_not_taken_for_growth(method, model, seed):
     words = all_words("01", 10)
-    result = extract(model, "01", words=words, method=method, max_queries=12_000, time_limit=None)
+    budget = {"max_queries": 12_000, "time_limit": None, "seed": seed}
+    result = extract(model, "01", words=words, method=method, **budget)
     assert result.automaton.num_states <= 4
     assert not any("finite-state" in note for note in result.notes)
 

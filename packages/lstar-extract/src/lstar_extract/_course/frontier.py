@@ -25,6 +25,7 @@ _MOST_ERRORS, NEGLIGIBLE = 1.5, 0.005
 _LEVEL_AT_THAT_PRICE = 0.02
 _BITS_SAVED = 7
 _WINS_PER_LOSS = 4
+_CAN_MEMORISE = 12
 # An exact machine of this size wins even where no unasked word is left to vouch for it.
 _SURELY_SMALL = 4
 _VOUCHING_WORDS = 20
@@ -223,7 +224,16 @@ class Ranking(Choice[_Judged[Machine]]):
         if self._bits(large) + _BITS_SAVED >= self._bits(small):
             return False
         ours, theirs = large.on_given, small.on_given
-        clean = (theirs & ~ours).sum() >= _WINS_PER_LOSS * (ours & ~theirs).sum()
+        wins, losses = int((theirs & ~ours).sum()), int((ours & ~theirs).sum())
+        # Where one part of the words is a coin, knowing which part saves more than memorising it
+        # costs. So a large machine must also repay its states on the disputed words alone.
+        more = large.machine.bits(self._num_labels) - small.machine.bits(self._num_labels)
+        if (
+            large.size > _CAN_MEMORISE
+            and wins + losses - error_bits(wins + losses, losses, 2) < more
+        ):
+            return False
+        clean = wins >= _WINS_PER_LOSS * losses
         return bool(clean and _chance(ours, theirs) < level) or _wins(
             large.on_validation[: self._proper], small.on_validation[: self._proper], level
         )

@@ -41,7 +41,7 @@ MOST_TIME_FOR_PASSES = 0.5
 # With `memory=True`, before the method.
 
 # The finite learner must keep most of its budget, in case no memory helps.
-MEMORY = Share(time=0.35, queries=0.15)
+MEMORY = Share(time=0.4, queries=0.15)
 # Inside that: each of several rounds of words, and the search for steps. Controls get the rest.
 MEMORY_WORDS, FINDING_MEMORIES = Share(time=0.1, queries=0.3), Share(time=0.6)
 # They are long, so a network takes its time over them.

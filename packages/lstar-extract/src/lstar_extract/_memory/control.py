@@ -40,19 +40,29 @@ class Control:
         labels = self._num_labels
         return machine.bits(labels) + error_bits(len(self._sample), errors, labels)
 
-    def fitted(self, rng: np.random.Generator) -> Machine:
+    def glancing(self, rng: np.random.Generator) -> Machine:
+        """Fit a control that needs the memory only at the end of the word, or to fall into a trap.
+
+        Many do, and they are far easier to learn than one that watches the memory throughout.
+        """
         plain = self._labelled(np.zeros((1, self._memory.num_views, self._width), np.intp))
-        best = min([plain, *map(self._labelled, self._blocks())], key=self.bits)
-        # Many controls need the memory only at the end of the word, or only to fall into a trap.
-        # Both are far easier to learn than one that watches it throughout.
-        for watching in False, True:
-            if not self._sample.wrong(exact := self._labelled(best.table, lead=1)).any():
-                return exact
-            tried = sorted(map(self._labelled, self._tables(watching, rng)), key=self.bits)
-            simple = [best, *map(self._simplified, tried[:_SIMPLIFIED])]
-            starts = [plain, min(simple, key=self.bits)] * (not watching)
-            best = min([*simple, *map(self._trapping, dict.fromkeys(starts))], key=self.bits)
-        exact = self._labelled(best.table, lead=1)
+        best = self._best([plain, *map(self._labelled, self._blocks())])
+        if self._sample.wrong(best).any():
+            best = self._best([best, *self._learned(rng, watching=False)])
+        if self._sample.wrong(best).any():
+            best = self._best([best, *map(self._trapping, dict.fromkeys([plain, best]))])
+        return best
+
+    def watching(self, rng: np.random.Generator) -> list[Machine]:
+        return [self._best([machine]) for machine in self._learned(rng, watching=True)]
+
+    def _learned(self, rng: np.random.Generator, *, watching: bool) -> list[Machine]:
+        tried = sorted(map(self._labelled, self._tables(watching, rng)), key=self.bits)
+        return list(map(self._simplified, tried[:_SIMPLIFIED]))
+
+    def _best(self, machines: list[Machine]) -> Machine:
+        """A single word may have a label of its own only where no other word looks like noise."""
+        exact = self._labelled((best := min(machines, key=self.bits)).table, lead=1)
         return best if self._sample.wrong(exact).any() else exact
 
     def _blocks(self) -> Iterator[Ints]:

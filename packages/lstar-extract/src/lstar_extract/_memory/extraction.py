@@ -36,7 +36,7 @@ _MOST_WORDS, _MOST_SYMBOLS = 3000, 100_000
 _RARE, _SHORT_WORDS = 0.05, 2000
 _SCALED, _DISPUTED = 60, 100
 _WORDS_A_ROUND = 400
-_REFINEMENTS = 3
+_REFINEMENTS, _WATCHED = 3, 2
 _MORE_VALIDATION = 2000
 _SHALLOW = 3
 _LEVEL = 0.001
@@ -113,8 +113,18 @@ class _Learner:
 
     def _competing(self, machines: list[Machine], found: list[Memory]) -> Iterator[Machine]:
         """Fit the memories in turn, and keep `machines` ranked, until one is never wrong."""
-        for memory in found:
-            machines[:] = self._ranked([*machines, self._fitted(memory)])
+        controls = {memory: Control(memory, self.sample, self._job.budget) for memory in found}
+        glanced: list[Machine] = []
+
+        def fits() -> Iterator[list[Machine]]:
+            for control in controls.values():
+                glanced.append(control.glancing(self._rng))
+                yield glanced[-1:]
+            for machine in sorted(glanced, key=lambda m: controls[m.memory].bits(m))[:_WATCHED]:
+                yield controls[machine.memory].watching(self._rng)
+
+        for new in fits():
+            machines[:] = self._ranked([*machines, *new])
             yield from machines[:1]
             if machines and not self.sample.wrong(machines[0]).any():
                 return
@@ -133,11 +143,9 @@ class _Learner:
         return True
 
     def _memories(self) -> list[Memory]:
-        with self._job.budget.share(**shares.FINDING_MEMORIES):
+        with suppress(BudgetSpent), self._job.budget.share(**shares.FINDING_MEMORIES):
             return memories(self.sample, self._job.num_symbols, self._job.budget)
-
-    def _fitted(self, memory: Memory) -> Machine:
-        return Control(memory, self.sample, self._job.budget).fitted(self._rng)
+        return []
 
     def _ranked(self, machines: list[Machine]) -> list[Machine]:
         """Those that fit the cap and look at their memory, best first."""
