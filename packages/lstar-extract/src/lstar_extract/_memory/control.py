@@ -62,7 +62,8 @@ class Control:
 
     def _best(self, machines: list[Machine]) -> Machine:
         """A single word may have a label of its own only where no other word looks like noise."""
-        exact = self._labelled((best := min(machines, key=self.bits)).table, lead=1)
+        best = min(machines, key=lambda machine: (machine.is_blind, self.bits(machine)))
+        exact = self._labelled(best.table, lead=1)
         return best if self._sample.wrong(exact).any() else exact
 
     def _blocks(self) -> Iterator[Ints]:

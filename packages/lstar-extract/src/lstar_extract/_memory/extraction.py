@@ -153,8 +153,7 @@ class _Learner:
         usable = [
             machine
             for machine in machines
-            if (np.ptp(machine.outputs, axis=1).any() or np.ptp(machine.table, axis=1).any())
-            and machine.automaton(labels).num_states <= cap
+            if not machine.is_blind and machine.automaton(labels).num_states <= cap
         ]
         return sorted(
             usable, key=lambda m: Control(m.memory, self.sample, self._job.budget).bits(m)

@@ -22,6 +22,8 @@ from .kernels import Flat, trace
 NO_MARKER = -1
 
 _MOST_UNFOLDED = 3000
+# Without this, a small table is so cheap that a state could pay for itself with one wrong label.
+_BITS_PER_STATE = 8
 
 
 class Trace(NamedTuple):
@@ -72,6 +74,11 @@ class Machine:
     def num_states(self) -> int:
         return len(self.table)
 
+    @property
+    def is_blind(self) -> bool:
+        """Whether nothing depends on the view, so that it is only a finite automaton."""
+        return not (np.ptp(self.outputs, axis=1).any() or np.ptp(self.table, axis=1).any())
+
     def labels(self, words: Sequence[Code] | Packed) -> Ints:
         return self.read(self.memory.trace(words.codes if isinstance(words, Packed) else words))
 
@@ -82,6 +89,7 @@ class Machine:
         """Spell out the memory, each row's usual entry, and the views in which it has another."""
         states, views, width = self.table.shape
         total = np.log2(width * 4) * np.count_nonzero(self.memory.steps[0]) + 2 * self.memory.stack
+        total += _BITS_PER_STATE * (states - 1)
         rows = self.table.transpose(0, 2, 1).reshape(-1, views)
         for entries, choices in (rows, states), (self.outputs, max(num_labels, 2)):
             usual = (entries[:, :, None] == entries[:, None]).sum(axis=2).max(axis=1)
