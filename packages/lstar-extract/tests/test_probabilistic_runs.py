@@ -185,7 +185,7 @@ def test_a_result_is_equal_after_reloading(tmp_path, settings):
     assert load_result(result.save(tmp_path)) == result
     text = (tmp_path / "result.json").read_text()
     (tmp_path / "result.json").write_text(text.replace('"probabilistic"', '"dfa"', 1))
-    with pytest.raises(ExtractionError, match=r"damaged: result\.automaton\.type"):
+    with pytest.raises(ExtractionError, match=r"its checksum differs"):
         load_result(tmp_path)
 
 
@@ -211,8 +211,8 @@ def test_the_command(tmp_path, monkeypatch):
     assert Path("extraction/automaton.svg").exists()
     assert CliRunner().invoke(main, [*given, "--probabilistic", "--name", "again"]).exit_code == 0
     for more, message in [
-        (["--probabilistic", "--accept", "1"], "--accept is for models that label words"),
-        (["--probabilistic", "--longer-words", "x"], "--longer-words is for models that label"),
+        (["--probabilistic", "--accept", "1"], "--accept does not go with --probabilistic"),
+        (["--probabilistic", "--longer-words", "x"], "--longer-words does not go with"),
         (["--prompt", "x"], "--prompt needs --probabilistic"),
         (["--probabilistic", "--end", "."], "Only a Hugging Face name or folder takes --end"),
     ]:

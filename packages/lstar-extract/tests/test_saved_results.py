@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import dfa_core
-from dfa_core import DFA, MooreMachine
+from dfa_core import DFA, MooreMachine, PushdownAutomaton
 from learning_models import TOMITA_4, no_three_zeros
 from lstar_extract import (
     Contradictions,
@@ -17,6 +17,7 @@ from lstar_extract import (
     FrontierEntry,
     FunctionModel,
     HeldOut,
+    MemoryFit,
     Result,
     SurrogateScores,
     TargetComparison,
@@ -43,6 +44,7 @@ def full():
     machine = MooreMachine(SYMBOLS, [[(s + 1) % 6, s, 0] for s in range(6)], LABELS, start=2)
     labelled = {SYMBOLS[:1] * n: label for n, label in enumerate(LABELS)}
     entry = FrontierEntry(machine, rate(0.9), rate(0.7), rate(0.95))
+    stack = PushdownAutomaton(SYMBOLS, [[[0]]], [1, -1, 0], [LABELS[-2:]], ["x"])
     wrong = (Disagreement((), None, "2"), Disagreement(SYMBOLS, 2, True))
     return Result(
         automaton=machine,
@@ -76,6 +78,7 @@ def full():
         queries_sent=7,
         contradictions=Contradictions(2, wrong, 9),
         fidelity_longer_by_class={None: rate(0.2)},
+        memory=MemoryFit(FrontierEntry(stack, rate(0.9)), entry, {3: rate(1)}, 3, rate(1), None),
         definition="unasked",
     )
 
@@ -122,7 +125,7 @@ def test_an_extraction_is_equal_after_reloading(model, tmp_path):
         (lambda m: m["test_labels"][1].pop(), r"test_labels\[1\] .* a list of 2"),
         (lambda m: m["test_labels"].append([[], 0.5]), r"test_labels\[6\]\[1\] .* a label"),
         (lambda m: m["test_labels"].append([[0], 1]), r"test_labels\[6\]\[0\]\[0\] .* a string"),
-        (lambda m: m["automaton"].update(type="mealy"), r"automaton\.type"),
+        (lambda m: m["automaton"].update(type="mealy"), 'automaton: "type" is'),
         (lambda m: m["frontier"][0]["automaton"]["transitions"].pop(), r"frontier\[0\]\.automaton"),
     ],
 )

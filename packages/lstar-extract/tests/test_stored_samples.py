@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from learning_models import TOMITA_4, Recorded, all_words, no_three_zeros
+from learning_models import TOMITA_4, Recorded, all_words, more_ones, no_three_zeros
 from lstar_extract import FunctionModel, evaluate, extract, extract_probabilistic, load_result
 from probabilistic_targets import counter
 
@@ -48,3 +48,11 @@ def test_a_probabilistic_result_and_cache_of_format_1_open_whole(tmp_path):
     again = extract_probabilistic(model, "ab", words=words, cache=cache)
     assert again.automaton.num_states == 3
     assert stored - set(model.words)
+
+
+def test_a_result_with_memory_and_a_verdict_of_format_2_open_whole():
+    result, verdict = (load_result(STORED.with_name(name)) for name in ("v2", "verdict-v2"))
+    assert result.memory.automaton.accepts("0" * 99 + "1" * 100)
+    assert result.fidelity == evaluate(result.automaton, more_ones, result.test_labels)
+    assert verdict.counterexamples[0].word == ("0", "0", "0")
+    assert verdict.families[0].word(5) == ("0",) * 5
