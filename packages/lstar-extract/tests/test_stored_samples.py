@@ -52,7 +52,7 @@ def test_a_probabilistic_result_and_cache_of_format_1_open_whole(tmp_path):
 
 def test_a_result_with_memory_and_a_verdict_of_format_2_open_whole():
     result, verdict = (load_result(STORED.with_name(name)) for name in ("v2", "verdict-v2"))
-    assert result.memory.automaton.accepts("0" * 99 + "1" * 100)
+    assert result.memory.automaton.outputs(["011", "0011"]) == [True, False]
     assert result.fidelity == evaluate(result.automaton, more_ones, result.test_labels)
     assert verdict.counterexamples[0].word == ("0", "0", "0")
     assert verdict.families[0].word(5) == ("0",) * 5
