@@ -35,6 +35,6 @@ def test_a_counter_counts_and_a_model_with_a_depth_limit_does_not():
     results = load_results("out")
     found = {(str(row["model.depth"]) == "6", row["metric"]): row["value"] for row in results.rows}
     assert [found[limited, "memory is chosen"] for limited in (False, True)] == [True, False]
-    assert (found[False, "memory, long words"], found[False, "error found"]) == (1, False)
+    assert (found[False, "agreement on deep words"], found[False, "error found"]) == (1, False)
     assert (found[True, "holds to depth"], found[True, "shortest error"]) == (6, 14)
     assert [answer["verdict"] for answer in results.answers[:2]] == ["yes", "no"]

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,7 +16,10 @@ from lstar_extract import (
     load_result,
     render_report,
 )
-from lstar_extract._memory.depths import holds_to
+from lstar_extract._base.sample import Sample
+from lstar_extract._memory.depths import deep_words, holds_to
+from lstar_extract._memory.machine import Machine, Memory
+from lstar_extract._regular.variations import Variations
 from memory_languages import LANGUAGES, OTHERS, model_of, shallow, words_of
 
 ALL = LANGUAGES | OTHERS
@@ -168,3 +172,17 @@ def test_noise_alone_shows_no_depth_and_a_coin_holds_to_none():
     rng, depths = np.random.default_rng(0), np.repeat(np.arange(1, 41), 20)
     assert [holds_to(depths, rng.random(800) < 0.03) for _ in range(20)].count(40) >= 19
     assert holds_to(depths, rng.random(800) < 0.5) == 0
+
+
+def test_a_model_that_knows_only_the_order_is_not_said_to_count():
+    """Its only use of a counter is to reject the words that start with b, so no depth tests one."""
+    table = np.array([[[0, 1], [0, 2], [0, 1]], [[2, 1]] * 3, [[2, 2]] * 3])
+    counter = Memory(np.array([[[1], [-1]]] * 2), -1, stack=False)
+    machine = Machine(counter, table, np.array([[0] * 3, [1] * 3, [0] * 3]))
+    codes = ["\0" * n + "\1" * m for n in range(8) for m in range(8)]
+    given, vary = Sample(codes, machine.labels(codes)), Variations("\0\1", np.random.default_rng(0))
+    assert max(map(len, deep_words(machine, given, None, vary, ())), default=0) <= 2
+    counting = replace(machine, outputs=np.array([[0] * 3, [0, 1, 0], [0] * 3]))
+    deep = deep_words(counting, given, None, vary, ())
+    assert len(deep) > 50
+    assert all(code == "".join(sorted(code)) for code in deep)

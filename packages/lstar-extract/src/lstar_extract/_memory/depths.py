@@ -21,7 +21,7 @@ _EVERY_DEPTH = 32
 _LEAST_DEEPEST, _PAST_THE_GIVEN = 128, 8
 _MOST_SYMBOLS = 2000
 _SEEDS, _PUMPS_TRIED, _PUMPS = 80, 60, 120
-_EDITS_TRIED = 10
+_EDITS_TRIED = 16
 _LENGTHENINGS = (0, 0, 0, 0, 0, 0, 2, 3, 6, 12)
 _WORDS_PER_LABEL = 16
 _HOLDS = 0.9
@@ -77,6 +77,9 @@ def _twins(machine: Machine, codes: list[Code], vary: Variations) -> list[tuple[
     flips = machine.labels(edits).reshape(-1, _EDITS_TRIED) != machine.labels(codes)[:, None]
     own, theirs = (steps(machine.memory.trace(some).depths) for some in (codes, edits))
     flips &= theirs.reshape(flips.shape) == own[:, None]
+    # A twin that the control alone can tell, as by the order of its symbols, tests no memory.
+    for some in codes, edits:
+        flips &= machine.blindfolded.labels(some).reshape(len(codes), -1 if codes else 1) > 0
     rows = np.flatnonzero(flips.any(axis=1)).tolist()
     return [(codes[row], edits[row * _EDITS_TRIED + int(flips[row].argmax())]) for row in rows]
 

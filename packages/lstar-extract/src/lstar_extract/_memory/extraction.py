@@ -227,7 +227,7 @@ class _Rival:
         self._job, self.machine = job, machine
         self._deep = Sample([], np.zeros(0, np.intp))
         self._disputed, self._asked = self._deep, np.zeros(0, bool)
-        self._limit = 0
+        self._limit, self._tested = 0, False
         shallow = machine.unfolded(_SHALLOW)
         self._finite_forms: list[Described] = [shallow] if shallow else []
 
@@ -239,7 +239,7 @@ class _Rival:
         for length in np.inf, max(map(len, job.training.codes), default=0):
             some = [code for code in codes if len(code) <= length]
             oracle.attempt(partial(oracle.hold_out, some), "deep words")
-        self._deep = oracle.known(codes)
+        self._deep, self._tested = oracle.known(codes), True
         self._asked = np.array([oracle.used(code) for code in self._deep.codes], bool)
         self._limit = holds_to(self._depths, self._deep.wrong(machine))
         if self._limit and (beyond := self._deep.where(self._depths > self._limit)):
@@ -290,7 +290,7 @@ class _Rival:
             if self._wins_deep(other, ours) or (lead > NEGLIGIBLE and ranking.beats(other, ours)):
                 return False
         # Without deep words, a ladder of states may be as right, and lose only by its size.
-        shorter = not len(self._deep) and ranking.bits(ours) + _BITS_SAVED < ranking.bits(finite)
+        shorter = not self._tested and ranking.bits(ours) + _BITS_SAVED < ranking.bits(finite)
         return (shorter or wins(ours, finite)) and all(wins(ours, f) for f in self._finite_forms)
 
     def _wins_deep(self, one: Described, other: Described) -> bool:

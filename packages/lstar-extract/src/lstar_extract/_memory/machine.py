@@ -7,6 +7,7 @@ control is then a finite automaton on those tags.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -118,6 +119,21 @@ class Machine:
             tops = [alphabet[symbol] for symbol in pushed]
             return PushdownAutomaton(alphabet, table, operations[:, None, :, 0], rows, tops)
         return CounterAutomaton(alphabet, table, operations[:, None], rows)
+
+    @cached_property
+    def blindfolded(self) -> Hypothesis:
+        """The finite automaton whose output is 1 where only the memory can settle the label."""
+        found, rows = [frozenset([0])], list[list[int]]()
+        numbers = {found[0]: 0}
+        for states in found:
+            rows.append([])
+            for targets in self.table[[*states]].transpose(2, 0, 1):
+                new = frozenset(targets.ravel().tolist())
+                if numbers.setdefault(new, len(found)) == len(found):
+                    found.append(new)
+                rows[-1].append(numbers[new])
+        undecided = [np.ptp(self.outputs[[*states]]) > 0 for states in found]
+        return Hypothesis(np.array(rows, np.intp), np.array(undecided, np.intp))
 
     def unfolded(self, depth: int, beyond: int | None = None) -> Hypothesis | None:
         """Return a finite automaton that follows the memory to a depth, unless it is too large.

@@ -130,7 +130,7 @@ def _memory(result: Result) -> str | None:
         return f"{text} No deeper word was tried."
     if memory.beyond:
         return f"{text} On words that need its memory, the two agree on only {rate(memory.beyond)}."
-    return f"{text} It was not tried on deep words."
+    return f"{text} No deep words were tried."
 
 
 def _answer(result: Result) -> str:

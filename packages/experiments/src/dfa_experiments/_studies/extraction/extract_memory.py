@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 _PROBED_WORDS = 1500
+_DEEP = "agreement on deep words"
 
 
 class MemorySettings(InContextSettings):
@@ -58,7 +59,7 @@ def measure(settings: MemorySettings, run: Run) -> None:
         own = result.fidelity
         run.record(f"{name} fidelity", own.rate, interval=(own.low, own.high), percent=True)
     measures.record_hits(run, "finite, long words", finite.automaton.outputs(long) == labels)
-    _record_memory(run, both, long, labels)
+    _record_memory(run, both, lengths[-1])
     if run.seed == 0:
         run.extraction("The extraction with memory", both)
 
@@ -83,19 +84,18 @@ def _classifier(model: "nn.Module", alphabet: Word) -> TorchModule:
     )
 
 
-def _record_memory(run: Run, result: Result, long: list[Word], labels: np.ndarray) -> None:
+def _record_memory(run: Run, result: Result, longest: int) -> None:
     memory = result.memory
     run.record("memory is chosen", isinstance(result.automaton, MemoryAutomaton))
     run.record("holds to depth", memory.holds_to if memory else 0)
-    # Without such a machine, the extraction's best guess stands in, so that no seed drops out.
-    machine = memory.automaton if memory else result.automaton
-    found = np.array(machine.outputs(long))
-    # Weighted by the machine's label, or a model that rejects all long words would score well.
-    shares = np.where(found, found.mean(), 1 - found.mean()) * bool(memory)
-    hits = (found == labels) if 0 < shares.min() < 1 else np.full(len(long), 0.5)
-    weights = 1 / shares if 0 < shares.min() < 1 else None
-    value = np.average(hits, weights=weights)
-    run.record("memory, long words", value, samples=hits, weights=weights, percent=True)
+    by_depth = memory.by_depth.items() if memory else ()
+    deep = [f for depth, f in by_depth if longest / 2 < depth <= longest and f.count]
+    count, right = sum(f.count for f in deep), round(sum(f.rate * f.count for f in deep))
+    hits = np.random.default_rng(run.seed).permutation(np.arange(count) < right)
+    if count:
+        measures.record_hits(run, _DEEP, hits)
+    else:  # Leaving such a seed out would flatter its model.
+        run.record(_DEEP, 0.5, percent=True)
     if memory and (measured := {d: f.rate for d, f in memory.by_depth.items() if f.count}):
         run.curve("agreement by depth", measured, measured.values(), percent=True)
 
@@ -126,12 +126,9 @@ def _record_probe(
         run.record("control: constant", worst.constant)
 
 
-_MODELS = [
-    "lstm-68k(layers=1,width=16)",
-    "gru(layers=1,width=16)",
-    "transformer-52k(width=32,heads=2)",
-]
-_QUICK: dict[str, object] = {"model": _MODELS, "task": ["in-dyck-1", "in-anbn"], "lr": 0.01}
+_RECURRENT = {"model": ["lstm-68k(layers=1,width=16)", "gru(layers=1,width=16)"], "lr": 0.01}
+_TRANSFORMER = {"model": "transformer-52k(width=32,heads=2)", "lr": 0.002}
+_QUICK: dict[str, object] = {"task": ["in-dyck-1", "in-anbn"]}
 _QUICK |= {"epochs": 12, "batch_size": 32, "train_samples": 3200}
 _QUICK |= {"validation_samples": 500, "test_samples": 1000}
 _PAPER = measures.AUTO | {"model": ["lstm-68k", "gru", "transformer-52k"], "lr": "auto"}
@@ -155,7 +152,7 @@ study = Study(
     needs=measures.needs_training,
     measure=measure,
     measure_on_cpu=True,
-    quick=Preset(_QUICK),
+    quick=Preset(_QUICK | _RECURRENT, _QUICK | _TRANSFORMER),
     paper=Preset(_PAPER, seeds=3),
     names=wording.MODEL_NAMES,
     views=[
@@ -169,14 +166,14 @@ study = Study(
             terms=wording.SEQUENCE_TERMS | _TERMS,
         ),
         Answer(
-            title="Does the model follow a counter or a stack on 90% of the long words?",
-            metric="memory, long words",
+            title="Does the model follow a counter or a stack on 90% of the deep words?",
+            metric=_DEEP,
             reaches=0.9,
             also=("holds to depth", "validation accuracy"),
         ),
         Answer(
             title="Which model follows one best?",
-            metric="memory, long words",
+            metric=_DEEP,
             over=wording.OF_TRAINING,
         ),
         Answer(
@@ -205,11 +202,11 @@ study = Study(
         ),
         Table(
             title="The extracted machines",
-            metrics=("finite *", "finite, *", "chosen *", "memory*", "holds to depth"),
+            metrics=("finite *", "finite, *", "chosen *", "memory *", _DEEP, "holds *"),
             note="The finite automaton is extracted without memory, and the chosen one with it. "
-            "Their fidelity is on words as short as those of training. On the long words, each of "
-            "the labels of the best machine with memory weighs the same. Where there is none, or "
-            "it gives them all one label, its rate is 50%.",
+            "Their fidelity is on words as short as those of training. Deep words have depths from "
+            "half of task.length up to it, and only the best machine's memory can tell their "
+            "labels apart. Where there is no such machine or word, the agreement is 50%.",
         ),
         Table(
             title="Probes",
