@@ -176,3 +176,11 @@ def test_an_error_that_the_model_does_not_repeat_is_not_listed():
 
     with pytest.raises(ExtractionError, match="did not repeat"):
         verify(model, "[^ab]", "ab", **QUICK)
+
+
+def test_a_clean_verdict_says_what_it_could_not_try():
+    secret = matching("abbabaabbbabaaabbabbbaababbbabab")
+    words = [f"{n:020b}".replace("0", "a").replace("1", "b") for n in range(500)]
+    notes = verify(secret, secret, "ab", words=words, max_queries=400, time_limit=2).notes
+    assert any("No word of a second label" in note for note in notes)
+    assert any("of the given words unchecked" in note for note in notes)

@@ -352,7 +352,7 @@ class _Verification(Extraction[Verdict]):
         return codes[first : last + 1]
 
     def _score(self, reason: StopReason) -> Verdict:
-        oracle, listed, notes = self._oracle, shortlex(self._errors), self._notes
+        oracle, listed = self._oracle, shortlex(self._errors)
         if reason != "failed":
             listed = self._confirmed(listed)
         draws = self._sampled.total()
@@ -361,12 +361,10 @@ class _Verification(Extraction[Verdict]):
                 "The model gave wrong labels that it did not repeat when it was asked again. Turn "
                 "off dropout and sampling, and convert a bf16 model with model.float()."
             )
-        if len(seen := oracle.labels.seen) == 1:
-            notes = [*notes, f"The model gave the label {seen[0]!r} to every word that was asked."]
         return Verdict(
             stop_reason=reason,
             test_source=f"words of uniform symbols and a uniform length up to {self._max_length}",
-            notes=tuple(notes),
+            notes=(*self._notes, *(() if listed else self._doubts())),
             alphabet=oracle.codec.alphabet,
             relation=self._relation,
             counterexamples=tuple(self._errors[code] for code in listed[:_LISTED]),
@@ -377,6 +375,17 @@ class _Verification(Extraction[Verdict]):
             max_length=self._max_length,
             searches=self._searches,
         )
+
+    def _doubts(self) -> Iterator[str]:
+        """Say what makes a verdict of no errors worth less than it seems."""
+        oracle = self._oracle
+        if len(seen := oracle.labels.seen) == 1 and self._relation == "equal":
+            yield f"The model gave the label {seen[0]!r} to every word that was asked."
+        if len(self._suspects.parents(self._max_length)) < 2:
+            yield "No word of a second label of the specification was found. Give some as words."
+        unasked = [code for code in self._given if code not in oracle.answers]
+        if count := sum(map(self._can_err, self._truth(unasked))):
+            yield f"The budget left {count:,} of the given words unchecked."
 
     def _confirmed(self, codes: list[Code]) -> list[Code]:
         """Return the first errors that the live model repeats, even where a cache is trusted."""
