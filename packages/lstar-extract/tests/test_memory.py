@@ -174,6 +174,11 @@ def test_noise_alone_shows_no_depth_and_a_coin_holds_to_none():
     assert holds_to(depths, rng.random(800) < 0.5) == 0
 
 
+def test_one_easy_word_beyond_a_gap_does_not_raise_the_depth():
+    depths = np.array([*range(1, 18), *range(1, 18), 92, 93, *np.repeat(range(103, 128), 2)])
+    assert holds_to(depths, np.array([False] * 34 + [False, True] * 26)) == 17
+
+
 def test_a_model_that_knows_only_the_order_is_not_said_to_count():
     """Its only use of a counter is to reject the words that start with b, so no depth tests one."""
     table = np.array([[[0, 1], [0, 2], [0, 1]], [[2, 1]] * 3, [[2, 2]] * 3])

@@ -98,16 +98,18 @@ def _pumps(machine: Machine, given: Sample, vary: Variations) -> list[Pump]:
 
 def holds_to(depths: Ints, wrong: NDArray[np.bool_]) -> int:
     """Return the last depth before the errors clearly rise, or 0 if they begin high."""
-    limit, best = int(depths.max(initial=0)), 0.0
+    # Only whole steps are balanced in the labels. One easy word must not vouch for its depth.
+    levels = steps(depths)
+    limit = int(levels.max(initial=0))
     while True:
-        inside, cut, best = depths <= limit, limit, _FALL_BITS
-        for depth in np.unique(depths[inside])[:-1].tolist():
-            early, late = wrong[depths <= depth], wrong[inside & (depths > depth)]
+        inside, cut, best = levels <= limit, limit, float(_FALL_BITS)
+        for level in np.unique(levels[inside])[:-1].tolist():
+            early, late = wrong[levels <= level], wrong[inside & (levels > level)]
             saved = _bits(wrong[inside]) - _bits(early) - _bits(late)
             if saved > best and late.mean() > max(early.mean(), _FALLEN):
-                cut, best = depth, saved
+                cut, best = level, saved
         if cut == limit:
-            return limit if limit and 1 - wrong[inside].mean() >= _HOLDS else 0
+            return int(depths[inside].max()) if limit and 1 - wrong[inside].mean() >= _HOLDS else 0
         limit = cut
 
 

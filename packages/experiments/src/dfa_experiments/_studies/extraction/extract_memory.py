@@ -51,9 +51,9 @@ def measure(settings: MemorySettings, run: Run) -> None:
     common |= {"time_limit": None, "seed": run.seed}
 
     run.progress("extracting", 0, 3)
-    finite = extract(model, truth.alphabet, longer_words=long, **common)
+    finite = extract(model, truth.alphabet, **common)
     run.progress("extracting", 1, 3)
-    both = extract(model, truth.alphabet, longer_words=long, memory=True, **common)
+    both = extract(model, truth.alphabet, memory=True, **common)
     for name, result in ("finite", finite), ("chosen", both):
         run.record(f"{name} states", result.automaton.num_states)
         own = result.fidelity
