@@ -83,6 +83,11 @@ def _noisy(truth: Callable[..., Any], share: float) -> Function:
     return model
 
 
+def accuracy(automaton: Any, words: list[str]) -> float:
+    """Every second word is a member. Repeats count, or aⁿbⁿ would have hardly any."""
+    return float(np.mean(automaton.accepts_many(words) == (np.arange(len(words)) % 2 == 0)))
+
+
 def memory() -> Iterator[list[str]]:
     for name, share in ((name, share) for name in MEMORY_LANGUAGES for share in (0, NOISE)):
         own, states, rates, seconds = memory_language(name), [], [], []
@@ -93,10 +98,10 @@ def memory() -> Iterator[list[str]]:
             found = run(words=words, memory=True, seed=seed).automaton
             seconds.append(time.process_time() - began)
             states.append(found.num_states)
-            rates.append(evaluate(found, truth.outputs, far).rate)
+            rates.append(accuracy(found, far))
         plain = run(words=words).automaton
         ours = str(max(states)), f"{min(rates):.1%}", f"{max(seconds):.1f}"
-        finite = f"{plain.num_states:,}", f"{evaluate(plain, truth.outputs, far).rate:.1%}"
+        finite = f"{plain.num_states:,}", f"{accuracy(plain, far):.1%}"
         yield [name, f"{share:.0%}", *ours, *finite]
 
 

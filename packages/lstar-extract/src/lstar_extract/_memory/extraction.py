@@ -106,10 +106,15 @@ class _Learner:
         yield from self._competing(machines, found)
         for _ in range(_REFINEMENTS * (self.asks and bool(machines))):
             best, before = machines[0], self.sample.wrong(machines[0])
+            # Its own pumps find the words that a counter of too few equations accepts wrongly.
+            own = deep_words(best, self.sample, self._longest, self.vary, job.teacher.barred)
+            self._ask(list(filter(self._new, own))[: _WORDS_A_ROUND // 2])
             self._ask_near(best)
             if not _more_than_before(self.sample.wrong(best)[len(before) :], before):
                 return
-            yield from self._competing(machines, self._memories())
+            yield from (machines := self._ranked(machines))[:1]
+            if machines[0] is best:
+                yield from self._competing(machines, self._memories())
 
     def _competing(self, machines: list[Machine], found: list[Memory]) -> Iterator[Machine]:
         """Fit the memories in turn, and keep `machines` ranked, until one is never wrong."""
