@@ -13,6 +13,7 @@ from dfa_experiments._planning.resolve import resolve
 from dfa_experiments._planning.studies import find_study, study_names
 from dfa_experiments._report.naming import matching
 from dfa_experiments._studies._shared.measures import step_reaching
+from dfa_experiments._studies._shared.wording import SEEN
 from dfa_experiments._studies.mechanism._prompt_machine import Prompt, recovered, wrong_edges
 from dfa_experiments._work.sequence_training import TrainedModel
 from experiments_command import TINY, experiments, metric, rows
@@ -173,5 +174,5 @@ def test_every_in_context_study_fills_its_views_for_a_users_model(name):
     settings = *TINY, "model=mine.py:make", "epochs=1", "curriculum=2S2A", "lr=3e-3"
     experiments("run", name, *settings, *small.get(name, []), "--out", "out")
     tables = [view for view in find_study(name).views if isinstance(view, Table)]
-    recorded = {row["metric"] for row in rows()}
+    recorded = {SEEN, *(row["metric"] for row in rows())}  # Trajectories share no rows.
     assert [m for table in tables for m in table.metrics if not matching([m], recorded)] == []

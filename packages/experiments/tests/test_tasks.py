@@ -140,7 +140,7 @@ def test_the_manuals_task_survives_a_kill(monkeypatch):
     Path("echo.py").write_text(code)
     monkeypatch.setenv("DFA_EXPERIMENTS_CACHE", "off")
     command = "run", *ECHO, "task.back=1,2", "model=lstm-68k,conv-attention", "schedule=cosine"
-    command += "max_steps=150", "validate_every=20", "--jobs", "2"
+    command += "lr=default", "max_steps=150", "validate_every=20", "--jobs", "2"
     with started(*command, "--out", "killed") as process:
         until(lambda: list(Path("killed/runs/models").glob("*/state.safetensors")))
         process.send_signal(signal.SIGKILL)
