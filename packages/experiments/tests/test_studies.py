@@ -174,5 +174,6 @@ def test_every_in_context_study_fills_its_views_for_a_users_model(name):
     settings = *TINY, "model=mine.py:make", "epochs=1", "curriculum=2S2A", "lr=3e-3"
     experiments("run", name, *settings, *small.get(name, []), "--out", "out")
     tables = [view for view in find_study(name).views if isinstance(view, Table)]
-    recorded = {SEEN, *(row["metric"] for row in rows())}  # Trajectories share no rows.
+    of_other_tasks = SEEN, "solver", "baseline x"
+    recorded = {*of_other_tasks, *(row["metric"] for row in rows())}
     assert [m for table in tables for m in table.metrics if not matching([m], recorded)] == []

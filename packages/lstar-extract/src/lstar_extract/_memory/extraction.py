@@ -233,6 +233,7 @@ class _Rival:
         self._deep = Sample([], np.zeros(0, np.intp))
         self._disputed, self._asked = self._deep, np.zeros(0, bool)
         self._limit, self._tested = 0, False
+        self._ladders: list[Hypothesis] = []
         shallow = machine.unfolded(_SHALLOW)
         self._finite_forms: list[Described] = [shallow] if shallow else []
 
@@ -252,6 +253,7 @@ class _Rival:
             for ladder in (machine.unfolded(self._limit, y) for y in (beyond.commonest, None)):
                 if ladder:
                     job.frontier.offer(ladder)
+                    self._ladders.append(ladder)
 
     def duel(self, finite: Hypothesis, learner: _Learner) -> None:
         """Label words on which the two differ. The others may all be too easy for both."""
@@ -269,6 +271,13 @@ class _Rival:
         codes = list(compress(drawn, differ(drawn)))[:_DISPUTED]
         oracle.attempt(partial(oracle.hold_out, codes), "deep words")
         self._disputed = oracle.known(codes)
+        # The validation words may hold too few members to show what counting so far is worth.
+        frontier = self._job.frontier
+        for ladder in self._ladders[:1]:
+            errors = [frontier.validation.wrong(machine).sum() for machine in (ladder, finite)]
+            fits = ladder.num_states <= self._job.max_states and errors[0] <= errors[1]
+            if fits and self._wins_deep(ladder, finite):
+                frontier.choose_among([ladder])
 
     @property
     def _depths(self) -> Ints:
