@@ -16,6 +16,7 @@ from dfa_experiments._work import sequence_model
 from experiments_command import TINY, experiments, metric, rows, started, until, values
 
 OWN_MODEL = """
+import multiprocessing
 import os
 from torch import nn
 from seq_models import TokenModel
@@ -28,7 +29,7 @@ class Block(nn.Module):
         self.drop = nn.Dropout(0.1)
 
     def forward(self, x):
-        if self.training and self.gru.input_size == 6:
+        if self.training and self.gru.input_size == 6 and multiprocessing.parent_process():
             os._exit(7)
         return self.drop(self.gru(x)[0])
 

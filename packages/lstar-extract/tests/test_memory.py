@@ -88,12 +88,12 @@ def test_a_model_that_counts_to_14_is_finite_and_the_depth_is_found(noise):
 
 
 @pytest.mark.slow
-def test_a_rare_language_that_is_counted_to_30_comes_back_as_that_ladder():
+def test_a_rare_language_that_is_counted_only_so_far_comes_back_as_that_ladder():
     language = LANGUAGES["anb2n"]
-    model = model_of(lambda word: language[1](word) and len(word) <= 45, noise=0.01)
+    model = model_of(lambda word: language[1](word) and len(word) <= 105, noise=0.01)
     result = extract(model, "ab", words=words_of(language, 3000, range(1, 41), seed=0), **QUICK)
     assert isinstance(result.automaton, DFA)
-    assert [result.automaton.accepts("a" * n + "bb" * n) for n in (15, 17)] == [True, False]
+    assert [result.automaton.accepts("a" * n + "bb" * n) for n in (35, 40)] == [True, False]
 
 
 REGULAR = {
