@@ -23,7 +23,7 @@ def task_of(values):
 def test_every_option_trains_and_has_its_baselines():
     options = "task.hidden=0.5", "task.noise=0.1", "task.fresh=true", "task.disjoint=renaming"
     options += "task.num_demos=2", "task.demo_steps=6", "task.query_steps=5", "test.query_steps=5,9"
-    model = "model=rnn-68k", "model.width=16", "epochs=2"
+    model = "model=rnn-68k", "model.width=16", "epochs=2", "lr=default"
     experiments("run", "icl-compare", "task=3S3A+4S2A", *TINY[1:], *options, *model, "--out", "out")
     assert len(list(Path("out/runs/models").iterdir())) == 1
     assert metric("renamed training automata") == [0, 0] and not metric("ceiling")

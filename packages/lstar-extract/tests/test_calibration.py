@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 from learning_models import all_words, coin, flipped, no_three_zeros, random_dfa
 from lstar_extract import Direct, Passive, extract, extract_probabilistic
@@ -56,7 +57,8 @@ def assert_calibrated(runs):
     measured = [(r.fidelity, truth) for r, truth in runs if r.fidelity.count]
     assert len(measured) >= 0.9 * len(runs)
     assert -0.08 <= np.mean([f.rate - truth for f, truth in measured]) <= 0.01
-    assert np.mean([f.low > truth for f, truth in measured]) <= 1 / 20
+    # A true share of 1 in 20 shows as more than that in many a small sample.
+    assert sum(f.low > truth for f, truth in measured) <= binom.ppf(0.9, len(measured), 1 / 20)
 
 
 def test_the_unasked_words_would_flatter_a_half_coin_and_the_fidelity_does_not():

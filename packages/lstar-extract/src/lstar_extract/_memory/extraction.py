@@ -104,7 +104,7 @@ class _Learner:
         found = (found and self.asks and self._memories()) or found
         machines: list[Machine] = []
         yield from self._competing(machines, found)
-        for _ in range(_REFINEMENTS * (self.asks and bool(machines))):
+        for refuted in range(_REFINEMENTS * (self.asks and bool(machines))):
             best, before = machines[0], self.sample.wrong(machines[0])
             # Its own pumps find the words that a counter of too few equations accepts wrongly.
             own = deep_words(best, self.sample, self._longest, self.vary, job.teacher.barred)
@@ -113,7 +113,7 @@ class _Learner:
             if not _more_than_before(self.sample.wrong(best)[len(before) :], before):
                 return
             yield from (machines := self._ranked(machines))[:1]
-            if machines[0] is best:
+            if refuted or machines[0] is best:  # The first runner-up is often right.
                 yield from self._competing(machines, self._memories())
 
     def _competing(self, machines: list[Machine], found: list[Memory]) -> Iterator[Machine]:
