@@ -8,7 +8,7 @@ import pytest
 
 from learning_models import all_words, coin, flipped, no_three_zeros
 from lstar_extract import Passive, extract
-from lstar_extract._course.frontier import sign_test
+from lstar_extract._course.frontier import _wins, sign_test
 from lstar_extract._regular.checks.random_words import mutations_of
 
 
@@ -83,3 +83,12 @@ def test_the_sign_test_is_the_binomial_tail(wins, losses):
     total = wins + losses
     tail = sum(math.comb(total, k) for k in range(wins, total + 1)) / 2**total
     assert sign_test(wins, losses) == pytest.approx(tail)
+
+
+@pytest.mark.parametrize(
+    ("words", "shared", "wins"), [(500, 2, True), (500, 40, False), (5000, 2, False)]
+)
+def test_less_evidence_will_do_only_where_the_small_automaton_passes_its_price(words, shared, wins):
+    """Seven wins to none have a chance of 1 in 128, which is too much for a large leap in size."""
+    large, small = np.arange(words) < shared, np.arange(words) < shared + 7
+    assert _wins(large, small, level=0.001) == wins
