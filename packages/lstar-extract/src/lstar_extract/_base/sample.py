@@ -42,6 +42,10 @@ class Sample:
     def commonest(self) -> int:
         return int(np.bincount(self.labels, minlength=1).argmax())
 
+    def rarer(self) -> "Sample":
+        """Return the words that do not have the commonest label."""
+        return self.where(self.labels != self.commonest)
+
     def wrong(self, machine: Labelling) -> NDArray[np.bool_]:
         """Return, for each word, whether the machine mislabels it."""
         return np.not_equal(machine.labels(self.packed), self.labels)

@@ -23,7 +23,7 @@ _LEVEL = 0.05
 # The price of a small answer: at most this many times the errors, or this much of the rate.
 _MOST_ERRORS, NEGLIGIBLE = 1.5, 0.005
 _LEVEL_AT_THAT_PRICE = 0.02
-_BITS_SAVED = 7
+BITS_SAVED = 7
 _WINS_PER_LOSS = 4
 _CAN_MEMORISE = 12
 # An exact machine of this size wins even where no unasked word is left to vouch for it.
@@ -211,7 +211,7 @@ class Ranking(Choice[_Judged[Machine]]):
         # Poisson's upper limit, with 95% confidence.
         most = (np.sqrt(small.errors[1] + 1) + 0.8) ** 2
         close = most <= NEGLIGIBLE * len(self._given) and theirs.sum() <= ours.sum()
-        return not close and _chance(theirs, ours) > _LEVEL
+        return not close and chance_of_lead(theirs, ours) > _LEVEL
 
     def _explains_more(
         self, large: _Judged[Machine], small: _Judged[Machine], level: float
@@ -221,7 +221,7 @@ class Ranking(Choice[_Judged[Machine]]):
         Bits alone are not enough: a state can pay for itself with one short word, or by fitting a
         noisy corner of the model. It then loses nearly as many words as it wins.
         """
-        if self._bits(large) + _BITS_SAVED >= self._bits(small):
+        if self._bits(large) + BITS_SAVED >= self._bits(small):
             return False
         ours, theirs = large.on_given, small.on_given
         wins, losses = int((theirs & ~ours).sum()), int((ours & ~theirs).sum())
@@ -234,7 +234,7 @@ class Ranking(Choice[_Judged[Machine]]):
         ):
             return False
         clean = wins >= _WINS_PER_LOSS * losses
-        return bool(clean and _chance(ours, theirs) < level) or _wins(
+        return bool(clean and chance_of_lead(ours, theirs) < level) or _wins(
             large.on_validation[: self._proper], small.on_validation[: self._proper], level
         )
 
@@ -254,10 +254,10 @@ def _wins(ours: Marks, theirs: Marks, level: float) -> bool:
     """Whether our errors are really fewer. Less evidence will do where theirs pass the price."""
     if theirs.sum() > max(_MOST_ERRORS * ours.sum(), ours.sum() + NEGLIGIBLE * len(ours)):
         level = max(level, _LEVEL_AT_THAT_PRICE)
-    return _chance(ours, theirs) < level
+    return chance_of_lead(ours, theirs) < level
 
 
-def _chance(ours: Marks, theirs: Marks) -> float:
+def chance_of_lead(ours: Marks, theirs: Marks) -> float:
     """The sign test of two machines' errors on the same words."""
     return sign_test(int((theirs & ~ours).sum()), int((ours & ~theirs).sum()))
 

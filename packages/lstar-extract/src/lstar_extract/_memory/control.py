@@ -14,6 +14,7 @@ from .._base.codes import Ints, from_indices
 from .._base.hypothesis import Hypothesis
 from .._base.sample import Sample
 from .._course.fidelity import error_bits
+from .._course.frontier import Marks
 from .._regular.learners.passive import PassiveLearner
 from .._teacher.budget import Budget
 from .machine import Machine, Memory
@@ -36,7 +37,7 @@ class Control:
 
     def bits(self, machine: Machine) -> float:
         """Return the bits that spell out the machine and its errors."""
-        errors = int(np.count_nonzero(machine.read(self._trace) != self._sample.labels))
+        errors = int(np.count_nonzero(self._wrong(machine)))
         labels = self._num_labels
         return machine.bits(labels) + error_bits(len(self._sample), errors, labels)
 
@@ -47,14 +48,18 @@ class Control:
         """
         plain = self._labelled(np.zeros((1, self._memory.num_views, self._width), np.intp))
         best = self._best([plain, *map(self._labelled, self._blocks())])
-        if self._sample.wrong(best).any():
+        if self._wrong(best).any():
             best = self._best([best, *self._learned(rng, watching=False)])
-        if self._sample.wrong(best).any():
+        if self._wrong(best).any():
             best = self._best([best, *map(self._trapping, dict.fromkeys([plain, best]))])
         return best
 
     def watching(self, rng: np.random.Generator) -> list[Machine]:
         return [self._best([machine]) for machine in self._learned(rng, watching=True)]
+
+    def _wrong(self, machine: Machine) -> Marks:
+        wrong: Marks = machine.read(self._trace) != self._sample.labels
+        return wrong
 
     def _learned(self, rng: np.random.Generator, *, watching: bool) -> list[Machine]:
         tried = sorted(map(self._labelled, self._tables(watching, rng)), key=self.bits)
@@ -64,14 +69,14 @@ class Control:
         """A single word may have a label of its own only where no other word looks like noise."""
         best = min(machines, key=lambda machine: (machine.is_blind, self.bits(machine)))
         exact = self._labelled(best.table, lead=1)
-        return best if self._sample.wrong(exact).any() else exact
+        return best if self._wrong(exact).any() else exact
 
     def _blocks(self) -> Iterator[Ints]:
         """Hold the runs of symbols to the order that is commonest under the rarer labels.
 
         With one member of each length, wrong labels can outnumber them and mislead any search.
         """
-        rare = self._sample.where(self._sample.labels != self._sample.commonest).codes
+        rare = self._sample.rarer().codes
         orders = Counter("".join(letter for letter, _ in groupby(code)) for code in rare if code)
         for order, _ in orders.most_common(1):
             if (size := len(order)) < max(_SIZES):

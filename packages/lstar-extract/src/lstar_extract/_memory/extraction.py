@@ -20,7 +20,7 @@ from .._base.hypothesis import Hypothesis
 from .._base.sample import Sample
 from .._course import shares
 from .._course.fidelity import Exam, Fidelity
-from .._course.frontier import NEGLIGIBLE, Described, Marks, Ranking, sign_test
+from .._course.frontier import BITS_SAVED, NEGLIGIBLE, Described, Marks, Ranking, chance_of_lead
 from .._regular.checks.listed_words import depth_within, words_up_to
 from .._regular.extraction import Regular
 from .._regular.methods.job import Job, Outcome
@@ -40,7 +40,6 @@ _REFINEMENTS, _WATCHED = 3, 2
 _MORE_VALIDATION = 2000
 _SHALLOW = 3
 _LEVEL = 0.001
-_BITS_SAVED = 7
 # What the finite learner still gets once the model has plainly followed a machine with memory.
 _DEEP_ENOUGH, _TOKEN_QUERIES = 32, 10_000
 _MOST_NOISE = 0.1
@@ -92,7 +91,7 @@ class _Learner:
         if self._rare:
             depth = min(depth_within(job.num_symbols, _SHORT_WORDS), self._longest)
             self._ask(list(words_up_to(self._oracle.codec.letters, depth)))
-            rare = shortlex(self.sample.where(self.sample.labels != self.sample.commonest).codes)
+            rare = shortlex(self.sample.rarer().codes)
             pumps = list(map(Pump.of_runs, rare[:_SCALED]))
             scaled = (pump.word(n) for n in range(1, self._longest) for pump in pumps)
             self._ask([*dict.fromkeys(filter(self._new, scaled))][: 2 * _WORDS_A_ROUND])
@@ -304,13 +303,12 @@ class _Rival:
             if self._wins_deep(other, ours) or (lead > NEGLIGIBLE and ranking.beats(other, ours)):
                 return False
         # Without deep words, a ladder of states may be as right, and lose only by its size.
-        shorter = not self._tested and ranking.bits(ours) + _BITS_SAVED < ranking.bits(finite)
+        shorter = not self._tested and ranking.bits(ours) + BITS_SAVED < ranking.bits(finite)
         return (shorter or wins(ours, finite)) and all(wins(ours, f) for f in self._finite_forms)
 
     def _wins_deep(self, one: Described, other: Described) -> bool:
         words = self._deep + self._disputed
-        ours, theirs = words.wrong(one), words.wrong(other)
-        return sign_test(int((theirs & ~ours).sum()), int((ours & ~theirs).sum())) < _LEVEL
+        return chance_of_lead(words.wrong(one), words.wrong(other)) < _LEVEL
 
     def by_depth(self) -> dict[str, Any]:
         """Return the fields of `MemoryFit` that the deep words give."""

@@ -53,7 +53,7 @@ def _proportions(sample: Sample, width: int) -> Iterator[Memory]:
 
     Near misses cannot show that aⁿbⁿcⁿdⁿ needs its third counter, since one edit upsets two.
     """
-    rare = sample.where(sample.labels != sample.commonest).codes
+    rare = sample.rarer().codes
     counts = (Counter(code) for code in rare if code)
     ratios = Counter(tuple((s, n // math.gcd(*c.values())) for s, n in c.items()) for c in counts)
     for ratio, words in ratios.most_common(1):
